@@ -1,0 +1,1 @@
+"""Analyses: labels, units and checks around the numerics."""

@@ -1,0 +1,1 @@
+"""Tests of how many modes a distribution has."""

@@ -1,0 +1,1 @@
+"""The state-space, Markov-switching and forecast analyses."""

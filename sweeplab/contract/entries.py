@@ -1,0 +1,75 @@
+"""Grid entries that are more than a value or a list."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from sweeplab.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """A value that every cell receives whole."""
+
+    value: Any
+
+
+def fixed(value: Any) -> Fixed:
+    """Pass a list, an array or a mapping to every cell whole, instead of sweeping it."""
+    return Fixed(value)
+
+
+class Cases(Mapping[Any, Mapping[str, Any]]):
+    """One axis of labelled cases, each of which sets several arguments.
+
+    `cases` maps labels to dicts of arguments, or is a DataFrame with one row a case. A field named
+    in `optional` goes only to analyses that take it; any other unknown field is refused.
+    """
+
+    def __init__(
+        self, cases: Mapping[Any, Mapping[str, Any]] | pd.DataFrame, *, optional: Iterable[str] = ()
+    ) -> None:
+        self.optional = frozenset([optional] if isinstance(optional, str) else optional)
+        if isinstance(cases, Cases):
+            self.optional |= cases.optional
+        if isinstance(cases, pd.DataFrame):
+            for kind, names in (("case label", cases.index), ("column", cases.columns)):
+                if names.has_duplicates:
+                    raise InputError(f"The {kind} {names[names.duplicated()][0]!r} is repeated.")
+            cases = cases.rename(columns=str).to_dict("index")  # type: ignore[assignment]
+        self._cases: dict[Any, dict[str, Any]] = {}
+        for label, fields in cases.items():
+            if not isinstance(fields, Mapping):
+                raise InputError(
+                    f"Case {label!r} must be a dict of arguments, such as {{'prices': series}}, "
+                    f"not a {type(fields).__name__}. To pass a mapping whole, wrap it in fixed()."
+                )
+            self._cases[label] = dict(fields)
+
+    def __getitem__(self, label: Hashable) -> Mapping[str, Any]:
+        return self._cases[label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._cases)
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def __repr__(self) -> str:
+        labels = ", ".join(map(str, list(self)[:8])) + (", …" if len(self) > 8 else "")
+        return f"<{len(self)} cases ({labels}) with fields {', '.join(self.fields)}>"
+
+    @property
+    def fields(self) -> list[str]:
+        """Every field that some case sets."""
+        return list(dict.fromkeys(name for case in self._cases.values() for name in case))
+
+    def select(self, labels: Iterable[Hashable]) -> "Cases":
+        """Keep only the cases with these labels."""
+        chosen = [labels] if isinstance(labels, str) else list(labels)
+        for label in chosen:
+            if label not in self:
+                raise unknown_name("case", label, self)
+        return Cases({label: self[label] for label in chosen}, optional=self.optional)

@@ -1,0 +1,1 @@
+"""From a grid to blocks, and from blocks to Dask."""

@@ -1,0 +1,37 @@
+"""What can go wrong. Each message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SweeplabError(Exception):
+    """A mistake or mishap that the command line reports without a traceback."""
+
+
+class InputError(SweeplabError, ValueError):
+    """An argument, a file or a study cannot be used as given."""
+
+
+class StoreError(SweeplabError):
+    """A cube cannot be read or written."""
+
+
+class MismatchError(StoreError):
+    """A cube holds results of other code, arguments or data."""
+
+
+class ClusterError(SweeplabError):
+    """The Dask cluster cannot run this sweep."""
+
+
+class SweepError(SweeplabError):
+    """The analysis fails in the same way all over the grid."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """Return the error for a name that is not among `known`, with the nearest one suggested."""
+    choices = {str(choice).lower(): str(choice) for choice in known}
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" Did you mean {choices[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(list(choices.values())[:40]) + (", …" if len(choices) > 40 else "")
+    return InputError(f"Unknown {kind} {name!r}.{hint} The choices are: {listed or 'none'}.")

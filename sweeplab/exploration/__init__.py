@@ -1,0 +1,1 @@
+"""Global sensitivity and boundary refinement, built on sweeps."""

@@ -1,0 +1,1 @@
+"""Numerics of mode counts and modality tests."""

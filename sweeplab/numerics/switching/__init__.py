@@ -1,0 +1,1 @@
+"""Numerics of the state-space and Markov-switching models."""

@@ -1,0 +1,1 @@
+"""From a cube to plots, dashboards and reports."""

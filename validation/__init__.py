@@ -1,0 +1,1 @@
+"""Studies that measure the size, power and coverage of our tests and intervals."""
