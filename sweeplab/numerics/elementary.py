@@ -1,0 +1,58 @@
+"""Elementary functions without branches or library calls, so that loops over them vectorise."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import float64, uint64
+from numba.extending import intrinsic
+
+from sweeplab.numerics.jit import inlined
+
+_LN2 = math.log(2)
+# Adding this rounds to an integer k, and leaves the exponent field of 2**k in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+_FRACTION_BITS = np.uint64(52)
+_FRACTION_MASK = np.uint64(2**52 - 1)
+_ONE = np.float64(1).view(np.uint64)
+_ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
+_TWO_TO_52 = np.float64(2**52).view(np.uint64)
+
+
+@intrinsic
+def to_bits(typing: Any, value: Any) -> Any:
+    return uint64(float64), lambda c, b, s, a: b.bitcast(a[0], c.get_value_type(uint64))
+
+
+@intrinsic
+def from_bits(typing: Any, value: Any) -> Any:
+    return float64(uint64), lambda c, b, s, a: b.bitcast(a[0], c.get_value_type(float64))
+
+
+@inlined
+def tanh(x: float) -> float:
+    """The hyperbolic tangent, to 3e-15 of its value. NaN stays NaN."""
+    x = 20.0 if x > 20.0 else x
+    x = -20.0 if x < -20.0 else x
+    # exp(2x) = 2**k exp(2r), and exp(2r) = (even + odd) / (even - odd) by Padé's [5/5] formula.
+    rounded = x * (2 / _LN2) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * (_LN2 / 2)
+    power: float = from_bits(to_bits(rounded) << _FRACTION_BITS)
+    square = r * r
+    even = (15.0 * square + 420.0) * square + 945.0
+    odd = ((square + 105.0) * square + 945.0) * r
+    below, above = power - 1.0, power + 1.0
+    return (below * even + above * odd) / (above * even + below * odd)
+
+
+@inlined
+def log(x: float) -> float:
+    """The natural logarithm of a positive, finite, normal number, to 1e-15 of its value."""
+    # x = 2**k f with f between √½ and √2, and log f = 2 artanh s.
+    shifted = to_bits(x) + (_ONE - _ROOT_HALF)
+    k: float = from_bits((shifted >> _FRACTION_BITS) | _TWO_TO_52) - (2.0**52 + 1023)
+    f: float = from_bits((shifted & _FRACTION_MASK) + _ROOT_HALF)
+    s = (f - 1.0) / (f + 1.0)
+    q = s * s
+    tail = 2 / 11 + q * (2 / 13 + q * (2 / 15 + q * (2 / 17 + q * (2 / 19))))
+    return k * _LN2 + s * (2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * tail)))))
