@@ -1,0 +1,88 @@
+"""Price series from things that are not prices: returns and bond yields."""
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.errors import InputError
+from sweeplab.prices.monthly import monthly_prices
+from sweeplab.prices.months import last_days
+from sweeplab.prices.sampling import dated, is_monthly, one_a_month
+
+BASE = 100.0
+
+
+def prices_from_returns(
+    returns: "pd.Series[float]", *, percent: bool, log: bool = False
+) -> "pd.Series[float]":
+    """Compound daily, weekly or monthly returns into month-end prices.
+
+    `percent` says whether 1.5 means 1.5%, and has no default since a guess could be wrong.
+    Monthly returns start from 100 at the end of the month before the first, so none is lost.
+    """
+    series = dated(returns, "returns")
+    _refuse(series.isna(), series, "return", "Fill it, or drop it if the market was closed.")
+    rates = series / 100 if percent else series
+    if not log:
+        advice = "A price cannot lose 100% or more." + ("" if percent else " Set percent=True?")
+        _refuse(rates <= -1, series, "return", advice)
+    if rates.abs().median() > 0.3:
+        raise InputError(
+            f"A typical return here is {rates.abs().median():.0%}. "
+            + (
+                "Are these prices already?"
+                if percent
+                else "If they are in percent, set percent=True."
+            )
+        )
+    levels = BASE * (rates.cumsum().map(np.exp) if log else (1 + rates).cumprod())
+    if is_monthly(series):
+        months, values, notes = one_a_month(levels, "returns")
+        ends = last_days(np.append(months[:1] - 1, months)).astype(series.index.dtype)
+        levels = pd.Series(np.append(BASE, values), ends, name=series.name)
+    else:
+        notes = []
+    kind = ("log" if log else "simple") + " returns" + (" in percent" if percent else "")
+    levels.attrs["notes"] = [f"Compounded {kind} from {BASE:g}.", *notes]
+    return monthly_prices(levels.rename_axis(series.index.name))
+
+
+def prices_from_yields(
+    yields: "pd.Series[float]",
+    *,
+    maturity: float = 10,
+    percent: bool = True,
+    coupons: bool = False,
+) -> "pd.Series[float]":
+    """Turn constant-maturity par yields into the month-end price index of such a bond.
+
+    Each month, buy a par bond of `maturity` years with half-yearly coupons at last month's yield,
+    and reprice it at this month's, at the same maturity. `coupons` adds a month's interest, which
+    gives a total return index. The index starts at 100.
+    """
+    if not maturity > 0:
+        raise InputError(f"maturity is in years and must be positive, not {maturity!r}.")
+    series = dated(yields, "yields")
+    months, quoted, notes = one_a_month(series, "yields")
+    ends = pd.DatetimeIndex(last_days(months).astype(series.index.dtype), name=series.index.name)
+    rates = quoted / 100 if percent else quoted
+    advice = "Yields must lie between -10% and 100%; check percent, and drop missing months."
+    impossible = pd.Series(~((rates > -0.1) & (rates < 1)), ends)
+    _refuse(impossible, pd.Series(quoted, ends), "yield", advice)
+    if percent and rates.size > 60 and np.abs(quoted).max() < 0.25:
+        raise InputError("No yield reaches 0.25%. If 0.05 means 5%, set percent=False.")
+
+    coupon, rate = rates[:-1], rates[1:]
+    discounted = -np.expm1(-2 * maturity * np.log1p(rate / 2))
+    annuity = np.divide(discounted, rate, out=np.full(rate.size, float(maturity)), where=rate != 0)
+    growth = 1 + (coupon - rate) * annuity + (coupon / 12 if coupons else 0)
+    levels = pd.Series(BASE * np.cumprod(np.append(1.0, growth))[: ends.size], ends)
+    kind = "total return" if coupons else "price"
+    done = f"Converted yields to the {kind} index of a {maturity:g}-year par bond."
+    levels.attrs["notes"] = [*notes, done]
+    return monthly_prices(levels).rename(series.name)
+
+
+def _refuse(bad: "pd.Series[bool]", values: "pd.Series[float]", what: str, advice: str) -> None:
+    if bad.any():
+        date = bad.idxmax()
+        raise InputError(f"The {what} for {date:%Y-%m-%d} is {values[date]:g}. {advice}")

@@ -1,0 +1,174 @@
+"""The one path by which any price series becomes the monthly series that analyses see."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.errors import InputError
+from sweeplab.prices.months import (
+    Days,
+    Months,
+    Values,
+    last_days,
+    month_name,
+    periods,
+    some,
+    span_name,
+)
+from sweeplab.prices.oddities import oddities
+from sweeplab.prices.sampling import Sampled, dated, one_a_month
+
+DEFLATOR_DELAY = 3  # months by which a price index may trail prices, or space its values
+
+
+def monthly_prices(
+    prices: "pd.Series[float]",
+    *,
+    deflator: "pd.Series[float] | None" = None,
+    exclude: Iterable[tuple[Any, Any]] = (),
+) -> "pd.Series[float]":
+    """Return one price a month, stamped at the month's end, oldest first.
+
+    Daily and weekly prices give each month's last one, without a partial last month. `deflator`
+    is a price index: real = nominal × its last value / its value that month. `exclude` lists
+    (first, last) years or months to leave out. Across those and any other gap, the earlier prices
+    are scaled so that the return is zero. `.attrs["notes"]` says what was done, and what looks odd.
+    """
+    spans = periods(exclude)
+    notes: list[str] = []
+    if deflator is None and not spans and _is_prepared(prices):
+        dates, values = prices.index, prices.to_numpy()
+    else:
+        prices_by_date = dated(prices)
+        sampled = _without(one_a_month(prices_by_date), spans)
+        _refuse_impossible(sampled, "price", "Correct it, drop it, or leave it out with exclude.")
+        _refuse_sparse(sampled.months)
+        if deflator is not None:
+            sampled = _deflated(sampled, deflator)
+        months, values, notes = _spliced(sampled)
+        stamps = last_days(months).astype(prices_by_date.index.dtype)
+        dates = pd.DatetimeIndex(stamps, name=prices.index.name)
+    result = pd.Series(values, dates, name=prices.name)
+    notes = [*prices.attrs.get("notes", ()), *notes, *oddities(dates, values)]  # type: ignore[arg-type]
+    result.attrs["notes"] = list(dict.fromkeys(notes))
+    return result
+
+
+@functools.cache
+def _month_ends(dtype: np.dtype[np.datetime64]) -> Days:
+    return last_days(np.arange(-290 * 12, 290 * 12)).astype(dtype)
+
+
+def _is_prepared(prices: Any) -> bool:
+    """Whether these are positive prices at month ends, with every gap already spliced."""
+    if not isinstance(prices, pd.Series) or prices.size < 2:
+        return False
+    dates, values = prices.index.values, prices.values
+    if not isinstance(prices.index.dtype, np.dtype) or not isinstance(values, np.ndarray):
+        return False
+    if dates.dtype.kind != "M" or values.dtype != np.float64:
+        return False
+    if not (values.min() > 0 and values.max() < np.inf):
+        return False
+    ends, stamps = _month_ends(dates.dtype).view(np.int64), dates.view(np.int64)
+    start = ends.searchsorted(stamps[0])
+    if np.array_equal(ends[start : start + stamps.size], stamps):
+        return True
+    places = ends[:-1].searchsorted(stamps)
+    steps = places[1:] - places[:-1]
+    gaps = np.flatnonzero(steps != 1)
+    return bool(
+        (ends[places] == stamps).all()
+        and steps.min() > 0
+        and (values[gaps] == values[gaps + 1]).all()
+        and gaps.size < min(3, steps.size / 2)
+    )
+
+
+def _without(sampled: Sampled, spans: list[tuple[int, int]]) -> Sampled:
+    months, values, notes = sampled
+    for first, last in spans:
+        inside = (months >= first) & (months <= last)
+        if inside.any():
+            notes = [*notes, f"Excluded {span_name(*months[inside][[0, -1]])}."]
+            months, values = months[~inside], values[~inside]
+    if not months.size:
+        cause = "exclude leaves no month" if sampled.months.size else "prices has no whole month"
+        raise InputError(f"{cause}; give a longer series.")
+    return Sampled(months, values, notes)
+
+
+def _refuse_impossible(sampled: Sampled, what: str, remedy: str) -> None:
+    bad = np.flatnonzero(~(np.isfinite(sampled.values) & (sampled.values > 0)))
+    if bad.size:
+        value = sampled.values[bad[0]]
+        others = f" (and {bad.size - 1} more)" if bad.size > 1 else ""
+        if what == "price" and np.mean(sampled.values < 0) > 0.1:
+            remedy = "If these are returns, convert them with prices_from_returns()."
+        raise InputError(
+            f"The {what} for {month_name(sampled.months[bad[0]])}{others} is "
+            f"{'NaN' if np.isnan(value) else f'{value:g}'}, but must be positive and finite. {remedy}"
+        )
+
+
+def _refuse_sparse(months: Months) -> None:
+    """Splicing would flatten quarterly data, or a quarterly stretch, without a trace."""
+    steps = np.diff(months)
+    gaps = steps > 1
+    runs = np.flatnonzero(gaps[:-2] & gaps[1:-1] & gaps[2:])
+    if not runs.size and not (gaps.size and gaps.all()):
+        return
+    first, last = (runs[0], runs[-1] + 3) if runs.size else (0, steps.size)
+    step = int(np.median(steps[first:last][gaps[first:last]]))
+    spacing = {3: "quarterly", 12: "yearly"}.get(step, f"{step} months apart")
+    raise InputError(
+        f"The prices are {spacing} from {span_name(months[first], months[last])}, but the models "
+        "need one a month. Give monthly or daily prices, or leave that period out with exclude."
+    )
+
+
+def _deflated(sampled: Sampled, deflator: "pd.Series[float]") -> Sampled:
+    months, values, notes = sampled
+    known, levels, _ = one_a_month(dated(dated(deflator, "deflator").dropna(), "deflator"))
+    if not known.size:
+        raise InputError("The deflator has no whole month; give a monthly price index.")
+    if months[0] <= known[-1] < months[-1] <= known[-1] + DEFLATOR_DELAY:
+        notes = [*notes, f"Dropped the months after {month_name(known[-1])}: the deflator ends."]
+        months, values = months[months <= known[-1]], values[months <= known[-1]]
+    before, after = known.searchsorted(months, "right") - 1, known.searchsorted(months)
+    uncovered = (before < 0) | (after == known.size)
+    uncovered |= known[after.clip(max=known.size - 1)] - known[before] > DEFLATOR_DELAY
+    if uncovered.any():
+        raise InputError(
+            f"The deflator, which spans {span_name(known[0], known[-1])}, has no value for "
+            f"{uncovered.sum()} months of {span_name(*months[uncovered][[0, -1]])}. "
+            "Give a fuller monthly one, or leave those months out with exclude."
+        )
+    used = np.union1d(before, after)
+    remedy = "Give the index's level, not its growth, or leave those months out with exclude."
+    _refuse_impossible(Sampled(known[used], levels[used], []), "deflator", remedy)
+    between = before != after
+    index = levels[before]
+    index[between] = np.exp(np.interp(months[between], known[used], np.log(levels[used])))
+    if between.any():
+        filled = some(map(month_name, months[between]))
+        notes = [*notes, f"Interpolated the deflator in {filled}."]
+    notes = [*notes, f"Adjusted for inflation, to prices of {month_name(months[-1])}."]
+    return Sampled(months, values * index[-1] / index, notes)
+
+
+def _spliced(sampled: Sampled) -> Sampled:
+    months, values, notes = sampled
+    gaps = np.flatnonzero(np.diff(months) > 1)
+    if (values[gaps] == values[gaps + 1]).all():
+        return sampled
+    values = values.copy()
+    for gap in gaps[::-1]:
+        # Dividing first makes both ends exactly equal, so a second pass changes nothing.
+        values[: gap + 1] = values[: gap + 1] / values[gap] * values[gap + 1]
+    spans = some(span_name(months[gap] + 1, months[gap + 1] - 1) for gap in gaps)
+    note = f"Spliced {spans}: earlier prices are scaled so that the return across a gap is zero."
+    return Sampled(months, values, [*notes, note])

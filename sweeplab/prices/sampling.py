@@ -1,0 +1,122 @@
+"""From observations at any frequency to one a month."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.errors import InputError
+from sweeplab.prices.months import Days, Months, Values, last_days, month_name, months_of, some
+
+MONTHLY_STEP = 25  # days between observations, from which each stands for a month
+
+
+class Sampled(NamedTuple):
+    months: Months
+    values: Values
+    notes: list[str]
+
+
+def dated(series: Any, what: str = "prices") -> "pd.Series[float]":
+    """Check that `series` holds numbers by date, and return it oldest first, each date once."""
+    if not isinstance(series, pd.Series):
+        raise InputError(
+            f"{what} must be a pandas Series indexed by date, not a {type(series).__name__}. "
+            "Take one column of a table, or use read_prices() for a file."
+        )
+    if series.empty:
+        raise InputError(f"{what} is empty.")
+    index = series.index
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp(how="end").normalize()
+    elif index.inferred_type in ("date", "datetime", "datetime64"):
+        index = pd.DatetimeIndex(index).tz_localize(None)
+    else:
+        raise InputError(
+            f"{what} must be indexed by date, but the index holds values such as {index[0]!r}. "
+            "Convert it with pandas.to_datetime(), or use read_prices()."
+        )
+    if index.hasnans:
+        raise InputError(f"{what} has a missing date (NaT) in its index; drop that row.")
+    numbers = series.infer_objects()
+    if numbers.dtype.kind not in "iuf":
+        raise InputError(f"{what} must hold numbers, not values such as {series.iloc[0]!r}.")
+    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    result = pd.Series(values, index, name=series.name)
+    if not index.is_monotonic_increasing:
+        result = result.sort_index(kind="stable")
+    if result.index.has_duplicates:
+        by_date = result.groupby(level=0)
+        conflicts = by_date.nunique() > 1
+        if conflicts.any():
+            raise InputError(
+                f"{what} has different values for {conflicts.idxmax():%Y-%m-%d}; keep one of them."
+            )
+        result = by_date.first()
+    return result
+
+
+def one_a_month(series: "pd.Series[float]", what: str = "prices") -> Sampled:
+    """Take each month's last observation, and drop a last month that is not over."""
+    days, values = series.index.to_numpy().astype("datetime64[D]"), series.to_numpy()
+    months = months_of(days)
+    step = _usual_step(days)
+    if step < MONTHLY_STEP:
+        # A holiday may be a NaN. It stays only where the month has nothing else.
+        missing = np.isnan(values)
+        kept = ~missing | ~np.isin(months, months[~missing])
+        days, months, values = days[kept], months[kept], values[kept]
+    last = np.flatnonzero(np.diff(months, append=months[-1] + 1))
+    counts = np.diff(last, prepend=-1)
+    if step >= MONTHLY_STEP and counts[:-1].max(initial=0) == 2:
+        raise InputError(
+            f"{what} looks monthly, but has two values in "
+            f"{month_name(months[last[counts.argmax()]])}. Date each within the month it closes."
+        )
+
+    notes = []
+    if last.size < days.size:
+        notes.append(f"Took the last of each month from {days.size:,} observations.")
+    if _ends_early(days, step):
+        notes.append(f"Dropped the partial last month, which stops on {days[-1]}.")
+        last = last[:-1]
+    if step < MONTHLY_STEP:
+        early = last[(last_days(months[last]) - days[last]).astype(int) > step + 7]
+        if early.size:
+            notes.append(f"The month's last price comes early on {some(days[early])}.")
+    return Sampled(months[last], values[last], notes)
+
+
+def is_monthly(series: "pd.Series[float]") -> bool:
+    """Whether observations are a month or more apart."""
+    return _usual_step(series.index.to_numpy().astype("datetime64[D]")) >= MONTHLY_STEP
+
+
+def _usual_step(days: Days) -> int:
+    steps = np.diff(days).astype(int)
+    steps = steps[steps > 0]
+    if not steps.size:
+        return 1 if days.size > 1 else MONTHLY_STEP
+    return int(np.median(steps))
+
+
+def _ends_early(days: Days, step: int) -> bool:
+    """Whether another observation was due in the last month."""
+    recent = np.unique(days)[-13:]
+    months = months_of(recent)
+    days_left = (last_days(months) - recent).astype(int)
+    if recent.size > 3:
+        step = _usual_step(recent)  # a long history may have changed its frequency
+    if step >= MONTHLY_STEP:
+        if recent.size < 3:
+            return False
+        if months[-1] == months[-2]:  # the running month, quoted again on the day of download
+            return bool(np.busday_count(recent[-1] + 1, recent[-1] + days_left[-1] + 1))
+        if days_left[:-1].max() > 5:  # the dates only label months
+            return False
+    elif step > 3 or not np.is_busday(recent).all():
+        return bool(days_left[-1] >= step)
+    weekdays_left = np.busday_count(recent[-1] + 1, recent[-1] + days_left[-1] + 1)
+    # Many exchanges close on New Year's Eve.
+    closed = months[-1] % 12 == 11 and np.is_busday(recent[-1] + days_left[-1])
+    return bool(weekdays_left > closed)
