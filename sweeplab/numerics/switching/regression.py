@@ -1,0 +1,163 @@
+"""Maximum likelihood for a two-regime regression: starts, modes and standard errors."""
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.switching import hamilton
+from sweeplab.numerics.switching.hamilton import COEFFICIENTS, STAY, VARIANCE, Floats
+
+VARIANCE_FLOOR = 1e-4  # of the data's variance; without one the likelihood is unbounded
+MOST_STEPS = 5000
+_NEAR_EDGE = 1e-5  # EM nears a probability of 0 or 1 without reaching it
+
+
+class Parameters(NamedTuple):
+    """One row a regime, in the data's units."""
+
+    stay: Floats
+    sigma: Floats
+    coefficients: Floats
+
+
+class Estimate(NamedTuple):
+    """Where one climb ended."""
+
+    theta: Floats  # in the regression's standard units
+    log_likelihood: float
+    steps: int
+    converged: bool
+
+    @property
+    def collapsed(self) -> bool:
+        return bool(min(self.theta[VARIANCE], self.theta[VARIANCE + 1]) <= VARIANCE_FLOOR)
+
+    @property
+    def equal_variances(self) -> bool:
+        return bool(self.theta[VARIANCE] == self.theta[VARIANCE + 1])
+
+    @property
+    def on_edge(self) -> NDArray[np.bool_]:
+        """For each regime, whether it is always or never left."""
+        return np.abs(self.theta[STAY:VARIANCE] - 0.5) > 0.5 - _NEAR_EDGE
+
+
+def most_credible(estimates: Iterable[Estimate]) -> Estimate:
+    """The most likely estimate. One on the variance floor, or held at equal variances, is no
+    maximum of the likelihood, and wins only against its like."""
+    return max(estimates, key=lambda e: (not e.collapsed, not e.equal_variances, e.log_likelihood))
+
+
+class Regression:
+    """y = coefficients[s] · x + sigma[s] e, where s is a Markov chain on {0, 1}.
+
+    `x` has shape (k, n), and `free` (2, k) says which coefficients are estimated. The work is done
+    on standardised data, so that no result depends on the units.
+    """
+
+    def __init__(self, y: Floats, x: Floats, free: NDArray[np.bool_]) -> None:
+        centred = y - y.sum() / y.size
+        self._scale = math.sqrt(centred @ centred / y.size)
+        sizes = np.sqrt(np.einsum("kt,kt->k", x, x) / y.size)
+        sizes[sizes == 0] = 1.0
+        self._units = self._scale / sizes
+        self._y, self._x = y / self._scale, np.ascontiguousarray(x / sizes[:, None])
+        self._free = free
+        self._shift = y.size * math.log(self._scale)
+
+    def theta(self, parameters: Parameters) -> Floats:
+        stay, sigma, coefficients = parameters
+        variance = np.square(sigma / self._scale)
+        return np.concatenate([stay, variance, (coefficients / self._units).ravel()])
+
+    def parameters(self, theta: Floats) -> Parameters:
+        sigma = np.sqrt(theta[VARIANCE:COEFFICIENTS]) * self._scale
+        return Parameters(
+            theta[:VARIANCE], sigma, theta[COEFFICIENTS:].reshape(2, -1) * self._units
+        )
+
+    def climb(self, start: Floats, tie: int, most_steps: int = MOST_STEPS) -> Estimate:
+        """Run EM from `start`, whose variances are first sorted or pooled as `tie` requires."""
+        theta = start.copy()
+        low, high = sorted(max(v, VARIANCE_FLOOR) for v in theta[VARIANCE:COEFFICIENTS].tolist())
+        if tie == hamilton.COMMON:
+            theta[VARIANCE:COEFFICIENTS] = (low + high) / 2
+        elif tie != hamilton.UNORDERED:
+            theta[VARIANCE:COEFFICIENTS] = (
+                (low, high) if tie == hamilton.SECOND_LARGER else (high, low)
+            )
+        height, steps, converged = hamilton.climb(
+            theta, self._y, self._x, self._free, tie, VARIANCE_FLOOR, most_steps
+        )
+        return Estimate(theta, height - self._shift, steps, converged)
+
+    def starts(self, seeded: int, seed: int) -> Floats:
+        """One row a start: the plain one, with no slopes and lasting regimes, then seeded ones."""
+        starts = _starts(self._free.size, seeded, seed).copy()
+        starts[:, COEFFICIENTS:] *= self._free.ravel()
+        return starts
+
+    def search(self, tie: int, seeded: int, seed: int) -> Estimate:
+        return most_credible(self.climb(start, tie) for start in self.starts(seeded, seed))
+
+    def log_likelihood(self, theta: Floats) -> float:
+        work = np.empty((hamilton.WORK_ROWS, self._y.size))
+        return hamilton.hamilton_filter(theta, self._y, self._x, work) - self._shift
+
+    def probabilities(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The filtered and the smoothed probabilities, one row a regime."""
+        work = np.empty((hamilton.WORK_ROWS, self._y.size))
+        hamilton.hamilton_filter(theta, self._y, self._x, work)
+        hamilton.kim_smoother(theta, work)
+        smoothed = work[hamilton.SMOOTHED :][:2]
+        return work[hamilton.FILTERED :][:2], smoothed / smoothed.sum(axis=0)
+
+    def standard_errors(self, estimate: Estimate) -> Parameters:
+        """From the Hessian. NaN for what is fixed or on a boundary, and for all at a saddle."""
+        theta = estimate.theta
+        stay, variance = theta[:VARIANCE], theta[VARIANCE:COEFFICIENTS]
+        sizes = np.concatenate(
+            [
+                np.minimum(stay, 1 - stay) * ~estimate.on_edge,
+                variance * (variance > VARIANCE_FLOOR),
+                (np.sqrt(variance)[:, None] * self._free).ravel(),
+            ]
+        )
+        moves = np.diag(1e-3 * sizes)
+        if estimate.equal_variances:
+            moves[VARIANCE] += moves[VARIANCE + 1]
+            moves[VARIANCE + 1] = 0
+        moves = moves[moves.any(axis=1)]
+
+        def curvature(move: Floats) -> float:
+            return (
+                2 * centre - self.log_likelihood(theta + move) - self.log_likelihood(theta - move)
+            )
+
+        centre = self.log_likelihood(theta)
+        information = np.diag([curvature(move) for move in moves])
+        for i, j in zip(*np.triu_indices(len(moves), 1), strict=True):
+            across = curvature(moves[i] + moves[j]) - curvature(moves[i] - moves[j])
+            information[i, j] = information[j, i] = across / 4
+        errors = np.full(theta.size, np.nan)
+        if np.linalg.eigvalsh(information)[0] > 1e-14 * abs(centre + self._shift):  # above rounding
+            moved = moves.any(axis=0)
+            errors[moved] = np.sqrt(np.diag(moves.T @ np.linalg.solve(information, moves))[moved])
+        sigma = errors[VARIANCE:COEFFICIENTS] / (2 * np.sqrt(variance)) * self._scale
+        return self.parameters(errors)._replace(sigma=sigma)
+
+
+@functools.lru_cache(maxsize=8)
+def _starts(coefficients: int, seeded: int, seed: int) -> Floats:
+    size = COEFFICIENTS + coefficients
+    # Each start has its own stream, so asking for more starts keeps the earlier ones.
+    draws = np.array([normal_pairs(seed, size, stream=1 + i)[0] for i in range(seeded)])
+    draws = np.vstack([np.zeros(size), draws.reshape(seeded, size)])
+    stay = 1 / (1 + np.exp(-1.5 * draws[:, :VARIANCE]) / 9)
+    variance = np.exp(0.5 * draws[:, VARIANCE:COEFFICIENTS]) * [0.5, 2.0]
+    return np.hstack([stay, variance, 0.5 * draws[:, COEFFICIENTS:]])
