@@ -1,0 +1,71 @@
+"""Reasons not to take an estimate at face value."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from sweeplab.numerics.calibration.fit import Fit
+from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.calibration.response import spread
+from sweeplab.numerics.calibration.surrogates import first_autocorrelation
+from sweeplab.numerics.calibration.trend import LONGEST_MEMORY
+
+SHORT_SERIES = 120  # months
+
+Caveats = dict[str, tuple[bool, str]]
+"""For each bool result: its value, and its phrase in `flags`."""
+
+
+def price_caveats(log_prices: Array) -> Caveats:
+    """What the prices show before any fit."""
+    returns = log_prices[1:] - log_prices[:-1]
+    middle = np.partition(returns, returns.size // 2)[returns.size // 2]
+    squares = (returns - middle) ** 2
+    second, largest = np.partition(squares, -2)[-2:]
+    rest = squares.sum() - second - largest
+    typical = rest / (returns.size - 2)
+    # A lone bad price makes two large returns. Normal returns exceed 6 deviations once in 10⁹.
+    outlier = largest + second > 0.15 * squares.sum() and largest > 36 * typical
+    # A fiftieth of a deviation holds 1.6% of normal returns.
+    still = np.minimum(squares, returns**2) <= typical / 50**2
+    still_years = np.convolve(still, np.ones(12), "valid") == 12
+    return {
+        "outlier": (bool(outlier), "one or two months dominate the variance"),
+        "stale": (bool(still.mean() > 0.2 or still_years.any()), "pegged or stale for long"),
+        "short": (log_prices.size < SHORT_SERIES, "under ten years of prices"),
+    }
+
+
+def fit_caveats(fit: Fit) -> Caveats:
+    """How the steps of a fit ended."""
+    options, estimate, series = fit.options, fit.estimate, fit.series
+    alpha_at_end = options.alpha is None and series.alpha in (1.0, 1 / LONGEST_MEMORY)
+    bound = "κ₃ at zero" if options.model == "cubic" else "κ at the end of its range"
+    averaged = options.lag == 0 and first_autocorrelation(series.returns) > 0.15
+    return {
+        "not_converged": (not estimate.converged, "not converged"),
+        "boundary": (bool(estimate.boundary), bound),
+        "alpha_boundary": (alpha_at_end, "α at the end of its range"),
+        "gamma_unidentified": (
+            fit.response is not None and not fit.response.identified,
+            "γ unidentified",
+        ),
+        "autocorrelated": (bool(averaged), "at lag 0, month averages pass for trend"),
+    }
+
+
+def error_caveats(fit: Fit, errors: Mapping[str, float]) -> Caveats:
+    """Whether the likelihood pins the estimate down."""
+    at_kappa_bound = fit.estimate.boundary and fit.options.model == "linear"
+    flat = math.isnan(errors["kappa_se"]) and not at_kappa_bound
+    lost = errors["v0_se"] > 20 * spread(fit.series.prices) and not at_kappa_bound
+    return {"unidentified": (flat or lost, "value unidentified")}
+
+
+def flag_results(caveats: Caveats) -> dict[str, bool | str]:
+    """A bool for each caveat, and `flags`, which names those that hold."""
+    results: dict[str, bool | str] = {name: holds for name, (holds, _) in caveats.items()}
+    if "not_converged" in results:
+        results["converged"] = not results.pop("not_converged")
+    return results | {"flags": "; ".join(phrase for holds, phrase in caveats.values() if holds)}

@@ -1,0 +1,163 @@
+"""A fit as labelled results."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sweeplab.analyses.chiarella.calibration_flags import (
+    Caveats,
+    error_caveats,
+    fit_caveats,
+    price_caveats,
+)
+from sweeplab.analyses.chiarella.calibration_inputs import AssumedRatio
+from sweeplab.contract import Result
+from sweeplab.numerics.calibration.fit import Fit
+from sweeplab.numerics.calibration.records import ESTIMATED, Array
+from sweeplab.numerics.calibration.response import Response
+from sweeplab.numerics.calibration.surrogates import first_autocorrelation
+
+_LOG = "log price"
+_NOISE = "log price per √month"
+_NO_RESPONSE = Response(*[math.nan] * 5)
+
+ESTIMATES = {
+    "kappa": Result("κ, the linear pull towards value", "per month"),
+    "kappa3": Result("κ₃, the cubic pull towards value", "per month per log price²"),
+    "beta": Result("β, the trend followers' largest demand", "log price per month"),
+    "gamma": Result("γ, the steepness of their response", "months per log price"),
+    "beta_gamma": Result("βγ, their response to a small trend"),
+    "alpha": Result("α, the rate at which the trend forgets", "per month"),
+    "sigma_n": Result("σN, the noise traders' volatility", _NOISE),
+}
+_TIED = {
+    "sigma_v": Result("σV, the value's volatility, from the assumed Σ", _NOISE),
+    "v0": Result("The first de-drifted value", _LOG),
+}
+ERRORS = {
+    f"{name}_se": Result(f"Standard error of {name}, ignoring the de-drifting", result.units)
+    for name, result in (ESTIMATES | _TIED).items()
+    if name != "alpha"
+}
+SETTINGS = {
+    "noise_ratio": Result("Σ = σN / σV, assumed"),
+    "noise_ratio_source": Result("Where the assumed Σ comes from"),
+    "lag": Result("Delay of the trend signal", "months"),
+    "drift_order": Result("Order of the drift polynomial"),
+    "observations": Result("Number of monthly prices"),
+}
+PRICE_FLAGS = {
+    "outlier": Result("One or two months dominate the variance"),
+    "stale": Result("The price is pegged or stale for long"),
+    "short": Result("Under ten years of prices"),
+    "flags": Result("Caveats"),
+}
+FIT_FLAGS = {
+    "converged": Result("The search converged"),
+    "boundary": Result("κ (linear) or κ₃ (cubic) is at the end of its range"),
+    "alpha_boundary": Result("The Sharpe-optimal α is at the end of its range"),
+    "gamma_unidentified": Result("The data do not tell γ, so γ·sd(m) is set to 1"),
+    "autocorrelated": Result("Lag 0 on autocorrelated returns, as of month averages"),
+}
+SCALARS = {
+    **ESTIMATES,
+    **_TIED,
+    **SETTINGS,
+    **ERRORS,
+    "log_likelihood": Result("Total log-likelihood"),
+    "log_likelihood_per_month": Result("Log-likelihood per return"),
+    "autocorrelation": Result("First autocorrelation of the de-drifted returns"),
+    "alpha_estimate": Result("α if it came from the data, otherwise NaN", "per month"),
+    "gamma_estimate": Result("γ if it came from the data, otherwise NaN", "months per log price"),
+    "response_offset": Result("a in r/sd(r) ≈ a + b·tanh(γ̃·m/sd(m) + c)"),
+    "response_amplitude": Result("b in the trend response"),
+    "response_slope": Result("γ̃ in the trend response, identified or not"),
+    "response_shift": Result("c in the trend response"),
+    "response_slope_se": Result("Standard error of γ̃"),
+    "em_iterations": Result("Iterations of EM"),
+    **FIT_FLAGS,
+    "unidentified": Result("The likelihood is flat at the estimate"),
+    **PRICE_FLAGS,
+}
+TIME = Result("Month end", "", ("time",))
+HISTORIES = {
+    name: Result(long_name, units, ("time",))
+    for name, long_name, units in (
+        ("log_price", "Log price", _LOG),
+        ("drift", "Polynomial drift", _LOG),
+        ("value_filtered", "Log value, filtered", _LOG),
+        ("value_filtered_std", "Standard deviation of the filtered value", _LOG),
+        ("value_smoothed", "Log value, smoothed", _LOG),
+        ("value_smoothed_std", "Standard deviation of the smoothed value", _LOG),
+        ("mispricing_filtered", "Log price less filtered value", _LOG),
+        ("mispricing_smoothed", "Log price less smoothed value", _LOG),
+        ("trend", "Trend signal m", "log price per month"),
+        ("next_return", "De-drifted return of the following month", "log price per month"),
+    )
+}
+
+
+def estimates(fit: Fit) -> dict[str, float]:
+    """The results in `ESTIMATES`."""
+    kappa, kappa3, beta, sigma_n, _, _ = fit.estimate.parameters
+    values = kappa, kappa3, beta, fit.gamma, beta * fit.gamma, fit.series.alpha, sigma_n
+    return dict(zip(ESTIMATES, values, strict=True))
+
+
+def standard_errors(fit: Fit, ratio: AssumedRatio) -> dict[str, float]:
+    """The results in `ERRORS`. All but γ's own hold γ fixed, and σV's is the paper's Eq. 20."""
+    deviations = np.sqrt(fit.covariance().diagonal()).tolist()
+    errors = {f"{name}_se": error for name, error in zip(ESTIMATED, deviations, strict=True)}
+    response, sigma_v = fit.response or _NO_RESPONSE, fit.estimate.parameters.sigma_v
+    relative = response.slope_se / response.slope if response.identified else math.nan
+    return errors | {
+        "gamma_se": fit.gamma * relative,
+        "beta_gamma_se": fit.gamma * errors["beta_se"],
+        "sigma_v_se": math.hypot(errors["sigma_n_se"], sigma_v * ratio.spread) / ratio.value,
+    }
+
+
+def settings(fit: Fit, ratio: AssumedRatio) -> dict[str, Any]:
+    """The results in `SETTINGS`."""
+    series = fit.series
+    values = ratio.value, ratio.source, fit.options.lag, series.drift_order, series.prices.size
+    return dict(zip(SETTINGS, values, strict=True))
+
+
+def scalars(fit: Fit, log_prices: Array, ratio: AssumedRatio) -> tuple[dict[str, Any], Caveats]:
+    """The results in `SCALARS`, with the flags left as caveats that the caller may add to."""
+    estimate, series, options = fit.estimate, fit.series, fit.options
+    errors = standard_errors(fit, ratio)
+    results = {
+        **estimates(fit),
+        "sigma_v": estimate.parameters.sigma_v,
+        "v0": estimate.parameters.v0,
+        **settings(fit, ratio),
+        **errors,
+        "log_likelihood": estimate.log_likelihood,
+        "log_likelihood_per_month": estimate.log_likelihood / series.returns.size,
+        "autocorrelation": first_autocorrelation(series.returns),
+        "alpha_estimate": series.alpha if options.alpha is None else math.nan,
+        "gamma_estimate": fit.gamma if options.gamma is None else math.nan,
+        **{f"response_{name}": x for name, x in (fit.response or _NO_RESPONSE)._asdict().items()},
+        "em_iterations": estimate.iterations,
+    }
+    return results, price_caveats(log_prices) | fit_caveats(fit) | error_caveats(fit, errors)
+
+
+def histories(fit: Fit, log_prices: Array) -> dict[str, Array]:
+    """The results in `HISTORIES`."""
+    series, values = fit.series, fit.values()
+    return {
+        "log_price": log_prices,
+        "drift": series.drift,
+        "value_filtered": series.drift + values.filtered,
+        "value_filtered_std": values.filtered_std,
+        "value_smoothed": series.drift + values.smoothed,
+        "value_smoothed_std": values.smoothed_std,
+        "mispricing_filtered": series.prices - values.filtered,
+        "mispricing_smoothed": series.prices - values.smoothed,
+        "trend": series.trend,
+        "next_return": np.append(series.returns, math.nan),
+    }

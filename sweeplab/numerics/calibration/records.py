@@ -1,0 +1,50 @@
+"""What the filters and the estimators hand to each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+ESTIMATED = ("kappa", "kappa3", "beta", "sigma_n", "v0")
+"""The order of every gradient and covariance."""
+
+
+class Observed(NamedTuple):
+    """One entry a return: `returns[t]` follows `prices[t]`, and `demand[t]` is tanh(γ m[t])."""
+
+    prices: Array
+    returns: Array
+    demand: Array
+
+
+class Parameters(NamedTuple):
+    """What the likelihood depends on, once α and γ are set. Pass floats."""
+
+    kappa: float
+    kappa3: float
+    beta: float
+    sigma_n: float
+    sigma_v: float
+    v0: float
+
+
+class Estimate(NamedTuple):
+    """Fitted parameters, and how the search for them ended."""
+
+    parameters: Parameters
+    log_likelihood: float
+    converged: bool
+    boundary: bool
+    covariance: Array | None = None  # along ESTIMATED; NaN for what was not free to move
+    iterations: int = 0  # of EM
+
+
+class Values(NamedTuple):
+    """The de-drifted log value at each price. `filtered` has seen no later price."""
+
+    filtered: Array
+    filtered_std: Array
+    smoothed: Array
+    smoothed_std: Array

@@ -1,0 +1,60 @@
+"""Series to set beside the real one: random walks like it, and paths of a fitted model."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.calibration.trend import trend_signal
+from sweeplab.numerics.chiarella.model import Model, monthly_step
+from sweeplab.numerics.jit import kernel
+
+BURN_IN = 2400  # months
+_MOST_AUTOCORRELATION = 0.45
+
+
+def first_autocorrelation(returns: Array) -> float:
+    centred = returns - returns.sum() / returns.size
+    return float(centred[1:] @ centred[:-1] / (centred @ centred))
+
+
+def flipped_walks(log_prices: Array, count: int, seed: int) -> Iterator[Array]:
+    """Random walks with the series' own volatility, month by month, and its own averaging.
+
+    Averaging over a month makes returns a moving average of two shocks. So the shocks get random
+    signs, and are averaged again. For month-end prices the average's coefficient is near zero.
+    """
+    returns = np.diff(log_prices)
+    mean = returns.mean()
+    correlation = min(max(first_autocorrelation(returns), 0.0), _MOST_AUTOCORRELATION)
+    echo = 2 * correlation / (1 + math.sqrt(1 - 4 * correlation**2))
+    # shock[t] = return[t] − echo·shock[t−1], which is a moving average that forgets at 1 + echo.
+    shocks = trend_signal(returns - mean, 1 + echo, 0)[1:] / (1 + echo)
+    generator, steps = np.random.default_rng(seed), np.zeros(log_prices.size)
+    for _ in range(count):
+        flipped = np.copysign(shocks, generator.random(shocks.size) - 0.5)
+        steps[1:] = mean + flipped
+        steps[2:] += echo * flipped[:-1]
+        yield steps.cumsum()
+
+
+def model_path(
+    model: Model, lag: int, sigma_n: float, sigma_v: float, months: int, rng: np.random.Generator
+) -> Array:
+    """Log prices of the monthly map, after a burn-in. They are not finite if the path escaped."""
+    shocks = rng.standard_normal((BURN_IN + months, 2)) * (sigma_n, sigma_v)
+    return _walk(model, lag, shocks)[BURN_IN:]
+
+
+@kernel
+def _walk(model: Model, lag: int, shocks: Array) -> Array:
+    prices = np.empty(len(shocks))
+    price = mispricing = trend = change = 0.0
+    for t in range(len(shocks)):
+        mispricing, trend, change = monthly_step(
+            model, lag, mispricing, trend, change, shocks[t, 0], shocks[t, 1]
+        )
+        price += change
+        prices[t] = price if abs(mispricing) < 1e3 else math.nan
+    return prices
