@@ -1,0 +1,62 @@
+"""What the model does without noise."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS
+from sweeplab.contract import Result, analysis
+from sweeplab.numerics.chiarella.phases import Phase, portraits
+from sweeplab.numerics.chiarella.stability import Models
+
+PHASES = tuple(member.name.lower().replace("_", " ") for member in Phase)
+"""Every value that `phase` can take, in the order of a legend."""
+
+RESULTS = {
+    "phase": Result("deterministic phase"),
+    "fixed_point": Result("mispricing at the positive well, or 0", "log price"),
+    "eigenvalue_real": Result("real part of the fixed point's eigenvalue", "1/month", ("root",)),
+    "eigenvalue_imag": Result("imaginary part of that eigenvalue", "1/month", ("root",)),
+    "root": Result("eigenvalue's rank, least stable first", dims=("root",)),
+    "hopf_margin": Result("Hopf margin, positive on the stable side", "1/month"),
+    "cycle_amplitude": Result("half the range of the outermost cycle", "log price"),
+    "cycle_period": Result("period of the outermost cycle", "months"),
+    "on_boundary": Result("the fixed point is marginally stable"),
+    "unsettled": Result("the search for cycles did not settle"),
+    "flags": Result("caveats"),
+}
+
+
+@analysis(RESULTS, checks=[*DRIFT_CHECKS, *LAG_CHECKS], over=Models._fields, smallest_batch=256)
+def phase(
+    *,
+    kappa: ArrayLike,
+    kappa3: ArrayLike = 0.0,
+    beta: ArrayLike,
+    gamma: ArrayLike,
+    alpha: ArrayLike,
+    lag: int | None = None,
+) -> dict[str, Any]:
+    """Classify the long-run behaviour of the noiseless model as one of `PHASES`.
+
+    `lag=None` is continuous time, and 0 or 1 the monthly map, whose eigenvalues are multipliers.
+    Eigenvalues and the Hopf margin belong to the origin, or to a well where there are wells.
+    """
+    models = Models(*np.array([kappa, kappa3, beta, gamma, alpha], dtype=float))
+    found = portraits(models, None if lag is None else int(lag))
+    return {
+        "phase": np.array(PHASES)[found.phase],
+        "fixed_point": found.points.position,
+        "eigenvalue_real": found.points.eigenvalues.real,
+        "eigenvalue_imag": found.points.eigenvalues.imag,
+        "root": np.arange(1, 4),
+        "hopf_margin": found.points.hopf_margin,
+        "cycle_amplitude": found.amplitude,
+        "cycle_period": found.period,
+        "on_boundary": found.on_boundary,
+        "unsettled": found.unsettled,
+        "flags": np.select(
+            [found.unsettled, found.on_boundary], ["slow transient", "on a boundary"], ""
+        ),
+    }
