@@ -14,6 +14,8 @@ from sweeplab.numerics.jit import kernel
 from sweeplab.numerics.noise import normal_pairs
 from sweeplab.numerics.switching.hamilton import Floats
 
+LEAST_MISPRICING = 1e-10  # a smaller range of x is rounding
+
 
 class LinearFit(NamedTuple):
     a: float

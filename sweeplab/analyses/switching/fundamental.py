@@ -1,0 +1,121 @@
+"""Gordon's fundamental value, with descriptive statistics and a unit-root test."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.analyses.switching import checks
+from sweeplab.analyses.switching.sample import (
+    FLAGS,
+    SAMPLE_RESULTS,
+    TIME,
+    Sample,
+    autocorrelation,
+    join_flags,
+)
+from sweeplab.contract import Result, analysis
+from sweeplab.numerics.switching.hamilton import Floats
+
+GORDON_RESULTS = {
+    "dividend_growth": Result("mean growth of dividends, g, over a month or a year"),
+    "dividend_yield": Result("mean dividend yield, y", "1 / year"),
+    "time": TIME,
+    "log_price": Result("log price", "log price", ("time",)),
+    "fundamental": Result("log fundamental value", "log price", ("time",)),
+    "mispricing": Result("log price minus log fundamental value", "log price", ("time",)),
+}
+RESULTS = {
+    **GORDON_RESULTS,
+    **SAMPLE_RESULTS,
+    "series": Result("log price or log fundamental value", "", ("series",)),
+    **{
+        name: Result(long_name, units, ("series",))
+        for name, long_name, units in [
+            ("mean", "mean", "log price"),
+            ("median", "median", "log price"),
+            ("std", "standard deviation", "log price"),
+            ("minimum", "minimum", "log price"),
+            ("maximum", "maximum", "log price"),
+            ("skewness", "skewness", "1"),
+            ("kurtosis", "kurtosis, 3 for a Gaussian", "1"),
+            ("change_autocorrelation", "first-order autocorrelation of monthly changes", "1"),
+            ("adf", "augmented Dickey–Fuller statistic, with a constant", "1"),
+            ("adf_p", "p-value of a unit root, with a constant", "1"),
+            ("adf_lags", "lags of the test with a constant, by AIC", "month"),
+            ("adf_trend", "augmented Dickey–Fuller statistic, with a trend", "1"),
+            ("adf_trend_p", "p-value of a unit root, with a trend", "1"),
+            ("adf_trend_lags", "lags of the test with a trend, by AIC", "month"),
+        ]
+    },
+    "predictable_fundamental": Result("the fundamental's changes are autocorrelated"),
+    "flags": FLAGS,
+}
+
+
+def gordon_results(sample: Sample, growth: str) -> dict[str, Any]:
+    fundamental, dividend_growth, dividend_yield = sample.fundamental(growth)
+    return {
+        "dividend_growth": dividend_growth,
+        "dividend_yield": dividend_yield,
+        "time": sample.time,
+        "log_price": sample.log_prices,
+        "fundamental": fundamental,
+        "mispricing": sample.log_prices - fundamental,
+    }
+
+
+def _describe(values: Floats) -> dict[str, float]:
+    from statsmodels.tsa.stattools import adfuller
+
+    changes = np.diff(values)
+    spread = values.std() if np.ptp(values) > 1e-12 else np.nan
+    standard = (values - values.mean()) / spread
+    described = {
+        "mean": values.mean(),
+        "median": np.median(values),
+        "std": values.std(ddof=1),
+        "minimum": values.min(),
+        "maximum": values.max(),
+        "skewness": np.mean(standard**3),
+        "kurtosis": np.mean(standard**4),
+        "change_autocorrelation": autocorrelation(changes),
+    }
+    for name, regression in (("adf", "c"), ("adf_trend", "ct")):
+        test = [np.nan] * 3
+        if np.ptp(changes) > 1e-12:  # a straight line has nothing to test
+            test = adfuller(standard, regression=regression, result_object=False)[:3]
+        described |= dict(zip([name, f"{name}_p", f"{name}_lags"], test, strict=True))
+    return described
+
+
+@analysis(RESULTS, checks=checks.GORDON_CHECKS)
+def gordon_fundamental(
+    prices: "pd.Series[float]",
+    dividends: "pd.Series[float]",
+    *,
+    growth: str = "monthly",
+    start: str | None = None,
+    end: str | None = None,
+) -> dict[str, Any]:
+    """Value an index at D (1+g) / y, where g is the dividends' mean growth and y their mean yield.
+
+    Args:
+        prices: Price levels by date.
+        dividends: Dividends by month, at an annual rate and in the units of the prices.
+        growth: Take g over a month ("monthly") or compound it over a year ("annual").
+        start, end: The first and last month to use, such as "1990-01".
+    """
+    sample = Sample.prepare(prices, dividends, start=start, end=end)
+    results = gordon_results(sample, growth)
+    price, value = _describe(results["log_price"]), _describe(results["fundamental"])
+    predictable = bool(abs(value["change_autocorrelation"]) > 3 / np.sqrt(sample.time.size))
+    flags = {"the fundamental is no random walk: its changes are autocorrelated": predictable}
+    return {
+        **results,
+        **sample.results,
+        "series": ["price", "fundamental"],
+        **{name: np.array([price[name], value[name]], dtype=float) for name in price},
+        "predictable_fundamental": predictable,
+        "flags": join_flags(flags | sample.flags),
+    }

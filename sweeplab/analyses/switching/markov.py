@@ -1,0 +1,152 @@
+"""The Markov-switching model, fitted to one series."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.analyses.chiarella.checks import check_seed
+from sweeplab.analyses.switching import checks
+from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
+from sweeplab.analyses.switching.sample import FLAGS, SAMPLE_RESULTS, TIME, Sample, join_flags
+from sweeplab.contract import Result, analysis
+from sweeplab.numerics.switching.regimes import LAGS, ORDERINGS, Form
+from sweeplab.numerics.switching.regression import most_credible
+
+SMALLEST_SHARE = 0.01  # below it, a over the chartists' probability says nothing
+FEWEST_REGIME_MONTHS = 10
+
+PARAMETERS = {
+    "a": Result("chartists' coefficient on the last return, (1−δ)β"),
+    "a12": Result("chartists' coefficient on the return before"),
+    "mu_f": Result("fundamentalists' intercept", "log price / month"),
+    "mu_c": Result("chartists' intercept", "log price / month"),
+    "sigma_f": Result("noise in the fundamentalists' regime", "log price"),
+    "sigma_c": Result("noise in the chartists' regime", "log price"),
+    "p_ff": Result("probability of staying fundamentalist"),
+    "p_cc": Result("probability of staying chartist"),
+}
+ENDINGS = {
+    "log_likelihood": Result("log-likelihood, in total"),
+    "converged": Result("EM converged"),
+    "collapsed": Result("a variance is on its floor"),
+    "on_boundary": Result("a staying probability is 0 or 1, or the ordering binds"),
+    "flags": FLAGS,
+}
+_BY_MODE = PARAMETERS | {"log_likelihood": ENDINGS["log_likelihood"]}
+RESULTS = {
+    **PARAMETERS,
+    **{f"{k}_se": r._replace(long_name=f"standard error of {k}") for k, r in PARAMETERS.items()},
+    **ENDINGS,
+    **CYCLE_RESULTS,
+    **SAMPLE_RESULTS,
+    "observations": Result("returns in the likelihood", "month"),
+    "iterations": Result("EM steps from the winning start"),
+    "duration_f": Result("expected length of a fundamentalist spell", "month"),
+    "duration_c": Result("expected length of a chartist spell", "month"),
+    "rare_regime": Result(f"a regime holds under {FEWEST_REGIME_MONTHS} months"),
+    "other_mode_wins": Result("the other ordering of the variances is more likely"),
+    "chartists": Result("the chartists' regime is the volatile or the calm one", ""),
+    "intercepts": Result("each regime has an intercept"),
+    "free_lags": Result("a12 is free of a"),
+    "common_variance": Result("the regimes share one variance"),
+    "mode": Result("the chartists' regime", "", ("mode",)),
+    **{f"mode_{k}": Result(f"{k}, by mode", r.units, ("mode",)) for k, r in _BY_MODE.items()},
+    "time": TIME,
+    "filtered_probability": Result("chartists' probability, from prices so far", "1", ("time",)),
+    "smoothed_probability": Result("chartists' probability, from all prices", "1", ("time",)),
+    "beta": Result("chartists' reaction, a over their filtered probability", "1", ("time",)),
+}
+
+
+def ending_flags(converged: bool, collapsed: bool, on_edge: bool, tied: bool) -> dict[str, bool]:
+    return {
+        "not converged": not converged,
+        "a variance collapsed to its floor": collapsed,
+        "a staying probability is 0 or 1": on_edge,
+        "variances held equal by their ordering": tied,
+    }
+
+
+@analysis(RESULTS, checks=[*checks.SWITCHING_CHECKS, check_seed])
+def fit_switching(
+    prices: "pd.Series[float]",
+    *,
+    chartists: str = "volatile",
+    intercepts: bool = False,
+    free_lags: bool = False,
+    common_variance: bool = False,
+    start: str | None = None,
+    end: str | None = None,
+    starts: int = 8,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Fit a market that switches between a fundamentalist and a chartist regime.
+
+    Returns are noise in the first, and a (r[t−1] − r[t−2]) plus noise in the second. The likelihood
+    has a mode for each ordering of the two variances, and both are reported along `mode`.
+
+    Args:
+        prices: Price levels by date, preferably month ends.
+        chartists: Which mode is the estimate. "volatile" assumes σ_c > σ_f, "calm" the reverse,
+            and "best" takes the more likely.
+        intercepts: Give each regime a mean.
+        free_lags: Estimate the two lags' coefficients separately.
+        common_variance: Give both regimes one variance, which leaves no modes to choose from.
+        start, end: The first and last month to use, such as "1990-01".
+        starts: Seeded starts for each ordering, beside the plain one.
+        seed: Seeds those starts.
+    """
+    sample = Sample.prepare(prices, start=start, end=end)
+    form = Form(bool(intercepts), bool(free_lags), bool(common_variance))
+    regression = form.regression(np.diff(sample.log_prices))
+    orderings = ["volatile"] if common_variance else ORDERINGS
+    modes = {each: form.search(regression, each, int(starts), int(seed)) for each in orderings}
+    best = most_credible(modes.values())
+    fit = modes.get(chartists, best)
+    model = form.regimes(regression.parameters(fit.theta))
+    errors = form.regimes(regression.standard_errors(fit), absent=np.nan)._asdict()
+    errors["a12"] = abs(errors["a12"])
+    filtered, smoothed = regression.probabilities(fit.theta)
+
+    by_mode = np.full((len(_BY_MODE), len(ORDERINGS)), np.nan)
+    if not common_variance:
+        for column, mode in enumerate(modes.values()):
+            if mode is fit or not (mode.collapsed or mode.equal_variances):
+                found = form.regimes(regression.parameters(mode.theta))
+                by_mode[:, column] = *found, mode.log_likelihood
+
+    tied = fit.equal_variances and not common_variance
+    rare = bool(smoothed.sum(axis=1).min() < FEWEST_REGIME_MONTHS)
+    beaten = best.log_likelihood > fit.log_likelihood + 1e-6
+    flags = ending_flags(fit.converged, fit.collapsed, fit.on_edge.any(), tied) | {
+        f"a regime holds under {FEWEST_REGIME_MONTHS} months": rare,
+        "no standard errors": np.isnan(errors["a"]),
+        "a is negative, against β > 0": model.a < 0,
+        "the other mode is more likely": beaten,
+    }
+    return {
+        **model._asdict(),
+        **{f"{name}_se": error for name, error in errors.items()},
+        "log_likelihood": fit.log_likelihood,
+        "converged": fit.converged,
+        "collapsed": fit.collapsed,
+        "on_boundary": bool(fit.on_edge.any()) or tied,
+        "rare_regime": rare,
+        "other_mode_wins": beaten,
+        "flags": join_flags(flags | sample.flags),
+        **describe_cycle(model.a, model.a12),
+        **sample.results,
+        "observations": filtered.shape[1],
+        "iterations": fit.steps,
+        "duration_f": 1 / (1 - model.p_ff),
+        "duration_c": 1 / (1 - model.p_cc),
+        "chartists": "" if common_variance else next(k for k in modes if modes[k] is fit),
+        **form._asdict(),
+        "mode": list(ORDERINGS),
+        **{f"mode_{name}": row for name, row in zip(_BY_MODE, by_mode, strict=True)},
+        "time": sample.time[LAGS + 1 :],
+        "filtered_probability": filtered[1],
+        "smoothed_probability": smoothed[1],
+        "beta": model.a / np.where(filtered[1] >= SMALLEST_SHARE, filtered[1], np.nan),
+    }

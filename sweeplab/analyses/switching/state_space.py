@@ -1,0 +1,150 @@
+"""The linear state-space model, fitted to one series."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.special
+
+from sweeplab.analyses.chiarella.checks import check_seed, require
+from sweeplab.analyses.switching import checks
+from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
+from sweeplab.analyses.switching.fundamental import GORDON_RESULTS, gordon_results
+from sweeplab.analyses.switching.sample import (
+    FLAGS,
+    SAMPLE_RESULTS,
+    Sample,
+    autocorrelation,
+    join_flags,
+)
+from sweeplab.contract import Result, analysis
+from sweeplab.errors import InputError
+from sweeplab.numerics.switching import linear
+
+ESTIMATES = {
+    "a": Result("chartists' share times their reaction, (1−δ)β"),
+    "sigma": Result("noise of the mispricing, (1−δ)σ", "log price"),
+    "log_likelihood": Result("log-likelihood, in total"),
+}
+RESULTS = {
+    **ESTIMATES,
+    "a_se": Result("standard error of a, from the Hessian"),
+    "a_se_bootstrap": Result("standard error of a, from paths of the fitted model"),
+    "observations": Result("months in the likelihood", "month"),
+    **CYCLE_RESULTS,
+    "beta_min": Result("least β that fits, when all traders are chartists"),
+    "beta": Result("chartists' reaction, if it or their share is supplied"),
+    "chartist_share": Result("chartists' share 1−δ, if it or β is supplied"),
+    "belief": Result("chartists' belief, if β or their share is supplied", "log price", ("time",)),
+    "residual_autocorrelation": Result("first-order autocorrelation of the residuals"),
+    "free_a11": Result("first coefficient of an unrestricted AR(2)"),
+    "free_a12": Result("second coefficient of an unrestricted AR(2)"),
+    "free_log_likelihood": Result("log-likelihood of an unrestricted AR(2)"),
+    "free_cycle": Result("cycle of an unrestricted AR(2)", ""),
+    "restriction_p": Result("likelihood-ratio p-value of a12 = −a11"),
+    "restriction_rejected": Result("a12 = −a11 is rejected at 1%"),
+    "implied_sigma": Result("sigma that the theory implies, |a| sd(Δf)", "log price"),
+    "random_walk_low": Result("2.5th percentile of a, for a random walk"),
+    "random_walk_median": Result("median of a, for a random walk"),
+    "random_walk_high": Result("97.5th percentile of a, for a random walk"),
+    "like_random_walk": Result("a lies within the range that random walks give"),
+    **GORDON_RESULTS,
+    **SAMPLE_RESULTS,
+    "flags": FLAGS,
+}
+
+
+def check_assumption(chartist_share: float | None, beta: float | None) -> None:
+    if chartist_share is not None and beta is not None:
+        raise InputError("The data fix chartist_share × beta, so supply only one of the two.")
+    if chartist_share is not None:
+        requirement = "above 0 and at most 1"
+        require("chartist_share", chartist_share, lambda w: (w > 0) & (w <= 1), requirement)
+    if beta is not None:
+        require("beta", beta, lambda b: (b > 0) & np.isfinite(b), "positive and finite")
+
+
+@analysis(
+    RESULTS,
+    checks=[*checks.GORDON_CHECKS, check_assumption, checks.check_resamples, check_seed],
+)
+def fit_state_space(
+    prices: "pd.Series[float]",
+    dividends: "pd.Series[float]",
+    *,
+    chartist_share: float | None = None,
+    beta: float | None = None,
+    growth: str = "monthly",
+    start: str | None = None,
+    end: str | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Fit x[t] = a (x[t−1] − x[t−2]) + noise to the log price's gap from Gordon's value.
+
+    Only a = (1−δ)β is identified. Supply `chartist_share` (1−δ) or `beta`, and the other follows,
+    as do the chartists' beliefs; otherwise all three are NaN.
+
+    Args:
+        prices, dividends, growth, start, end: As for `gordon_fundamental`.
+        resamples: Paths behind the bootstrap error and the random-walk range; 0 skips both.
+        seed: Seeds those paths.
+    """
+    sample = Sample.prepare(prices, dividends, start=start, end=end)
+    gordon = gordon_results(sample, growth)
+    x = gordon["mispricing"]
+    if np.ptp(x) < linear.LEAST_MISPRICING:
+        raise InputError(
+            "The dividends are a fixed fraction of the prices, so there is no mispricing to fit. "
+            "Pass the dividends that were paid."
+        )
+    fit = linear.fit_linear(x)
+    if beta is not None:
+        if not 0 < fit.a <= beta:
+            raise InputError(
+                f"With a={fit.a:.4g}, beta={beta:g} makes the chartists' share {fit.a / beta:.3g}, "
+                "which is not between 0 and 1. beta must be at least a, and a positive."
+            )
+        chartist_share = fit.a / beta
+    share = np.nan if chartist_share is None else float(chartist_share)
+
+    a11, a12, free_height = linear.fit_free_lags(x)
+    restriction_p = scipy.special.chdtrc(1, max(2 * (free_height - fit.log_likelihood), 0))
+    low = median = high = bootstrap_se = np.nan
+    if resamples:
+        draws = x.size, int(resamples), int(seed)
+        low, median, high = linear.random_walk_range(*draws)
+        bootstrap_se = linear.refit_linear(fit.a, linear.resampling_shocks(*draws))[:, 0].std(
+            ddof=1
+        )
+    rejected, like_random_walk = bool(restriction_p < 0.01), bool(low <= fit.a <= high)
+    flags = {
+        "the restriction a12 = −a11 is rejected": rejected,
+        "a random walk gives the same a": like_random_walk,
+        "a is negative, against β > 0": fit.a < 0,
+    }
+    return {
+        **fit._asdict(),
+        "a_se_bootstrap": bootstrap_se,
+        "observations": x.size,
+        **describe_cycle(fit.a, -fit.a),
+        "beta_min": fit.a if fit.a > 0 else np.nan,
+        "beta": fit.a / share if beta is None else float(beta),
+        "chartist_share": share,
+        "belief": x / share,
+        "residual_autocorrelation": autocorrelation(x[2:] - fit.a * np.diff(x[:-1])),
+        "free_a11": a11,
+        "free_a12": a12,
+        "free_log_likelihood": free_height,
+        "free_cycle": describe_cycle(a11, a12)["cycle"],
+        "restriction_p": restriction_p,
+        "restriction_rejected": rejected,
+        "implied_sigma": abs(fit.a) * np.diff(gordon["fundamental"]).std(),
+        "random_walk_low": low,
+        "random_walk_median": median,
+        "random_walk_high": high,
+        "like_random_walk": like_random_walk,
+        **gordon,
+        **sample.results,
+        "flags": join_flags(flags | sample.flags),
+    }
