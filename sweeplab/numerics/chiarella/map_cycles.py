@@ -22,7 +22,8 @@ from sweeplab.numerics.jit import kernel
 
 _LANES = 32
 _WINDOWS = 2 ** np.arange(8, 18)  # months
-_STEADY = 1e-4
+_STEADY = 1e-4  # the amplitude's relative change from one window to the next
+_ACCURACY = 1e-3  # and the change that a slow transient may still have to make
 # Rows of one flat tile, at constant offsets so that the compiler knows they do not overlap.
 _ROWS = 13
 (_KAPPA, _KAPPA3, _BETA, _GAMMA, _ALPHA, _X, _M, _RETURN, _LOW, _HIGH, _TURNS, _FIRST, _LAST) = (
@@ -89,7 +90,7 @@ def _follow(
             period[active] = np.where(turns > 1, (last - first) / (turns - 1), np.nan)
             crosses[active] = (low < 0) & (high > 0)
             escaped[active] = ~(np.abs(rows[5]) < 1e100)
-            allowed = _STEADY * swing * np.minimum(1, rate[active] * months)
+            allowed = swing * np.minimum(_STEADY, _ACCURACY * rate[active] * months)
             done = escaped[active] | ((turns > 3) & (np.abs(swing - previous) < allowed))
             if is_outer:  # it has only to show that it no longer crosses
                 resting = np.abs(np.abs(low) - well[active]) + swing < 1e-3 * well[active]
@@ -100,7 +101,7 @@ def _follow(
 
 
 def map_cycles(models: Models, points: FixedPoints, guess: Floats, lag: int) -> Cycles:
-    """Find the oscillations of cells that have a restoring force. `guess` is an amplitude or NaN."""
+    """Find the oscillations of cells that have a restoring force. `guess` may be NaN."""
     well, repels, outermost = points.position, ~points.is_stable, largest_swing(models)
     nearby = linear_range(models)
     # A start too far out would escape, though the orbits from the fixed point never do.

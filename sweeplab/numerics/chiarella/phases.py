@@ -44,15 +44,13 @@ class Portraits(NamedTuple):
 def portraits(models: Models, lag: int | None) -> Portraits:
     points = fixed_points(models, lag)
     is_restored = (models.kappa > 0) | (models.kappa3 > 0)
-    is_neutral = ~is_restored & points.is_stable
-    if lag is not None:  # saturation bounds the trend's swings, but nothing bounds the price
-        is_neutral |= ~is_restored & (models.kappa == 0) & (models.beta < 0)
+    is_neutral = ~is_restored & (models.kappa == 0) & (models.beta * models.gamma < 1)
     small, large, amplitude, period, escaped, unsettled = _cycles(models, points, is_restored, lag)
     has_wells = points.position > 0
     cases = {
         Phase.NEUTRAL: is_neutral,
         Phase.RUNAWAY: ~is_restored | escaped,
-        Phase.FLIP_OSCILLATION: points.flip_margin <= 0,
+        Phase.FLIP_OSCILLATION: (points.flip_margin <= 0) & (period < 4),
         Phase.SMALL_AND_LARGE_CYCLES: small & large,
         Phase.SMALL_CYCLES: small,
         Phase.LIMIT_CYCLE: ~points.is_stable,
