@@ -1,4 +1,4 @@
-"""Elementary functions without branches or library calls, so that loops over them vectorise."""
+"""Elementary functions without branches or library calls, for single numbers or lanes."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ from numba import float64, uint64
 from numba.extending import intrinsic
 
 from sweeplab.numerics.jit import inlined
+from sweeplab.numerics.lanes import shaped_like, where
 
 _LN2 = math.log(2)
 # Adding this rounds to an integer k, and leaves the exponent field of 2**k in the low bits.
@@ -19,21 +20,25 @@ _ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
 _TWO_TO_52 = np.float64(2**52).view(np.uint64)
 
 
+def _bitcast(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+
+
 @intrinsic
 def to_bits(typing: Any, value: Any) -> Any:
-    return uint64(float64), lambda c, b, s, a: b.bitcast(a[0], c.get_value_type(uint64))
+    return shaped_like(value, uint64)(shaped_like(value, float64)), _bitcast
 
 
 @intrinsic
 def from_bits(typing: Any, value: Any) -> Any:
-    return float64(uint64), lambda c, b, s, a: b.bitcast(a[0], c.get_value_type(float64))
+    return shaped_like(value, float64)(shaped_like(value, uint64)), _bitcast
 
 
 @inlined
 def tanh(x: float) -> float:
     """The hyperbolic tangent, to 3e-15 of its value. NaN stays NaN."""
-    x = 20.0 if x > 20.0 else x
-    x = -20.0 if x < -20.0 else x
+    x = where(x > 20.0, 20.0, x)
+    x = where(x < -20.0, -20.0, x)
     # exp(2x) = 2**k exp(2r), and exp(2r) = (even + odd) / (even - odd) by Padé's [5/5] formula.
     rounded = x * (2 / _LN2) + _ROUNDER
     r = x - (rounded - _ROUNDER) * (_LN2 / 2)

@@ -20,15 +20,21 @@ _ONE = np.float64(1).view(np.uint64)
 
 
 @inlined
-def random_words(seed: int, index: int, stream: int) -> tuple[np.uint64, np.uint64]:
+def philox(seed: np.uint64, index: np.uint64, stream: np.uint64) -> tuple[np.uint64, np.uint64]:
     """128 random bits. `index` and `seed` form Philox's counter, and `stream` is its key."""
-    c0, c2, k0 = np.uint64(index), np.uint64(seed), np.uint64(stream)
+    c0, c2, k0 = index, seed, stream
     c1, c3, k1 = c0 >> _HALF, c2 >> _HALF, k0 >> _HALF
     for _ in range(10):  # only the low half of each word counts
         p0, p1 = (c0 & _LOW) * _MULTIPLIERS[0], (c2 & _LOW) * _MULTIPLIERS[1]
         c0, c1, c2, c3 = (p1 >> _HALF) ^ c1 ^ k0, p1, (p0 >> _HALF) ^ c3 ^ k1, p0
         k0, k1 = k0 + _KEY_STEPS[0], k1 + _KEY_STEPS[1]
     return (c0 & _LOW) | (c1 << _HALF), (c2 & _LOW) | (c3 << _HALF)
+
+
+@inlined
+def random_words(seed: int, index: int, stream: int) -> tuple[np.uint64, np.uint64]:
+    """`philox` for ordinary integers."""
+    return philox(np.uint64(seed), np.uint64(index), np.uint64(stream))
 
 
 @inlined
@@ -39,9 +45,8 @@ def uniform(word: np.uint64) -> float:
 
 
 @inlined
-def normal_pair(seed: int, index: int, stream: int) -> tuple[float, float]:
-    """Two independent standard normal draws."""
-    first, second = random_words(seed, index, stream)
+def box_muller(first: np.uint64, second: np.uint64) -> tuple[float, float]:
+    """Turn two random words into two independent standard normal draws."""
     radius = math.sqrt(-2.0 * log(1.0 - uniform(first)))
     # Half of an angle in the right half plane; a spare bit then picks the side.
     h = (uniform(second) - 0.5) * (math.pi / 2)
@@ -52,6 +57,13 @@ def normal_pair(seed: int, index: int, stream: int) -> tuple[float, float]:
     cosine = 1 + q * (-1 / 2 + q * (1 / 24 + q * (-1 / 720 + q * tail)))
     chord = 2.0 * radius * sine
     return from_bits(to_bits(radius - chord * sine) ^ (second << np.uint64(63))), chord * cosine
+
+
+@inlined
+def normal_pair(seed: int, index: int, stream: int) -> tuple[float, float]:
+    """Two independent standard normal draws."""
+    first, second = random_words(seed, index, stream)
+    return box_muller(first, second)
 
 
 @kernel

@@ -1,0 +1,118 @@
+"""Long-run statistics of the Chiarella model, by simulation."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, NOISE_CHECKS, check_seed
+from sweeplab.analyses.chiarella.run_settings import (
+    PARAMETERS,
+    STEP_RESULTS,
+    as_cells,
+    check_dt,
+    check_months,
+    check_scheme,
+    join_flags,
+    require_few_steps,
+)
+from sweeplab.contract import Result, analysis
+from sweeplab.numerics.chiarella.long_runs import choose_burn_in
+from sweeplab.numerics.chiarella.scales import estimate_scales
+from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
+from sweeplab.numerics.chiarella.simulation import stationary_statistics
+from sweeplab.numerics.lanes import WIDTH
+
+RESULTS = {
+    "mispricing_std": Result("Standard deviation of the mispricing", "log price"),
+    "mispricing_std_se": Result("Sampling error of mispricing_std", "log price"),
+    "kurtosis": Result("Kurtosis of the mispricing (3 for a Gaussian)"),
+    "trend_std": Result("Standard deviation of the trend", "log price per month"),
+    "modes": Result("Number of modes of the mispricing's density"),
+    "dip": Result("1 − the density at zero over its maximum"),
+    "dip_se": Result("Sampling error of dip"),
+    "density": Result("Stationary density of the mispricing", "per log price", ("bin",)),
+    "mispricing": Result("Mispricing at the bin's centre", "log price", ("bin",), coordinate=True),
+    "diverged": Result("The path escaped, or there is no stationary law"),
+    "unsettled": Result("The run is too short for the model's relaxation"),
+    "start_matters": Result("Another start settles on another attractor"),
+    "modes_uncertain": Result("Another seed may give another number of modes"),
+    "burn_in": Result("Time discarded before the run", "months"),
+    **STEP_RESULTS,
+}
+
+_FLAGS = {
+    "diverged": "diverged",
+    "unsettled": "run too short",
+    "start_matters": "depends on the start",
+    "modes_uncertain": "modes uncertain",
+    "coarse_step": "dt too long",
+}
+
+
+def _check_work(
+    kappa: ArrayLike,
+    kappa3: ArrayLike,
+    beta: ArrayLike,
+    gamma: ArrayLike,
+    alpha: ArrayLike,
+    sigma_n: ArrayLike,
+    noise_ratio: ArrayLike,
+    months: float,
+    dt: float | None,
+    scheme: str,
+    lag: int | None,
+) -> None:
+    cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
+    scales = estimate_scales(cells)
+    span = np.where(cells.is_stationary, months + choose_burn_in(scales, months), 0.0)
+    require_few_steps(cells, span, choose_steps(scales, scheme_code(scheme, lag), dt))
+
+
+@analysis(
+    RESULTS,
+    checks=[
+        *DRIFT_CHECKS,
+        *NOISE_CHECKS,
+        *LAG_CHECKS,
+        check_seed,
+        check_months,
+        check_scheme,
+        check_dt,
+        _check_work,
+    ],
+    over=[*PARAMETERS, "seed"],
+    smallest_batch=8 * WIDTH,  # tiles must be full at each of several steps
+)
+def simulate(
+    *,
+    kappa: ArrayLike,
+    kappa3: ArrayLike = 0.0,
+    beta: ArrayLike,
+    gamma: ArrayLike,
+    alpha: ArrayLike,
+    sigma_n: ArrayLike,
+    noise_ratio: ArrayLike,
+    months: float = 100_000,
+    dt: float | None = None,
+    scheme: str = "heun",
+    lag: int | None = None,
+    seed: ArrayLike = 0,
+) -> dict[str, Any]:
+    """Simulate the model for `months` after a burn-in, and describe its mispricing.
+
+    `lag=None` is continuous time, stepped by `scheme` ("heun" or "euler"). Each cell chooses its
+    own step unless `dt` is given. `lag=0` or `1` is the monthly map. Cells with the same `seed` see
+    the same noise. Memory does not grow with `months`.
+
+    A cell whose path escapes, or that has no stationary law, is `diverged` and has no statistics.
+    """
+    results = stationary_statistics(
+        as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio),
+        np.asarray(seed).astype(np.uint64),
+        scheme=scheme_code(scheme, lag),
+        dt=None if dt is None else float(dt),
+        months=float(months),
+    )
+    results["flags"] = join_flags({phrase: results[name] for name, phrase in _FLAGS.items()})
+    return {name: results[name] for name in RESULTS}

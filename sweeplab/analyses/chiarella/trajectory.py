@@ -1,0 +1,155 @@
+"""One path of the Chiarella model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sweeplab.analyses.chiarella.checks import (
+    DRIFT_CHECKS,
+    LAG_CHECKS,
+    check_noise_ratio,
+    check_seed,
+    require,
+)
+from sweeplab.analyses.chiarella.run_settings import (
+    PARAMETERS,
+    STEP_RESULTS,
+    as_cells,
+    check_dt,
+    check_months,
+    check_scheme,
+    join_flags,
+    require_duration,
+    require_few_steps,
+)
+from sweeplab.contract import Result, analysis
+from sweeplab.errors import InputError
+from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval
+from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
+from sweeplab.numerics.lanes import WIDTH
+
+MOST_POINTS = 10**8  # in one path
+
+RESULTS = {
+    "time": Result("Time since the start", "months", ("time",)),
+    "price": Result("Log price", "log price", ("time",)),
+    "value": Result("Log value", "log price", ("time",)),
+    "mispricing": Result("Log price minus log value", "log price", ("time",)),
+    "trend": Result("Moving average of returns, less the drift", "log price per month", ("time",)),
+    "diverged": Result("The path escaped, or there is no stationary law"),
+    **STEP_RESULTS,
+}
+
+
+def _check_sigma_n(sigma_n: ArrayLike) -> None:
+    require("sigma_n", sigma_n, lambda s: np.isfinite(s) & (s >= 0), "finite and at least 0")
+
+
+def _check_start(start_price: ArrayLike, start_value: ArrayLike) -> None:
+    for name, value in (("start_price", start_price), ("start_value", start_value)):
+        require(name, value, np.isfinite, "a finite logarithm")
+
+
+def _check_rates(start_trend: ArrayLike, value_drift: ArrayLike) -> None:
+    for name, value in (("start_trend", start_trend), ("value_drift", value_drift)):
+        require(name, value, np.isfinite, "a finite rate per month")
+
+
+def _check_points(months: float, every: float, dt: float | None, lag: int | None) -> None:
+    require_duration("every", every)
+    if months > MOST_POINTS * recording_interval(every, scheme_code("heun", lag), dt):
+        raise InputError(
+            f"months={months:g} with every={every:g} would record over {MOST_POINTS:.0g} points. "
+            "Raise every, or use simulate(), which keeps statistics only."
+        )
+
+
+def _check_work(
+    kappa: ArrayLike,
+    kappa3: ArrayLike,
+    beta: ArrayLike,
+    gamma: ArrayLike,
+    alpha: ArrayLike,
+    sigma_n: ArrayLike,
+    noise_ratio: ArrayLike,
+    start_price: ArrayLike,
+    start_value: ArrayLike,
+    months: float,
+    dt: float | None,
+    scheme: str,
+    lag: int | None,
+) -> None:
+    cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
+    scales = path_scales(cells, np.subtract(start_price, start_value, dtype=float))
+    steps = choose_steps(scales, scheme_code(scheme, lag), dt)
+    require_few_steps(cells, np.full(len(steps), float(months)), steps)
+
+
+@analysis(
+    RESULTS,
+    checks=[
+        *DRIFT_CHECKS,
+        *LAG_CHECKS,
+        _check_sigma_n,
+        check_noise_ratio,
+        check_seed,
+        check_months,
+        check_scheme,
+        check_dt,
+        _check_start,
+        _check_rates,
+        _check_points,
+        _check_work,
+    ],
+    over=[*PARAMETERS, "seed", "start_price", "start_value", "start_trend", "value_drift"],
+    smallest_batch=WIDTH,
+)
+def trajectory(
+    *,
+    kappa: ArrayLike,
+    kappa3: ArrayLike = 0.0,
+    beta: ArrayLike,
+    gamma: ArrayLike,
+    alpha: ArrayLike,
+    sigma_n: ArrayLike,
+    noise_ratio: ArrayLike,
+    months: float = 1200,
+    dt: float | None = None,
+    scheme: str = "heun",
+    lag: int | None = None,
+    seed: ArrayLike = 0,
+    start_price: ArrayLike = 0.0,
+    start_value: ArrayLike = 0.0,
+    start_trend: ArrayLike = 0.0,
+    value_drift: ArrayLike = 0.0,
+    every: float = 1.0,
+) -> dict[str, Any]:
+    """Follow the model from a start, without a burn-in, and record it `every` so many months.
+
+    `price` and `value` are natural logarithms, as are their starts; `time` is in months. Both grow
+    by `value_drift` a month, which trend followers discount. `sigma_n=0` gives a path without
+    noise. The other arguments are `simulate`'s. A path is missing from where it escapes.
+    """
+    path = paths(
+        as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio),
+        np.asarray(seed).astype(np.uint64),
+        np.subtract(start_price, start_value, dtype=float),
+        np.asarray(start_trend, dtype=float),
+        scheme=scheme_code(scheme, lag),
+        dt=None if dt is None else float(dt),
+        months=float(months),
+        every=float(every),
+    )
+    value = path.value + np.reshape(start_value, (-1, 1)) + np.outer(value_drift, path.time)
+    return {
+        "time": path.time,
+        "price": value + path.mispricing,
+        "value": value,
+        "mispricing": path.mispricing,
+        "trend": path.trend,
+        "diverged": path.diverged,
+        "time_step": path.time_step,
+        "coarse_step": path.coarse_step,
+        "flags": join_flags({"diverged": path.diverged, "dt too long": path.coarse_step}),
+    }

@@ -1,0 +1,92 @@
+"""Choose each cell's step, and gather cells with the same step into tiles of lanes."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeplab.numerics.brownian import Brownian, brownian
+from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales
+from sweeplab.numerics.chiarella.stepping import EULER, HEUN, ROWS, VALUE_NOISE
+from sweeplab.numerics.lanes import WIDTH, aligned_zeros
+
+BASE_STEP = 0.25  # months
+_TOLERANCE = 0.0025  # the relative bias of the variance that a default step aims to stay under
+
+
+class Tile(NamedTuple):
+    members: NDArray[np.intp]  # the cell in each lane that is in use
+    dt: float
+    state: Floats
+    noise: Brownian
+
+
+def scheme_code(scheme: str, lag: int | None) -> int:
+    return {"euler": EULER, "heun": HEUN}[scheme] if lag is None else int(lag)
+
+
+def accurate_step(scales: Scales, scheme: int) -> Floats:
+    """The longest step that meets the tolerance, both for relaxation and for oscillation."""
+    with np.errstate(all="ignore"):
+        damping = np.maximum(scales.damping, scales.frequency / 1000)  # zero at the Hopf point
+        squared = scales.frequency * scales.frequency
+        if scheme == EULER:  # biases of rate·dt/2 and frequency²·dt/damping
+            limits = 2 * _TOLERANCE / scales.fastest_rate, _TOLERANCE * damping / squared
+        else:  # (rate·dt)²/4 and frequency⁴·dt³/(4 damping)
+            cube = 4 * _TOLERANCE * damping / (squared * squared)
+            limits = 2 * math.sqrt(_TOLERANCE) / scales.fastest_rate, np.cbrt(cube)
+    step: Floats = np.nan_to_num(np.minimum(*limits))
+    return step
+
+
+def choose_steps(scales: Scales, scheme: int, dt: float | None) -> Floats:
+    """A month for the map, `dt` if given, and otherwise the base step, halved as needed."""
+    if scheme < EULER or dt is not None:
+        return np.full(len(scales.spread), 1.0 if scheme < EULER else dt, dtype=float)
+    _, exponent = np.frexp(np.clip(accurate_step(scales, scheme), 1e-100, BASE_STEP))
+    return np.ldexp(0.5, exponent)
+
+
+def is_coarse(scales: Scales, scheme: int, steps: Floats) -> NDArray[np.bool_]:
+    """Whether a step may bias the spread by more than about 1%. The map has no bias."""
+    allowance = 8 if scheme == EULER else 3
+    return (steps > allowance * accurate_step(scales, scheme)) & (scheme >= EULER)
+
+
+def is_unstable(cells: Cells, mispricing: Floats, steps: Floats) -> NDArray[np.bool_]:
+    """Whether, from here, each step overshoots by more than it corrects."""
+    with np.errstate(all="ignore"):
+        rate = np.maximum(cells.kappa + cells.kappa3 * mispricing * mispricing, cells.alpha)
+        return ~(rate * steps < 2)
+
+
+def _noise_level(dt: float) -> int:
+    """How often the base step was halved. Any other step has noise of its own, at level 0."""
+    fraction, exponent = math.frexp(BASE_STEP / dt)
+    return min(max(exponent - 1, 0), 62) if fraction == 0.5 else 0
+
+
+def tiles(
+    cells: Cells,
+    seeds: NDArray[np.uint64],
+    steps: Floats,
+    wanted: NDArray[np.bool_],
+    lingers: NDArray[np.bool_],
+) -> Iterator[Tile]:
+    """Cover the `wanted` cells. Lanes share a seed where they can, since they then share noise.
+
+    A tile takes as long as its slowest lane, so the cells that `lingers` marks go together.
+    """
+    order = np.lexsort((seeds, lingers))
+    parameters = np.array(cells)
+    for dt in np.unique(steps[wanted]).tolist():
+        group = order[(wanted & (steps == dt))[order]]
+        for first in range(0, len(group), WIDTH):
+            members = group[first : first + WIDTH]
+            lanes = np.resize(members, WIDTH)  # spare lanes repeat a cell
+            state = aligned_zeros(ROWS, WIDTH)
+            state[: VALUE_NOISE + 1] = parameters[:, lanes]
+            state[VALUE_NOISE - 1 : VALUE_NOISE + 1] *= math.sqrt(dt)
+            yield Tile(members, dt, state, brownian(seeds[lanes], _noise_level(dt)))

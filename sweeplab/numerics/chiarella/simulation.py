@@ -1,0 +1,91 @@
+"""Stationary statistics of many cells, from one long run each."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS, SHAPE, describe_density
+from sweeplab.numerics.chiarella.long_runs import BATCHES, Run, choose_burn_in, long_runs
+from sweeplab.numerics.chiarella.scales import Cells, Floats, estimate_scales
+from sweeplab.numerics.chiarella.schedule import choose_steps, is_coarse, is_unstable
+from sweeplab.numerics.chiarella.stepping import EULER
+
+_MOMENTS = "mispricing_std", "mispricing_std_se", "kurtosis", "trend_std"
+_RELAXATIONS_NEEDED = 100
+_LARGEST_RELATIVE_ERROR = 0.05  # of the spread
+_START_TOLERANCE = 0.1  # how far a run from another start may lie outside this run's batches
+
+
+def stationary_statistics(
+    cells: Cells, seeds: NDArray[np.uint64], *, scheme: int, dt: float | None, months: float
+) -> dict[str, NDArray[Any]]:
+    """Simulate every cell. A cell's results do not depend on the others, bit for bit.
+
+    The law is symmetric about zero and the statistics use that, so one well speaks for both.
+    """
+    count = len(seeds)
+    scales = estimate_scales(cells)
+    steps, burn_in = choose_steps(scales, scheme, dt), choose_burn_in(scales, months)
+    runs = functools.partial(long_runs, cells, seeds, scheme=scheme, steps=steps, burn_in=burn_in)
+    well = cells.well
+    start = well + np.where(well > 0, np.fmin(scales.spread, well / 10), scales.spread)
+    possible = cells.is_stationary & ~is_unstable(cells, np.zeros(count), steps)
+
+    results = {name: np.full(count, np.nan) for name in (*_MOMENTS, *SHAPE)}
+    density = np.full((count, DENSITY_BINS), np.nan)
+    batch_spreads, ends = np.full((BATCHES, count), np.nan), np.zeros(count)
+    for run in runs(possible, start=start, months=months):
+        members, used = run.members, len(run.members)
+        moments, batch_spreads[:, members] = _moments(run)
+        tile = cells.take(members)
+        noise = np.sqrt(tile.sigma_n * tile.sigma_n + tile.sigma_v * tile.sigma_v)
+        facts = np.array(
+            [tile.kappa, tile.kappa3, noise, run.bin_width[:used], moments["kurtosis"]]
+        )
+        shape, density[members] = describe_density(run.tallies, facts, is_map=scheme < EULER)
+        for name, values in (moments | shape).items():
+            results[name][members] = values
+        ends[members] = run.last_mispricing[:used]
+
+    diverged = np.isnan(results["modes"]) | is_unstable(cells, ends, steps)
+    for values in results.values():
+        values[diverged] = np.nan
+    spacing = results.pop("spacing")[:, None]
+
+    # Wells can coexist with a large cycle, and weak noise then never leaves the one it began in.
+    may_coexist = ~diverged & (well > 0) & (cells.beta * cells.gamma > 1)
+    start_matters = np.zeros(count, bool)
+    outside = well + np.cbrt(abs(cells.beta) / np.where(may_coexist, cells.kappa3, np.inf))
+    for run in runs(may_coexist, start=outside, months=months / BATCHES):
+        spread, seen = _moments(run)[0]["mispricing_std"], batch_spreads[:, run.members]
+        excess = np.maximum(spread / seen.max(axis=0), seen.min(axis=0) / spread)
+        start_matters[run.members] = excess > 1 + _START_TOLERANCE
+
+    is_noisy = results["mispricing_std_se"] > _LARGEST_RELATIVE_ERROR * results["mispricing_std"]
+    is_short = ~diverged & (months < _RELAXATIONS_NEEDED * scales.relaxation)
+    return results | {
+        "density": density / spacing,
+        "mispricing": (np.arange(DENSITY_BINS) - DENSITY_BINS // 2) * spacing,
+        "modes_uncertain": results["modes_uncertain"] == 1,
+        "diverged": diverged,
+        "unsettled": is_short | is_noisy,
+        "start_matters": start_matters,
+        "coarse_step": is_coarse(scales, scheme, steps) & cells.is_stationary,
+        "time_step": steps,
+        "burn_in": burn_in,
+    }
+
+
+def _moments(run: Run) -> tuple[dict[str, Floats], Floats]:
+    """The results in `_MOMENTS`, and the spread in each batch."""
+    used = len(run.members)
+    with np.errstate(all="ignore"):  # lanes that have escaped
+        square, fourth, trend = run.sums.sum(axis=0) / run.samples.sum()
+        batch_squares = run.sums[:, 0] / run.samples[:, None]
+        spread = np.sqrt(square)
+        error = batch_squares.std(axis=0, ddof=1) / (2 * spread * np.sqrt(BATCHES))
+        moments = spread, error, fourth / (square * square), np.sqrt(trend)
+    named = {name: values[:used] for name, values in zip(_MOMENTS, moments, strict=True)}
+    return named, np.sqrt(batch_squares[:, :used])
