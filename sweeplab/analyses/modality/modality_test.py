@@ -1,0 +1,121 @@
+"""Does a sample have more than one mode, or more than any given number?"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sweeplab.analyses.modality.checks import (
+    MOST_DRAWS,
+    as_sample,
+    check_resamples,
+    check_single_seed,
+    is_sorted,
+    require_count,
+)
+from sweeplab.contract import Result, analysis
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.numerics.modality.bandwidth import Floats, critical_bandwidth, trim_of
+from sweeplab.numerics.modality.copula import copula_test
+from sweeplab.numerics.modality.persistence import effective_size
+from sweeplab.numerics.modality.silverman import silverman_test
+
+METHODS = ("copula", "silverman")
+FEW_SWINGS = 10  # an effective size below which the copula test has little power
+
+RESULTS = {
+    "critical_bandwidth": Result("critical bandwidth", "units of the sample"),
+    "p_value": Result("p-value of at most so many modes"),
+    "effective_size": Result("equivalent number of independent points"),
+    "few_swings": Result("too persistent for the copula test to have much power"),
+    "dependent": Result("too persistent for Silverman's test to hold its level"),
+    "tail_mode": Result("Silverman's test rests on a mode in the outer 5%"),
+    "rounded": Result("Silverman's test rests on the sample's rounding"),
+    "flags": Result("caveats", ""),
+}
+_PHRASES = {
+    "few_swings": "few independent swings",
+    "dependent": "serially dependent",
+    "tail_mode": "rests on a tail",
+    "rounded": "rests on rounding",
+}
+
+
+def check_method(method: str) -> None:
+    if not isinstance(method, str) or method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+
+
+def check_modes(modes: int) -> None:
+    require_count("modes", modes, 1, 1000)
+
+
+def check_sample(sample: ArrayLike, method: str, modes: int, resamples: int) -> None:
+    values = as_sample(sample)
+    if method == "copula" and is_sorted(values):
+        raise InputError(
+            "The sample is sorted, but the default test reads it as a time series. Pass it in "
+            "its original order, or use method='silverman' for independent observations."
+        )
+    if method == "copula" and values.size * resamples > MOST_DRAWS:
+        raise InputError(
+            f"{resamples:,} resamples of {values.size:,} points exceed the limit of "
+            f"{MOST_DRAWS:,} draws. Thin the series, or lower resamples."
+        )
+    if modes > 1 and (distinct := np.unique(values).size) <= modes:
+        raise InputError(
+            f"The sample has only {distinct} distinct values, so it cannot have more than "
+            f"{modes} modes. Lower modes."
+        )
+
+
+@analysis(
+    RESULTS, checks=[check_method, check_modes, check_resamples, check_single_seed, check_sample]
+)
+def modality_test(
+    sample: ArrayLike,
+    *,
+    method: str = "copula",
+    modes: int = 1,
+    resamples: int = 999,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Test the hypothesis that a sample's density has at most `modes` modes.
+
+    `method="copula"` reads the sample as a time series, keeps its persistence in the resamples,
+    and ignores modes in the outer 5% at each end. `method="silverman"` is the classical test,
+    which needs independent observations.
+    """
+    values, modes = as_sample(sample), int(modes)
+    ordered = np.sort(values)
+    size = _effective_size(values, ordered)
+    caveats = dict.fromkeys(_PHRASES, False)
+    if method == "copula":
+        outcome = copula_test(values, modes, int(resamples), int(seed))
+        caveats["few_swings"] = size < min(FEW_SWINGS, values.size / 2)
+    else:
+        outcome = silverman_test(ordered, modes, int(resamples), int(seed))
+        caveats["dependent"] = size < values.size / 2
+        caveats |= _artefacts(ordered, modes, outcome.critical_bandwidth)
+    flags = "; ".join(phrase for name, phrase in _PHRASES.items() if caveats[name])
+    return outcome._asdict() | {"effective_size": size, **caveats, "flags": flags}
+
+
+def _effective_size(values: Floats, ordered: Floats) -> float:
+    if is_sorted(values):
+        return np.nan
+    # One far outlier would hide the persistence of all the rest.
+    trim = trim_of(values.size)
+    low, high = ordered[trim], ordered[-1 - trim]
+    return effective_size(values.clip(low, high) if low < high else values)
+
+
+def _artefacts(ordered: Floats, modes: int, bandwidth: float) -> dict[str, bool]:
+    """Say whether the last mode to merge is one that few users would call a mode."""
+    gaps = np.diff(ordered)
+    gaps = gaps[gaps > 0]
+    central = critical_bandwidth(ordered, modes, trim_of(ordered.size))
+    return {
+        "tail_mode": central < 0.9 * bandwidth,
+        "rounded": bool(gaps.size < ordered.size / 2 and bandwidth < np.median(gaps)),
+    }

@@ -1,0 +1,20 @@
+"""What the bootstrap tests share."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+_BLOCK = 2**17  # numbers drawn at a time, so that a block stays in the processor's cache
+
+
+class Modality(NamedTuple):
+    """The outcome of a test of "at most so many modes"."""
+
+    critical_bandwidth: float
+    p_value: float
+
+
+def bootstrap_p_value(exceedances: Callable[[int], int], resamples: int, size: int) -> float:
+    """Call `exceedances(rows)` on blocks of resamples that hold `size` numbers each."""
+    rows = max(1, _BLOCK // size)
+    count = sum(exceedances(min(rows, resamples - done)) for done in range(0, resamples, rows))
+    return (1 + count) / (1 + resamples)

@@ -1,0 +1,40 @@
+"""How persistent a series is, as an autoregression sees it."""
+
+import numpy as np
+from scipy.linalg import solve_toeplitz
+
+from sweeplab.numerics.modality.bandwidth import Floats
+
+MAX_ORDER = 12
+
+
+def autocorrelations(series: Floats, lags: int) -> Floats:
+    """The sample autocorrelations at lags 0 to `lags`."""
+    centred = series - series.mean()
+    products = np.array([centred[lag:] @ centred[: series.size - lag] for lag in range(lags + 1)])
+    correlations: Floats = products / products[0]
+    return correlations
+
+
+def fit_autoregression(series: Floats) -> tuple[Floats, Floats]:
+    """Yule–Walker fits at unit variance, of every order up to the one that AIC chooses.
+
+    Row p of the coefficients and of the innovations' scales belongs to order p. The lower orders
+    start a simulation in its stationary law.
+    """
+    highest = min(MAX_ORDER, series.size // 5)
+    correlations = autocorrelations(series, highest)
+    coefficients = np.zeros((highest + 1, highest))
+    for order in range(1, highest + 1):
+        coefficients[order, :order] = solve_toeplitz(
+            correlations[:order], correlations[1 : order + 1]
+        )
+    variances = 1 - coefficients @ correlations[1:]
+    chosen = np.argmin(series.size * np.log(variances) + 2 * np.arange(highest + 1))
+    return coefficients[: chosen + 1], np.sqrt(variances[: chosen + 1])
+
+
+def effective_size(series: Floats) -> float:
+    """The number of independent points whose mean would be as precise as this series' mean."""
+    coefficients, scales = fit_autoregression(series)
+    return float(series.size * ((1 - coefficients[-1].sum()) / scales[-1]) ** 2)
