@@ -26,6 +26,7 @@ from .contract import analysis as analysis
 from .contract import batched as batched
 from .contract import fixed as fixed
 from .engine.cluster import local_cluster as local_cluster
+from .engine.sweep import estimate as estimate
 from .engine.sweep import sweep as sweep
 from .errors import InputError as InputError
 from .errors import SweeplabError as SweeplabError
@@ -36,5 +37,6 @@ from .prices.files import read_assets as read_assets
 from .prices.monthly import monthly_prices as monthly_prices
 from .prices.published import published as published
 from .prices.reader import read_prices as read_prices
+from .store.cells import repair as repair
 from .store.reading import failures as failures
 from .store.reading import open as open

@@ -1,0 +1,139 @@
+"""The arguments of each call: for one cell, for a batch of cells, or for a group of cases."""
+
+import copy
+import itertools
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.contract import Check, check_arguments, spec_of
+from sweeplab.engine.entries import defaults_of
+from sweeplab.engine.grid import Column, Grid
+from sweeplab.errors import InputError
+from sweeplab.store.kinds import Array
+
+_CHECKED_AT_ONCE = 2**18
+_MUTABLE = (np.ndarray, pd.Series, pd.DataFrame, list, dict, set)
+
+
+class Caller:
+    def __init__(self, analysis: Callable[..., Any], grid: Grid) -> None:
+        self.spec, self.grid = spec_of(analysis), grid
+        self.columns = {name: column for name, column in grid.columns.items() if column.passed}
+        # A declared analysis is called without its wrapper, which is what fills in defaults.
+        defaults = defaults_of(analysis) if self.spec.results else {}
+        self.fixed = {n: v for n, v in (defaults | grid.fixed).items() if n not in self.columns}
+        self.as_arrays = {
+            name
+            for name, column in self.columns.items()
+            if self.spec.is_batched
+            and column.values.dtype.kind in "iuf"
+            and (name in self.spec.over or not self.spec.over)
+        }
+        self.is_batched = bool(self.as_arrays or self.spec.over)
+        self.mutable = [name for name, value in self.fixed.items() if isinstance(value, _MUTABLE)]
+        self.mutable += [name for name, c in self.columns.items() if c.values.dtype == object]
+        self.late_checks = [check for check in self.spec.checks if self._is_late(check)]
+
+    def _is_late(self, check: Check) -> bool:
+        """A check on an earlier sweep's results fails its own cells, and not the whole sweep."""
+        columns = [self.columns[name] for name in check_arguments(check) if name in self.columns]
+        return any(column.from_inputs or self.grid.group_by for column in columns)
+
+    def call(self, arguments: dict[str, Any]) -> Any:
+        for name in self.mutable:
+            arguments[name] = _protected(arguments[name])
+        for check in self.late_checks:
+            check(*(arguments[name] for name in check_arguments(check)))
+        return self.spec.bare(**arguments)
+
+    def _values(self, column: Column, cells: Array) -> Array:
+        return self.grid.pick(column.values, column.dims, cells)
+
+    def singles(self, cells: Array) -> Iterator[dict[str, Any]]:
+        names = list(self.columns)
+        lists = [self._values(column, cells).tolist() for column in self.columns.values()]
+        for row in zip(*lists, strict=True) if names else itertools.repeat((), len(cells)):
+            arguments = dict(zip(names, row, strict=False))
+            arguments.update(self.fixed)
+            yield arguments
+
+    def batches(self, cells: Array, names: Collection[str] | None = None) -> list[Array]:
+        """Split cells into those that agree on every argument that is not an array."""
+        keys = [
+            self.grid.pick(column.codes, column.dims, cells)
+            for name, column in self.columns.items()
+            if name not in self.as_arrays and (names is None or name in names)
+        ]
+        if not keys or not len(cells):
+            return [cells] if len(cells) else []
+        order = np.lexsort(keys)
+        breaks = np.diff(np.array(keys)[:, order]).any(axis=0)
+        return np.split(cells[order], np.flatnonzero(breaks) + 1)
+
+    def batch(self, cells: Array, names: Collection[str] | None = None) -> dict[str, Any]:
+        arguments = {n: v for n, v in self.fixed.items() if names is None or n in names}
+        for name, column in self.columns.items():
+            if names is None or name in names:
+                is_array = name in self.as_arrays
+                values = self._values(column, cells if is_array else cells[:1])
+                arguments[name] = values if is_array else values.tolist()[0]
+        for name in self.spec.over:
+            if name in arguments and name not in self.as_arrays:
+                if np.ndim(arguments[name]):
+                    raise InputError(f"{name} takes one number a cell. Sweep it as an axis.")
+                arguments[name] = np.repeat(
+                    self.spec.as_arrays({name: arguments[name]})[name], len(cells)
+                )
+        return arguments
+
+    def group(self, members: Array) -> tuple[dict[str, Any], str, list[Any]]:
+        """The arguments for a group of cases, the name of their axis, and their labels."""
+        axis = self.grid.columns[self.grid.group_by or ""].dims[0]
+        labels = self.grid.axes[axis].labels[self.grid.index(members, axis)].tolist()
+        arguments = next(self.singles(members[:1]))
+        for name, column in self.columns.items():
+            if axis in column.dims and name != self.grid.group_by:
+                values = map(_protected, self._values(column, members).tolist())
+                arguments[name] = dict(zip(labels, values, strict=True))
+        return arguments, axis, labels
+
+    def check_beforehand(self) -> None:
+        """Run each check once for every combination of the arguments that it reads."""
+        for check in self.spec.checks:
+            if check in self.late_checks:
+                continue
+            names = check_arguments(check)
+            dims = tuple({dim for n in names if n in self.columns for dim in self.columns[n].dims})
+            cells = self.grid.cells_at({d: np.arange(len(self.grid.axes[d].labels)) for d in dims})
+            for start in range(0, len(cells), _CHECKED_AT_ONCE):
+                self._check(check, cells[start : start + _CHECKED_AT_ONCE], dims)
+
+    def _check(self, check: Check, cells: Array, dims: tuple[str, ...]) -> None:
+        names = check_arguments(check)
+        calls: Iterator[tuple[Array, dict[str, Any]]]
+        if self.is_batched:
+            calls = ((batch, self.batch(batch, names)) for batch in self.batches(cells, names))
+        else:
+            calls = zip(cells[:, None], self.singles(cells), strict=True)
+        for batch, arguments in calls:
+            try:
+                check(*(arguments[name] for name in names))
+            except InputError as error:
+                if len(batch) > 1:  # narrow it down, to name the cell
+                    for half in np.array_split(batch, 2):
+                        self._check(check, half, dims)
+                where = f"At {self.grid.describe(batch[0], dims)}: " if dims else ""
+                raise InputError(f"{where}{error}") from None
+
+
+def _protected(value: Any) -> Any:
+    """Keep one cell from changing what the next receives."""
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    elif isinstance(value, _MUTABLE):
+        value = copy.deepcopy(value) if isinstance(value, list | set) else value.copy()
+    return value

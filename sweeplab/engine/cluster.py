@@ -1,0 +1,134 @@
+"""A private Dask cluster on this machine.
+
+The scheduler runs in this process and the workers are subprocesses, so a script needs no main
+guard. Everything listens on loopback, behind TLS credentials that never touch a command line.
+"""
+
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Security
+
+from sweeplab.engine import worker
+from sweeplab.errors import ClusterError
+
+_SETTINGS: dict[str, Any] = {
+    # The sweep finds a crashing cell itself; Dask would let it end three more workers first.
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.scheduler.worker-ttl": None,  # compiled code may hold the GIL for long
+    "distributed.scheduler.http.routes": [],  # HTTP has no credentials, so it serves nothing
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.tick.limit": "1000d",
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+_ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+
+
+@contextlib.contextmanager
+def local_cluster(workers: int | None = None) -> Iterator[Client]:
+    """Start `workers` processes (one a core by default), and yield a client for `sweep`.
+
+    Sweeps that share one pay for its start only once.
+    """
+    count = workers or CPU_COUNT
+    security = Security.temporary()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(dask.config.set(_SETTINGS))
+        cluster = stack.enter_context(
+            LocalCluster(
+                n_workers=0,
+                host="127.0.0.1",
+                security=security,
+                dashboard_address="127.0.0.1:0",  # None would still listen, on every interface
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=60,
+            )
+        )
+        client = stack.enter_context(Client(cluster, set_as_default=False))
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        orders = (sys.path, _SETTINGS, cluster.scheduler_address, security, scratch)
+        keepers = [stack.enter_context(_Keeper(pickle.dumps(orders))) for _ in range(count)]
+        client.expected_workers = count
+        while len(client.nthreads()) < count:
+            if any(keeper.gave_up.wait(0.05 / count) for keeper in keepers):
+                raise ClusterError("A local worker cannot start. Pass workers=1 to run without.")
+        yield client
+
+
+class _Keeper:
+    """Keeps one worker process alive."""
+
+    def __init__(self, orders: bytes) -> None:
+        self._orders, self._lock, self._closing = orders, threading.Lock(), False
+        self.gave_up = threading.Event()
+        self._process = self._start()
+        self._thread = threading.Thread(target=self._restart, daemon=True)
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(
+            [sys.executable, "-P", worker.__file__],
+            stdin=subprocess.PIPE,
+            env=os.environ | {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD},
+            start_new_session=True,  # Ctrl-C is the driver's to handle
+        )
+        assert process.stdin is not None
+        with contextlib.suppress(OSError):
+            process.stdin.write(self._orders)
+            process.stdin.flush()
+        return process
+
+    def _restart(self) -> None:
+        while True:
+            with self._process:
+                code = self._process.wait()
+            with self._lock:
+                if self._closing or code == worker.CANNOT_START:
+                    self.gave_up.set()
+                    return
+                self._process = self._start()
+
+    def __enter__(self) -> "_Keeper":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._closing = True
+            self._process.kill()
+        self._thread.join()
+
+
+@contextlib.contextmanager
+def connect(client: Any, workers: int | None) -> Iterator[Client]:
+    """Yield a client for what `sweep` was given, and close only what was opened here."""
+    if client is None:
+        with local_cluster(workers) as started:
+            yield started
+    elif isinstance(client, Client):
+        if client.status != "running":
+            raise ClusterError("That Dask client is closed. Connect again.")
+        yield client
+    elif callable(client):
+        yield client()
+    else:
+        try:
+            connected = Client(client, timeout="10s", set_as_default=False)
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
+            raise ClusterError(
+                f"Cannot reach a Dask scheduler at {client} ({error}). "
+                "Check the address, and that `dask scheduler` runs there."
+            ) from error
+        with connected:
+            yield connected

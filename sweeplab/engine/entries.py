@@ -1,0 +1,166 @@
+"""From the entries that a user writes to a checked grid."""
+
+import inspect
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sized
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweeplab.contract import Cases, Fixed, spec_of
+from sweeplab.engine.grid import Axis, Column, Grid
+from sweeplab.engine.inputs import grid_from_inputs
+from sweeplab.engine.labels import make_labels
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.store.kinds import Array, as_arguments, is_missing, kind_of, objects
+from sweeplab.store.layout import RESERVED
+
+MAX_CELLS = 10**9
+MAX_AXIS = 10**7
+_REQUIRED = inspect.Parameter.empty
+
+
+def defaults_of(analysis: Callable[..., Any]) -> dict[str, Any]:
+    """The arguments that can be given by name, each with its default or `Parameter.empty`."""
+    parameters = inspect.signature(analysis).parameters.values()
+    return {
+        p.name: p.default for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
+    }
+
+
+def build_grid(
+    analysis: Callable[..., Any],
+    entries: Mapping[str, Any],
+    inputs: xr.Dataset | None = None,
+    group_by: str | None = None,
+) -> Grid:
+    """Sort the entries into axes and fixed values, and refuse what the analysis cannot take."""
+    if not callable(analysis) or not isinstance(entries, Mapping):
+        raise InputError("sweep() takes a function, and then a dict from its arguments to values.")
+    defaults = defaults_of(analysis)
+    parameters = inspect.signature(analysis).parameters.values()
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    entries = {name: _normalised(name, entry) for name, entry in entries.items()}
+    inherited = (
+        inputs["status"].size if isinstance(inputs, xr.Dataset) and "status" in inputs else 1
+    )
+    _refuse_too_many(entries, inherited)
+
+    given: list[str] = []
+    for name, entry in entries.items():
+        fields, optional = (
+            (entry.fields, entry.optional) if isinstance(entry, Cases) else ([name], ())
+        )
+        given += fields
+        for field in fields:
+            if field not in defaults and field not in optional and not takes_any:
+                raise unknown_name("argument", field, defaults)
+    case_axes = [name for name, entry in entries.items() if isinstance(entry, Cases)]
+    _check_names([*given, *case_axes])
+
+    grid = Grid() if inputs is None else grid_from_inputs(inputs, defaults, {*given, *case_axes})
+    for name, entry in entries.items():
+        if isinstance(entry, Fixed):
+            grid.fixed[name] = entry.value
+        elif isinstance(entry, Cases):
+            _add_cases(grid, name, entry, defaults)
+        else:
+            labels, kind = make_labels(name, _items(entry))
+            grid.axes[name] = Axis(np.sort(labels), kind)
+            values = as_arguments(grid.axes[name].labels, kind, missing=None)
+            grid.columns[name] = Column((name,), values)
+
+    passed = {*grid.fixed, *(name for name, column in grid.columns.items() if column.passed)}
+    if missing := [
+        n for n, default in defaults.items() if default is _REQUIRED and n not in passed
+    ]:
+        raise InputError(f"The analysis needs {', '.join(missing)}. Add each to the grid.")
+    if group_by is not None:
+        _group(grid, group_by, analysis)
+    return grid
+
+
+def _normalised(name: str, entry: Any) -> Fixed | Cases | Sized:
+    if isinstance(entry, Mapping | pd.DataFrame):
+        return entry if isinstance(entry, Cases) else Cases(entry)
+    if isinstance(entry, np.ndarray | xr.DataArray):
+        if entry.ndim > 1:
+            raise InputError(f"{name} has {entry.ndim} dimensions. To pass it whole, use fixed().")
+        return np.asarray(entry) if entry.ndim else Fixed(np.asarray(entry).item())
+    if isinstance(entry, Iterator):
+        raise InputError(f"{name} is an iterator. Make it a list.")
+    if isinstance(entry, Collection) and not isinstance(
+        entry, str | bytes | pd.Series | xr.Dataset
+    ):
+        return entry
+    return entry if isinstance(entry, Fixed) else Fixed(entry)
+
+
+def _items(entry: Any) -> list[Any]:
+    is_plain = isinstance(entry, np.ndarray) and entry.dtype in (np.float64, np.int64)
+    return list(entry.tolist() if is_plain else entry)
+
+
+def _refuse_too_many(entries: Mapping[str, Any], inherited: int) -> None:
+    lengths = {name: len(entry) for name, entry in entries.items() if isinstance(entry, Sized)}
+    cells = inherited * math.prod(lengths.values())
+    if cells > MAX_CELLS or max(lengths.values(), default=0) > MAX_AXIS:
+        raise InputError(
+            f"The grid has {cells:,} cells, with axes of {lengths}. A sweep takes up to "
+            f"{MAX_CELLS:,} cells and {MAX_AXIS:,} values an axis. Thin the axes, or split it."
+        )
+
+
+def _check_names(names: list[str]) -> None:
+    for name in names:
+        if not (isinstance(name, str) and name.isidentifier()) or name in RESERVED:
+            raise InputError(
+                f"{name!r} cannot name an axis or a field. Use a Python name other than "
+                f"{' and '.join(RESERVED)}."
+            )
+        if names.count(name) > 1:
+            raise InputError(f"The grid sets {name!r} twice. Keep one of the two.")
+
+
+def _add_cases(grid: Grid, name: str, cases: Cases, defaults: Mapping[str, Any]) -> None:
+    given = list(cases)
+    labels, kind = make_labels(name, given)
+    order = np.argsort(labels)
+    grid.axes[name] = Axis(labels[order], kind, of_cases=True)
+    rows = [cases[given[i]] for i in order]
+    for field in cases.fields:
+        passed = field in defaults or field not in cases.optional
+        default = defaults.get(field, _REQUIRED) if passed else None
+        values = [row.get(field, default) for row in rows]
+        for i, value in enumerate(values):
+            if value is _REQUIRED:
+                raise InputError(f"Case {given[order[i]]!r} lacks {field!r}, which others set.")
+            if default is None and is_missing(value):  # a DataFrame turns None into NaN
+                values[i] = None
+        grid.columns[field] = Column((name,), _narrowed(values), passed)
+
+
+def _narrowed(items: list[Any]) -> Array:
+    """A numeric array where the items are all numbers, so that batches can take them."""
+    values = objects(items)
+    if kind_of(values) in ("float", "integer") and not any(x is None or x is pd.NA for x in items):
+        return np.array(items)
+    return values
+
+
+def _group(grid: Grid, name: str, analysis: Callable[..., Any]) -> None:
+    fields = [
+        n for n, column in grid.columns.items() if len(column.dims) == 1 and n not in grid.axes
+    ]
+    if name not in fields:
+        raise unknown_name("field to group by", name, fields)
+    if spec_of(analysis).is_batched:
+        raise InputError("A batched analysis takes cells one by one, so it cannot take groups.")
+    group = grid.columns[name]
+    labels = grid.axes[group.dims[0]].labels
+    for label, value in zip(labels.tolist(), group.values, strict=True):
+        if is_missing(value):
+            raise InputError(f"Case {label!r} has no {name}, so it belongs to no group.")
+    grid.group_by = name

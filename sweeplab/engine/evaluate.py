@@ -1,0 +1,182 @@
+"""Computing cells. An exception fails its own cell and no other."""
+
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sweeplab.engine.calls import Caller
+from sweeplab.engine.pace import Pace
+from sweeplab.engine.results import Piece, split_group, unpack
+from sweeplab.engine.schema import Schema
+from sweeplab.store import kinds
+from sweeplab.store.kinds import Array
+
+_LONGEST_MESSAGE = 2000
+_PLAIN_NUMBERS = frozenset({float, np.float64, bool, np.bool_})
+_FLOAT = np.dtype(float)
+
+
+@dataclass
+class Outcome:
+    """Computed cells, one a row. Either all succeeded, or all failed and there are no values."""
+
+    cells: Array
+    values: dict[str, Array]
+    messages: Array
+
+    @classmethod
+    def failure(cls, cells: Array, messages: Any) -> "Outcome":
+        return cls(cells, {}, np.array(np.broadcast_to(np.array(messages, object), len(cells))))
+
+    def take(self, rows: Array | slice) -> "Outcome":
+        values = {name: column[rows] for name, column in self.values.items()}
+        return Outcome(self.cells[rows], values, self.messages[rows])
+
+
+class Evaluation:
+    """Computes cells until they or the time run out."""
+
+    def __init__(self, caller: Caller, schema: Schema | None, pace: Pace, seconds: float) -> None:
+        self.caller, self.grid, self.schema, self.pace = caller, caller.grid, schema, pace
+        self.deadline = time.perf_counter() + seconds
+        self._failed: list[Outcome] = []
+        self._values: dict[str, Array] = {}
+        self._cells = np.empty(0, np.int64)
+        self._count = 0
+        self.traceback = ""  # of the first failure, from the analysis down
+
+    def run(self, cells: Array) -> tuple[list[Outcome], Array]:
+        """Return what was computed, and the cells that are left."""
+        if self.grid.group_by:
+            self._cells = np.concatenate([self._cells, *map(self.grid.members, cells)])
+            left = self._run_groups(cells)
+        else:
+            self._cells = np.empty_like(cells)
+            if self.grid.blocked is not None:
+                reasons = self.grid.reasons(cells)
+                self._failed.append(Outcome.failure(cells[reasons != ""], reasons[reasons != ""]))
+                cells = cells[reasons == ""]
+            left = self._run_batches(cells) if self.caller.is_batched else self._run_singles(cells)
+        done = Outcome(self._cells, self._values, np.full(len(self._cells), "", object))
+        outcomes = [done.take(slice(self._count))]
+        if self._failed:
+            failed = np.concatenate([outcome.cells for outcome in self._failed])
+            outcomes.append(Outcome(failed, {}, np.concatenate([o.messages for o in self._failed])))
+        return [outcome for outcome in outcomes if len(outcome.cells)], left
+
+    def _run_singles(self, cells: Array) -> Array:
+        start, clock, call = time.perf_counter(), time.perf_counter, self.caller.call
+        count, keep_quickly = 0, None
+        for count, arguments in enumerate(self.caller.singles(cells), 1):
+            try:
+                returned = call(arguments)
+                if keep_quickly and keep_quickly(returned, self._count):
+                    self._cells[self._count] = cells[count - 1]
+                    self._count += 1
+                else:
+                    self._keep(cells[count - 1 : count], unpack(returned, self.caller.spec, None))
+                    keep_quickly = keep_quickly or self._quick_keeper()
+            except (Exception, SystemExit) as error:
+                self._fail(cells[count - 1 : count], error)
+            if clock() > self.deadline:
+                break
+        self.pace.observe(count, clock() - start)
+        return cells[count:]
+
+    def _run_batches(self, cells: Array) -> Array:
+        batches = self.caller.batches(cells)[::-1]
+        count, start = 0, time.perf_counter()
+        while batches:
+            batch = batches.pop()
+            # A small remainder would cost nearly as much alone as the whole batch does.
+            if len(batch) > 1.5 * self.pace.batch:
+                batches.append(batch[self.pace.batch :])
+                batch = batch[: self.pace.batch]
+            self._run_batch(batch)
+            count, now = count + len(batch), time.perf_counter()
+            if count >= self.pace.batch or not batches or now > self.deadline:
+                self.pace.observe(count, now - start)
+                if now + (now - start) / 2 > self.deadline:
+                    break
+                count, start = 0, now
+        return np.concatenate([cells[:0], *batches[::-1]])
+
+    def _run_batch(self, cells: Array) -> None:
+        try:
+            returned = self.caller.call(self.caller.batch(cells))
+            self._keep(cells, unpack(returned, self.caller.spec, len(cells)))
+        except (Exception, SystemExit) as error:
+            if len(cells) == 1:
+                self._fail(cells, error)
+            else:
+                for half in np.array_split(cells, 2):
+                    self._run_batch(half)
+
+    def _run_groups(self, leaders: Array) -> Array:
+        start, count = time.perf_counter(), 0
+        for count, leader in enumerate(leaders, 1):  # noqa: B007
+            members = self.grid.members(leader)
+            if reason := max(self.grid.reasons(members)):
+                self._failed.append(Outcome.failure(members, f"In this cell's group: {reason}"))
+                continue
+            try:
+                arguments, axis, labels = self.caller.group(members)
+                pieces = unpack(self.caller.call(arguments), self.caller.spec, None)
+                self._keep(members, split_group(pieces, axis, labels))
+            except (Exception, SystemExit) as error:
+                self._fail(members, error)
+            if time.perf_counter() > self.deadline:
+                break
+        self.pace.observe(count, time.perf_counter() - start)
+        return leaders[count:]
+
+    def _keep(self, cells: Array, pieces: dict[str, Piece]) -> None:
+        """Copy results at once, since an analysis may return the same buffer again."""
+        schema = self.schema or Schema.of(pieces, self.grid)
+        values, self.schema = schema.conform(pieces), schema
+        if not self._values:
+            self._values = {
+                name: np.empty((len(self._cells), *schema.shape(name)), kinds.DTYPES[field.kind])
+                for name, field in schema.fields.items()
+            }
+        rows = slice(self._count, self._count + len(cells))
+        for name, column in values.items():
+            self._values[name][rows] = column
+        self._cells[rows], self._count = cells, rows.stop
+
+    def _quick_keeper(self) -> Callable[[Any, int], bool] | None:
+        """A shortcut for a dict of floats and arrays, where the checks would outweigh the cell."""
+        assert self.schema is not None
+        if self.schema.labels or any(f.kind not in kinds.REAL for f in self.schema.fields.values()):
+            return None
+        targets = [(name, column, column.shape[1:]) for name, column in self._values.items()]
+
+        def keep(returned: Any, row: int) -> bool:
+            if type(returned) is not dict or len(returned) != len(targets):
+                return False
+            for name, column, shape in targets:
+                value = returned.get(name)
+                if shape:
+                    if (
+                        type(value) is not np.ndarray
+                        or value.shape != shape
+                        or value.dtype != _FLOAT
+                    ):
+                        return False
+                elif type(value) not in _PLAIN_NUMBERS and not (
+                    type(value) is int and abs(value) < kinds.LARGEST_EXACT_INTEGER
+                ):
+                    return False
+                column[row] = value
+            return True
+
+        return keep
+
+    def _fail(self, cells: Array, error: BaseException) -> None:
+        message = f"{type(error).__name__}: {error}".removesuffix(": ")[:_LONGEST_MESSAGE]
+        self.traceback = self.traceback or "".join(traceback.format_exception(error)[3:])
+        self._failed.append(Outcome.failure(cells, message.encode(errors="replace").decode()))

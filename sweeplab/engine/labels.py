@@ -1,0 +1,125 @@
+"""Axis labels. One value has one label, however it was reached."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.errors import InputError, MismatchError
+from sweeplab.store.kinds import Array, as_kind, is_missing, kind_of, kind_of_value, objects
+
+# Labels this close, in relative terms, differ by rounding alone.
+SAME_LABEL = 1e-14
+
+
+def make_labels(name: str, items: list[Any]) -> tuple[Array, str]:
+    """Return the labels of an axis's values, and their kind. Among numbers, None is NaN."""
+    if not items:
+        raise InputError(f"The axis {name!r} is empty. Give it at least one value.")
+    for item in items:
+        if item is not None and kind_of_value(item) in (None, "complex"):
+            raise InputError(
+                f"The axis {name!r} holds a {type(item).__name__}, which cannot be a label. "
+                "Label such values with Cases, or pass the whole with fixed()."
+            )
+        if item is not None and (is_missing(item) or item != item):
+            raise InputError(f"The axis {name!r} holds {item}. Remove it, or write None.")
+    values, has_none = objects(items), any(item is None for item in items)
+    kind = kind_of(values)
+    labels: Array
+    if kind is None or (kind == "text" and has_none):
+        labels, kind = objects([str(item) for item in items]), "mixed"
+    elif kind == "float":
+        labels = _canonical(items)
+    elif kind in ("integer", "boolean") and not has_none:
+        if any(abs(int(item)) >= 2**63 for item in items):
+            raise InputError(f"The axis {name!r} holds a whole number beyond 64 bits.")
+        labels = values.astype(np.int64 if kind == "integer" else bool)
+    else:
+        labels = as_kind(values, kind)
+    repeated = pd.Index(labels).duplicated()
+    if kind == "float":
+        order = np.argsort(labels)
+        repeated[order[1:]] |= _same(labels[order[1:]], labels[order[:-1]])
+    if repeated.any():
+        raise InputError(f"The axis {name!r} repeats the value {items[repeated.argmax()]!r}.")
+    return labels, kind
+
+
+def _canonical(items: list[Any]) -> Array:
+    labels = np.array([np.nan if item is None else _shortest(float(str(item))) for item in items])
+    # linspace and arange miss zero by a rounding error, far below any other value's size.
+    sizes = np.sort(np.abs(labels[np.isfinite(labels)]))
+    if sizes.size > 2 and sizes[0] < 1e-9 * sizes[1] and not _looks_typed(sizes[0]):
+        labels[np.abs(labels) == sizes[0]] = 0.0
+    return np.asarray(labels + 0.0)  # turns -0.0 into 0.0
+
+
+def _looks_typed(value: float) -> bool:
+    return float(f"{value:.12g}") == value
+
+
+def _shortest(value: float) -> float:
+    """Round 0.30000000000000004 to 0.3, and leave 1/3 and 1.00000000001 as they are."""
+    if not _looks_typed(value):
+        for digits, tolerance in ((6, 1e-9), (12, 1e-15)):
+            short = float(f"{value:.{digits}g}")
+            if abs(short - value) <= tolerance * abs(value):
+                return short
+    return value
+
+
+def _same(left: Array, right: Array) -> Array:
+    return np.isclose(left, right, rtol=SAME_LABEL, atol=0, equal_nan=True)
+
+
+def merge_labels(name: str, stored: Array, labels: Array) -> tuple[Array, Array]:
+    """Append new labels to the stored ones. Return the whole axis, and where each label stands."""
+    types = {stored.dtype.kind, labels.dtype.kind}
+    if types == {"i", "f"}:
+        stored, labels = stored.astype(float), labels.astype(float)
+    elif len(types) > 1:
+        raise MismatchError(
+            f"The cube's axis {name!r} has labels such as {stored[:1].tolist()[0]!r}, and cannot "
+            f"also hold {labels[:1].tolist()[0]!r}. Choose another store."
+        )
+    positions = pd.Index(stored).get_indexer(pd.Index(labels))
+    if labels.dtype.kind == "f":
+        order = np.argsort(stored)
+        above = np.searchsorted(stored[order], labels)
+        for neighbour in (above - 1, above):
+            nearby = order[neighbour.clip(0, len(stored) - 1)]
+            positions = np.where((positions < 0) & _same(stored[nearby], labels), nearby, positions)
+    is_new = positions < 0
+    positions[is_new] = len(stored) + np.arange(is_new.sum())
+    return np.concatenate([stored, labels[is_new]]), positions
+
+
+def dates_of(value: object) -> Array | None:
+    """The dates of a series or table that is indexed by them."""
+    index = value.index if isinstance(value, pd.Series | pd.DataFrame) else value
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp(how="end").normalize()
+    if not isinstance(index, pd.DatetimeIndex):
+        return None
+    return (index if index.tz is None else index.tz_localize(None)).to_numpy("datetime64[ns]")
+
+
+def month_ends(dates: Array) -> Array:
+    ends: Array = (dates.astype("datetime64[M]") + 1).astype("datetime64[D]") - 1
+    return ends.astype("datetime64[ns]")
+
+
+def is_dated_series(value: object) -> bool:
+    """Whether a cube can hold `value` along an axis of dates."""
+    if not isinstance(value, pd.Series) or value.dtype.kind not in "fiu":
+        return False
+    return dates_of(value) is not None and value.index.is_unique and not value.index.hasnans
+
+
+def with_dates(stored: Array | None, dates: list[Array]) -> Array:
+    """Append to an axis of dates those that it lacks."""
+    stored = np.array([], "datetime64[ns]") if stored is None else stored
+    return np.concatenate(
+        [stored, np.setdiff1d(pd.unique(np.concatenate([stored, *dates])), stored)]
+    )

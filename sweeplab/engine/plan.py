@@ -1,0 +1,152 @@
+"""How a grid fits into a cube: where its cells go, which are left to do, and what must not mix."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.engine.fingerprint import Fingerprint, short_hash
+from sweeplab.engine.grid import Axis, Grid
+from sweeplab.engine.labels import merge_labels
+from sweeplab.engine.provenance import changes, provenance
+from sweeplab.engine.records import Recorder
+from sweeplab.engine.schema import Schema
+from sweeplab.errors import MismatchError
+from sweeplab.store.kinds import Array
+from sweeplab.store.layout import DONE, Field, Layout, Record, open_arrays, read_array, read_layout
+from sweeplab.store.location import Location
+
+
+class Plan:
+    """Reads the cube, if there is one, and changes nothing in it."""
+
+    def __init__(
+        self, analysis: Callable[..., Any], grid: Grid, location: Location, overwrite: bool
+    ) -> None:
+        self.grid, self.location, self.code = grid, location, Fingerprint(analysis)
+        self.attrs = provenance(analysis, grid, self.code)
+        stored = None if overwrite else read_layout(location)
+        # A cube in which nothing ever succeeded has nothing to mix or to lose.
+        self.stored = stored if stored and stored.results else None
+        self.records: dict[str, Record] = {}
+        self.positions: dict[str, Array] = {}
+        if self.stored:
+            self._follow(self.stored)
+        for name, axis in grid.axes.items():
+            self._place(name, axis)
+        self.sizes = {name: len(self.records[name].values) for name in grid.axes}
+        self.status = self._read_status()
+
+        earlier = self.stored.records if self.stored else {}
+        done = self.status == DONE if self.stored else None
+        recorder = Recorder(grid, earlier, self.sizes, self.positions, done, self.code.argument)
+        arguments, differences = recorder.merge()
+        self._refuse(differences)
+        self.records |= arguments
+        self.attrs["data_fingerprint"] = self._data_fingerprint()
+
+    def _follow(self, stored: Layout) -> None:
+        if set(stored.axes) != set(self.grid.axes):
+            self._refuse([f"its axes are {list(stored.axes)}, not {list(self.grid.axes)}"])
+        self._refuse(changes(stored.attrs, self.attrs))
+        self.grid.axes = {name: self.grid.axes[name] for name in stored.axes}
+        others = [*stored.attrs.get("other_versions", []), stored.attrs["versions"]]
+        if others := [versions for versions in others if versions != self.attrs["versions"]]:
+            self.attrs["other_versions"] = others
+
+    def _refuse(self, differences: list[str]) -> None:
+        if differences:
+            raise MismatchError(
+                f"The cube at {self.location.address} holds results of another sweep, and is left "
+                f"as it is: {'; '.join(differences)}. Undo the change, choose another store, or "
+                "replace the cube with overwrite=True (--overwrite)."
+            )
+
+    def _place(self, name: str, axis: Axis) -> None:
+        labels, kind, positions = axis.labels, axis.kind, np.arange(len(axis.labels))
+        if self.stored:
+            old = self.stored.records[name]
+            labels, positions = merge_labels(name, old.values, axis.labels)
+            if pd.isna(axis.labels).all():
+                kind = old.attrs["kind"]
+            elif kind != old.attrs["kind"] and not pd.isna(old.values).all():
+                kind = "mixed" if labels.dtype == object else "float"
+            column = self.grid.columns.get(name)
+            if axis.kind == "float" and column and not column.from_inputs:
+                # The analysis gets the stored label, which may differ in its last bit.
+                rounded = ~np.isnan(axis.labels)
+                column.values = column.values.copy()
+                column.values[rounded] = labels[positions][rounded].tolist()
+        attrs: dict[str, Any] = {"long_name": name, "kind": kind} | (
+            {} if kind == "date" else {"units": "1"}
+        )
+        attrs |= axis.attrs | ({"cases": True} if axis.of_cases else {})
+        self.records[name], self.positions[name] = Record((name,), labels, attrs), positions
+
+    def _read_status(self) -> Array:
+        """The state of each of the grid's cells."""
+        if not self.stored:
+            return np.zeros(self.grid.shape, np.uint8)
+        status = read_array(self.location, open_arrays(self.location)["status"])
+        for axis, positions in enumerate(self.positions.values()):
+            if not np.array_equal(positions, np.arange(status.shape[axis])):
+                known = positions < status.shape[axis]
+                status = status.take(np.where(known, positions, 0), axis)
+                status[(*[slice(None)] * axis, ~known)] = 0
+        return status
+
+    def _data_fingerprint(self) -> str:
+        order = {name: np.argsort(self.records[name].values) for name in self.grid.axes}
+        digests = [
+            (name, self.code.argument(record.values[np.ix_(*map(order.__getitem__, record.dims))]))
+            for name, record in sorted(self.records.items())
+            if set(record.dims) <= set(order)
+            and (name in order or record.attrs["argument"] in self.attrs["varying"])
+        ]
+        return short_hash(digests, sorted(self.attrs["argument_fingerprints"].items()))
+
+    def stored_schema(self) -> Schema | None:
+        """The results that the cube holds, with room for the dates of this grid's series."""
+        if not self.stored:
+            return None
+        results, records = self.stored.results, self.stored.records
+        fields = {field.attrs.get("result", name): field for name, field in results.items()}
+        dims = dict.fromkeys(dim for field in fields.values() for dim in field.dims)
+        labels = {dim: records[dim] for dim in dims if dim in records}
+        return Schema(fields, {d: self.stored.sizes[d] for d in dims}, labels).spanning(self.grid)
+
+    def layout(self, schema: Schema, cells_per_chunk: int) -> Layout:
+        results: dict[str, Field] = {}
+        for name, field in schema.fields.items():
+            stored_name = self.grid.stored_name(name)
+            renamed = {"result": name} if stored_name != name else {}
+            results[stored_name] = replace(field, attrs=field.attrs | renamed)
+        taken = {*results, *schema.sizes}
+        records = {(f"{n}_given" if n in taken else n): r for n, r in self.records.items()}
+        return Layout(
+            self.attrs,
+            tuple(self.grid.axes),
+            self.stored.cell_chunks
+            if self.stored
+            else chunk_shape(self.grid.shape, cells_per_chunk),
+            self.sizes | schema.sizes,
+            records | schema.labels,
+            results,
+            self.stored.chunks if self.stored else {},
+        )
+
+
+def chunk_shape(shape: tuple[int, ...], cells: int) -> tuple[int, ...]:
+    """About `cells` a chunk. The first axes are filled first, so a map of them reads few chunks."""
+    chunks = []
+    for length in shape:
+        chunks.append(math.ceil(length / math.ceil(length / max(cells, 1))))
+        cells //= chunks[-1]
+    # A small trial sweep may be extended later, and should not leave it with a file for each cell.
+    while shape and cells >= 2 and math.prod(chunks) <= 512:
+        chunks[chunks.index(min(chunks))] *= 2
+        cells //= 2
+    return tuple(chunks)

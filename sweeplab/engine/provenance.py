@@ -1,0 +1,89 @@
+"""What a cube says about the code and the fixed arguments behind it, and what has changed since."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sweeplab.engine.entries import defaults_of
+from sweeplab.engine.fingerprint import Fingerprint, short_hash
+from sweeplab.engine.grid import Grid
+from sweeplab.engine.labels import is_dated_series
+from sweeplab.engine.versions import versions
+
+_NOT_JSON = object()
+
+
+def provenance(analysis: Callable[..., Any], grid: Grid, code: Fingerprint) -> dict[str, Any]:
+    defaults = {
+        name: default
+        for name, default in defaults_of(analysis).items()
+        if default is not inspect.Parameter.empty and name not in {*grid.fixed, *grid.columns}
+    }
+    fixed = _json_items(grid.fixed)
+    named = analysis if hasattr(analysis, "__qualname__") else type(analysis)
+    module = "sweeplab" if str(named.__module__).startswith("sweeplab.") else named.__module__
+    return {
+        "analysis": f"{module}.{named.__qualname__}",
+        "fixed": fixed,
+        "defaults": _json_items(defaults),
+        "unrecorded": [
+            n for n, v in grid.fixed.items() if n not in fixed and not is_dated_series(v)
+        ],
+        "varying": {n: list(c.dims) for n, c in sorted(grid.columns.items()) if c.passed},
+        "group_by": grid.group_by or "",
+        "code_fingerprint": short_hash(sorted(code.parts.items())),
+        "code_fingerprints": code.parts,
+        "argument_fingerprints": {n: code.argument(v) for n, v in (defaults | grid.fixed).items()},
+        "versions": versions(),
+    }
+
+
+def _json_items(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: plain for name, v in values.items() if (plain := _as_json(v)) is not _NOT_JSON}
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        return value.item()
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if type(value) in (list, tuple) and len(value) <= 1000:
+        items = [_as_json(item) for item in value]
+        return _NOT_JSON if any(item is _NOT_JSON for item in items) else items
+    if type(value) is dict and all(type(key) is str for key in value):
+        return entries if len(entries := _json_items(value)) == len(value) else _NOT_JSON
+    return _NOT_JSON
+
+
+def changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Each way in which a sweep described by `new` would compute something else than `old`."""
+    found = []
+    if old["group_by"] != new["group_by"]:
+        found.append(f"group_by was {old['group_by'] or None}, and is {new['group_by'] or None}")
+    before, after = old["argument_fingerprints"], new["argument_fingerprints"]
+    for name in sorted({*before, *after, *old["varying"], *new["varying"]}):
+        along = [sorted(attrs["varying"].get(name, ())) for attrs in (old, new)]
+        if before.get(name) != after.get(name) or along[0] != along[1]:
+            was, now = _setting(old, name), _setting(new, name)
+            found.append(
+                f"{name} holds other data" if was == now else f"{name} was {was}, and is {now}"
+            )
+    if old["versions"]["python"] != new["versions"]["python"]:
+        found.append(f"it was computed under Python {old['versions']['python']}")
+    elif old["code_fingerprint"] != new["code_fingerprint"]:
+        before, after = old["code_fingerprints"], new["code_fingerprints"]
+        edited = [name for name in after if before.get(name, after[name]) != after[name]]
+        names = edited or sorted(before.keys() ^ after.keys())
+        found.append(f"the code changed: {', '.join(names[:8])}{', …' if names[8:] else ''}")
+    return found
+
+
+def _setting(attrs: dict[str, Any], name: str) -> str:
+    if name in attrs["varying"]:
+        return f"swept along {', '.join(attrs['varying'][name])}"
+    values = attrs["defaults"] | attrs["fixed"]
+    if name in values:
+        return repr(values[name])
+    return "fixed" if name in attrs["argument_fingerprints"] else "not an argument"

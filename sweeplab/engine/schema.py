@@ -1,0 +1,172 @@
+"""The names and shapes of an analysis's results. The first cell that succeeds sets them."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.engine.grid import Grid
+from sweeplab.engine.labels import month_ends, with_dates
+from sweeplab.engine.results import Piece
+from sweeplab.errors import InputError
+from sweeplab.store import kinds
+from sweeplab.store.kinds import Array
+from sweeplab.store.layout import RESERVED, Field, Record
+
+_SAME_SHAPE = "Every cell must return the same names and shapes: pad with NaN where needed."
+
+
+@dataclass
+class Schema:
+    fields: dict[str, Field]
+    sizes: dict[str, int]
+    labels: dict[str, Record]
+
+    @classmethod
+    def of(cls, pieces: dict[str, Piece], grid: Grid) -> "Schema":
+        schema = cls({}, {}, {})
+        for name, piece in pieces.items():
+            _check_names(name, piece.dims, grid)
+            kind = _kind(name, piece.data)
+            attrs = {k: v for k, v in piece.attrs.items() if k not in ("coordinates", "calendar")}
+            schema.fields[name] = Field(piece.dims, kind, attrs, piece.coordinate)
+            for dim, size in zip(piece.dims, piece.data.shape[1:], strict=True):
+                schema.sizes.setdefault(dim, size)
+            for dim, variable in piece.labels.items():
+                labels = _labels(dim, variable.values)
+                if labels.dtype.kind == "M":
+                    known = [schema.labels[dim].values] if dim in schema.labels else []
+                    labels = with_dates(None, [labels, *known])
+                attrs = {"long_name": dim, "units": "1"}
+                attrs |= {k: v for k, v in variable.attrs.items() if isinstance(v, str)}
+                schema.labels[dim] = Record((dim,), labels, attrs)
+        if clash := schema.fields.keys() & schema.sizes.keys():
+            raise InputError(f"{clash.pop()!r} names both a result and a dimension. Rename one.")
+        return schema.spanning(grid, is_new=True)
+
+    def spanning(self, grid: Grid, is_new: bool = False) -> "Schema":
+        """Lay out each dimension of dates to cover every series in the grid."""
+        labels = dict(self.labels)
+        for dim, record in self.labels.items():
+            if record.values.dtype.kind == "M":
+                dates = [dates for dates in grid.dates() if dates.size]
+                if (record.values == month_ends(record.values)).all():
+                    spans = {(d.min().astype("M8[M]"), d.max().astype("M8[M]") + 1) for d in dates}
+                    dates = [month_ends(np.arange(*span)) for span in spans]
+                axis = with_dates(None if is_new else record.values, [record.values, *dates])
+                labels[dim] = replace(record, values=axis)
+        return Schema(
+            self.fields, self.sizes | {d: len(r.values) for d, r in labels.items()}, labels
+        )
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self.sizes[dim] for dim in self.fields[name].dims)
+
+    @property
+    def bytes_per_cell(self) -> int:
+        return 1 + sum(8 * math.prod(self.shape(name)) for name in self.fields)
+
+    def same_as(self, other: "Schema") -> bool:
+        return (self.fields, self.sizes, list(self.labels)) == (
+            other.fields,
+            other.sizes,
+            list(other.labels),
+        ) and all(
+            _equal(record.values, other.labels[d].values) for d, record in self.labels.items()
+        )
+
+    def conform(self, pieces: dict[str, Piece]) -> dict[str, Array]:
+        """Return the results in the cube's shapes and types, or say how they differ from it."""
+        if pieces.keys() != self.fields.keys():
+            odd = sorted(pieces.keys() ^ self.fields.keys())
+            raise InputError(f"Only some cells return {', '.join(odd)}. {_SAME_SHAPE}")
+        places: dict[int, Array] = {}
+        return {name: self._conform(name, piece, places) for name, piece in pieces.items()}
+
+    def _conform(self, name: str, piece: Piece, places: dict[int, Array]) -> Array:
+        field, data = self.fields[name], self._typed(name, piece.data)
+        if piece.dims != field.dims:
+            if sorted(piece.dims) != sorted(field.dims) or data.ndim != len(field.dims) + 1:
+                raise InputError(
+                    f"{name!r} has dimensions {piece.dims} here, and {field.dims} in other cells. "
+                    + _SAME_SHAPE
+                )
+            data = data.transpose(0, *(1 + piece.dims.index(dim) for dim in field.dims))
+        for axis, dim in enumerate(field.dims, 1):
+            if (dim in self.labels) != (dim in piece.labels):
+                raise InputError(f"Only some cells label {dim!r}. {_SAME_SHAPE}")
+            if dim not in self.labels:
+                continue
+            stored, own = self.labels[dim].values, piece.labels[dim]
+            if stored.dtype.kind == "M":
+                if id(own) not in places:
+                    places[id(own)] = self._places(dim, _labels(dim, own.values))
+                aligned = kinds.blank(
+                    field.kind, (*data.shape[:axis], len(stored), *data.shape[axis + 1 :])
+                )
+                np.moveaxis(aligned, axis, 0)[places[id(own)]] = np.moveaxis(data, axis, 0)
+                data = aligned
+            elif data.shape[axis] == len(stored) and not _equal(stored, own.values):
+                raise InputError(
+                    f"The labels of {dim!r} differ between cells. Return them as a result instead."
+                )
+        if data.shape[1:] != self.shape(name):
+            raise InputError(
+                f"{name!r} has shape {data.shape[1:]} here, and {self.shape(name)} in other cells. "
+                + _SAME_SHAPE
+            )
+        return data
+
+    def _typed(self, name: str, data: Array) -> Array:
+        wanted = self.fields[name].kind
+        if data.dtype == np.float64 and wanted in kinds.REAL:
+            return data
+        kind = _kind(name, data)
+        fits = kind == wanted or (kind in kinds.REAL and wanted in {*kinds.REAL, "complex"})
+        if not fits and not pd.isna(data).all():
+            raise InputError(f"{name!r} is {kind} here, and {wanted} in other cells. Keep to one.")
+        if not fits:
+            return kinds.blank(wanted, data.shape)
+        typed = kinds.as_kind(data, wanted)
+        if kind == "integer" and (np.abs(typed) >= kinds.LARGEST_EXACT_INTEGER).any():
+            raise InputError(f"{name!r} is a whole number too large to store exactly. Return text.")
+        return typed
+
+    def _places(self, dim: str, dates: Array) -> Array:
+        places = pd.Index(self.labels[dim].values).get_indexer(pd.Index(dates))
+        if (places < 0).any():
+            raise InputError(
+                f"A result is dated {dates[places < 0][0].astype('M8[D]')}, but the cube's {dim!r} "
+                "holds only the dates of the input series, or their month ends."
+            )
+        if np.bincount(places, minlength=1).max() > 1:
+            raise InputError(f"A result repeats a date along {dim!r}.")
+        return places
+
+
+def _kind(name: str, data: Array) -> str:
+    if (kind := kinds.kind_of(data)) is None:
+        found = type(data.flat[0]).__name__ if data.size else data.dtype
+        raise InputError(f"A cube holds numbers, text and dates, but {name!r} holds {found}.")
+    return kind
+
+
+def _labels(dim: str, values: Array) -> Array:
+    kind = _kind(dim, values)
+    return values.astype(np.int64) if kind == "integer" else kinds.as_kind(values, kind)
+
+
+def _equal(left: Array, right: Array) -> bool:
+    return left.shape == right.shape and bool(
+        ((left == right) | (left != left) & (right != right)).all()
+    )
+
+
+def _check_names(name: str, dims: tuple[str, ...], grid: Grid) -> None:
+    for word in (name, *dims):
+        if word in RESERVED or not re.fullmatch(r"(?!__|zarr\.json)\w[\w .%()+-]*", word):
+            raise InputError(f"A cube cannot hold anything named {word!r}. Rename that result.")
+    if clash := [dim for dim in dims if dim in grid.axes]:
+        raise InputError(f"{clash[0]!r} is both an axis and a dimension of {name!r}. Rename one.")

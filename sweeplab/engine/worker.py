@@ -1,0 +1,46 @@
+"""A worker of the local cluster. It reads its orders from a pipe, and ends when that closes."""
+
+import asyncio
+import logging
+import os
+import pickle
+import sys
+import threading
+import traceback
+
+CANNOT_START = 78
+
+
+async def serve() -> None:
+    try:
+        sys.path[:], settings, scheduler, security, scratch = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_end_with_driver, args=(os.dup(0),), daemon=True).start()
+        import dask
+        from distributed import Worker
+
+        dask.config.set(settings)
+        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        worker = await Worker(
+            scheduler,
+            nthreads=1,
+            host="127.0.0.1",
+            dashboard=False,
+            dashboard_address="127.0.0.1:0",
+            security=security,
+            memory_limit=0,
+            local_directory=scratch,
+        )
+    except Exception:
+        traceback.print_exc()
+        os._exit(CANNOT_START)
+    await worker.finished()
+    os._exit(0)
+
+
+def _end_with_driver(pipe: int) -> None:
+    os.read(pipe, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    asyncio.run(serve())

@@ -1,0 +1,111 @@
+"""The kinds of value that a cube holds, and how each is stored."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Whole numbers and truth values are stored as floats, so that they can be missing.
+MISSING: dict[str, Any] = {
+    "float": np.nan,
+    "integer": np.nan,
+    "boolean": np.nan,
+    "complex": complex(np.nan, np.nan),
+    "text": "",
+    "date": np.datetime64("NaT", "ns"),
+}
+DTYPES: dict[str, Any] = dict.fromkeys(MISSING, np.float64) | {
+    "complex": np.complex128,
+    "text": object,
+    "date": "datetime64[ns]",
+}
+REAL = frozenset({"float", "integer", "boolean"})
+LARGEST_EXACT_INTEGER = 2**53
+DATE_ENCODING = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
+
+_BY_DTYPE = {"f": "float", "i": "integer", "u": "integer", "b": "boolean", "c": "complex"} | {
+    "U": "text",
+    "T": "text",
+    "M": "date",
+}
+_BY_TYPE: list[tuple[Any, str]] = [
+    ((bool, np.bool_), "boolean"),
+    ((int, np.integer), "integer"),
+    ((float, np.floating), "float"),
+    ((complex, np.complexfloating), "complex"),
+    (str, "text"),
+    ((datetime.date, np.datetime64), "date"),
+]
+
+
+def kind_of_value(value: object) -> str | None:
+    return next((kind for types, kind in _BY_TYPE if isinstance(value, types)), None)
+
+
+def kind_of(values: Array) -> str | None:
+    """The one kind that covers `values`, where None counts as missing; or None if there is none."""
+    if values.dtype != object:
+        return _BY_DTYPE.get(values.dtype.kind)
+    kinds = {kind_of_value(value) for value in values.flat if not is_missing(value)}
+    if len(kinds) == 1:
+        return kinds.pop()
+    return "float" if kinds <= {"float", "integer"} else None
+
+
+def is_missing(value: object) -> bool:
+    return value is None or value is pd.NA or (isinstance(value, float) and value != value)
+
+
+def blank(kind: str, shape: tuple[int, ...]) -> Array:
+    return np.full(shape, MISSING[kind], DTYPES[kind])
+
+
+def as_kind(values: Array, kind: str) -> Array:
+    """Convert to the type in which `kind` is held."""
+    if values.dtype == object:
+        missing = np.array(None if kind == "date" else MISSING[kind], object)
+        values = np.where(pd.isna(values), missing, values)
+    return values.astype(DTYPES[kind], copy=False)
+
+
+def as_arguments(values: Array, kind: str | None, missing: object) -> Array:
+    """Give stored values back their types, with `missing` where there is none."""
+    if kind == "mixed":
+        return objects([_from_label(label) for label in values.flat]).reshape(values.shape)
+    if values.dtype.kind == "M":
+        return objects(list(pd.DatetimeIndex(values.ravel()))).reshape(values.shape)
+    if values.dtype.kind in "OUT":
+        values = values.astype(object)
+        return np.where(values == "", None, values) if missing is None else values  # type: ignore[call-overload]
+    if values.dtype.kind != "f":
+        return values
+    absent = np.isnan(values)
+    filled = np.where(absent, 0, values)
+    with np.errstate(invalid="ignore"):
+        typed = filled.astype({"integer": np.int64, "boolean": bool}.get(kind or "", np.float64))
+    if (typed != filled).any():  # a result's kind is that of its first cell
+        typed = filled
+    if not absent.any():
+        return typed
+    if missing is not None and typed.dtype.kind == "f":
+        return values
+    return np.where(absent, np.array(missing, object), typed.astype(object))
+
+
+def objects(items: list[Any]) -> Array:
+    """A flat array of `items`, which numpy does not look inside."""
+    return np.fromiter(items, object, len(items))
+
+
+def _from_label(label: str) -> object:
+    """Undo `str` for an axis that mixes text with None or numbers."""
+    for parse in ({"": None, "None": None, "True": True, "False": False}.__getitem__, int, float):
+        try:
+            return parse(label)
+        except (KeyError, ValueError):
+            continue
+    return label

@@ -1,0 +1,121 @@
+"""Where a cube lives, and how one driver keeps others out of it."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import psutil
+from zarr.abc.store import Store
+from zarr.core.buffer import default_buffer_prototype
+from zarr.core.sync import sync
+from zarr.storage import MemoryStore
+
+from sweeplab.errors import StoreError
+
+ROOT = "zarr.json"
+# Inside an array's folder, where no zarr reader looks for members.
+DRIVER = "status/driver"
+
+
+class Location(ABC):
+    """A zarr store with a lock. Workers get its address alone, and never a credential."""
+
+    address: str
+    store: Store
+
+    @abstractmethod
+    def __init__(self, address: str) -> None: ...
+
+    @abstractmethod
+    def lock(self, token: str) -> AbstractContextManager[None]:
+        """Refuse a second driver, and show `token` to the workers that may write."""
+
+    @abstractmethod
+    def children(self) -> list[str]:
+        """The names at the top of the store."""
+
+    @abstractmethod
+    def free_bytes(self) -> float: ...
+
+    def ignores_case(self) -> bool:
+        return False
+
+    def read(self, key: str) -> bytes | None:
+        with self.explaining_errors():
+            found = sync(self.store.get(key, default_buffer_prototype()))
+        return None if found is None else found.to_bytes()
+
+    def write(self, key: str, content: bytes) -> None:
+        with self.explaining_errors():
+            sync(self.store.set(key, default_buffer_prototype().buffer.from_bytes(content)))
+
+    def remove(self, key: str) -> None:
+        with self.explaining_errors():
+            sync(self.store.delete(key))
+
+    def keys(self, array: str) -> list[str]:
+        async def listed() -> list[str]:
+            return [key async for key in self.store.list_prefix(f"{array}/")]
+
+        with self.explaining_errors():
+            return sync(listed())
+
+    def remove_array(self, array: str) -> None:
+        # The metadata goes last, so that what a kill leaves is still known to be an array.
+        for key in sorted(self.keys(array), key=lambda key: key.endswith(ROOT)):
+            if not key.startswith(DRIVER):
+                self.remove(key)
+
+    def is_held_by(self, token: str) -> bool:
+        return (self.read(DRIVER) or b"").startswith(token.encode())
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(
+                f"Cannot use {self.address}: {error.strerror or error}. Finished cells are kept. "
+                "Make room or give access, then run the same sweep again."
+            ) from error
+
+    def busy(self) -> StoreError:
+        return StoreError(
+            f"Another sweep is writing to {self.address}. Wait for it, or choose another store."
+        )
+
+
+class Memory(Location):
+    """For a sweep without a store. A worker's copy is empty, so its results go to the driver."""
+
+    def __init__(self, address: str = "memory") -> None:
+        self.address, self.store = address, MemoryStore()
+
+    @contextmanager
+    def lock(self, token: str) -> Iterator[None]:
+        self.write(DRIVER, token.encode())
+        yield
+
+    def children(self) -> list[str]:
+        return [ROOT] if self.read(ROOT) else []
+
+    def free_bytes(self) -> float:
+        return float(psutil.virtual_memory().available) / 2  # packed, and then loaded
+
+
+def locate(store: str | os.PathLike[str] | None) -> Location:
+    """Return the location of a path, of an s3:// address, or of a cube that stays in memory."""
+    from sweeplab.store.folder import Folder
+
+    if store is None:
+        return Memory()
+    address = os.fspath(store)
+    if address.startswith("s3://"):
+        from sweeplab.store.bucket import Bucket
+
+        return Bucket(address)
+    if scheme := re.match(r"\w+://", address):
+        raise StoreError(f"A store is a folder or an s3:// address, not {scheme[0]}.")
+    return Folder(address)

@@ -1,0 +1,108 @@
+"""Opening a cube, and asking how its cells fared."""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweeplab.errors import StoreError
+from sweeplab.store.layout import DONE, FAILED, PENDING, read_attrs
+from sweeplab.store.location import Location, Memory, locate
+
+
+def open(store: str | os.PathLike[str], *, chunks: Any = "auto") -> xr.Dataset:
+    """Open a cube lazily, with its axes sorted. Each read sees the cells finished by then.
+
+    With `chunks=None` the arrays bypass Dask, which is quicker for small selections.
+    """
+    return open_location(locate(store), chunks)
+
+
+def open_location(location: Location, chunks: Any = "auto") -> xr.Dataset:
+    if (attrs := read_attrs(location)) is None:
+        raise StoreError(f"There is no cube at {location.address}.")
+    with location.explaining_errors():
+        cube = xr.open_dataset(
+            location.store,  # type: ignore[arg-type]
+            engine="zarr",
+            consolidated=True,
+            zarr_format=3,
+            cache=False,
+            decode_timedelta=False,
+        )
+    # An extension appends its labels, so the stored order tells the cube's history.
+    order = {
+        name: index.argsort()
+        for name, index in cube.indexes.items()
+        if (name in attrs["axes"] or index.dtype.kind == "M") and not index.is_monotonic_increasing
+    }
+    cube = cube.isel(order)
+    cube = cube[[*(name for name in attrs["results"] if name in cube.data_vars), *cube.variables]]
+    for name, variable in dict(cube.variables).items():
+        is_label = name in cube.coords and name not in attrs["results"]
+        if is_label or isinstance(location, Memory):
+            variable = variable.load()
+        elif chunks is None:
+            continue
+        else:
+            variable = _with_dask(variable, chunks)
+        # pandas and the plotting libraries take text as objects, and not in numpy's string type.
+        if variable.dtype.kind == "T":
+            cube[name] = xr.Variable(variable.dims, variable.data.astype(object), variable.attrs)
+        elif name not in cube.indexes:
+            cube[name] = variable
+    return cube
+
+
+def _with_dask(variable: xr.Variable, chunks: Any) -> xr.Variable:
+    """Join stored chunks into Dask chunks, since a task for each small file is slow."""
+    from dask.array.core import normalize_chunks
+
+    if chunks == "auto" and variable.size:
+        stored = tuple(map(min, variable.encoding["chunks"], variable.shape))
+        joined = normalize_chunks("auto", variable.shape, 2**25, np.dtype(float), stored)
+        chunks = dict(zip(variable.dims, joined, strict=True))
+    elif isinstance(chunks, dict):
+        chunks = {dim: size for dim, size in chunks.items() if dim in variable.dims}
+    # An unnamed array gets a fresh name, so Dask never answers from an earlier read.
+    return variable.chunk(chunks if variable.size else -1, name=False)  # type: ignore[arg-type]
+
+
+class Tally(NamedTuple):
+    done: int
+    pending: int
+    failed: int
+
+
+def tally(cube: xr.Dataset) -> Tally:
+    """Count the cells in each state."""
+    status = cube["status"].to_numpy()
+    return Tally(*(int(np.count_nonzero(status == state)) for state in (DONE, PENDING, FAILED)))
+
+
+def failures(cube: xr.Dataset | str | os.PathLike[str]) -> pd.DataFrame:
+    """Return a row for each failed cell: its labels, its scalar arguments and its `message`."""
+    if not isinstance(cube, xr.Dataset):
+        cube = open(cube)
+    status = cube["status"].variable
+    failed = np.argwhere(status.to_numpy() == FAILED)
+    points = {
+        dim: xr.Variable("row", index) for dim, index in zip(status.dims, failed.T, strict=True)
+    }
+
+    def at_failures(variable: xr.Variable) -> Any:
+        chosen: Any = variable.isel(points, missing_dims="ignore").to_numpy() if len(failed) else []
+        return np.broadcast_to(chosen, len(failed)).tolist() if np.ndim(chosen) == 0 else chosen
+
+    table = {
+        name: at_failures(cube.variables[name])
+        for name in dict.fromkeys([*status.dims, *cube.coords])
+        if set(cube.variables[name].dims) <= set(status.dims)
+        and name not in cube.attrs["results"]
+        and cube.variables[name].attrs.get("kind") != "fingerprint"
+    }
+    for name, value in cube.attrs["fixed"].items():
+        table.setdefault(name, [value] * len(failed))
+    return pd.DataFrame(table | {"message": list(at_failures(cube["failure"].variable))})
