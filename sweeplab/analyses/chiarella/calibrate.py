@@ -19,7 +19,7 @@ from sweeplab.numerics.calibration.fit import fit_model
 
 @analysis(
     {**SCALARS, "time": TIME, **HISTORIES},
-    checks=[*inputs.OPTION_CHECKS, inputs.check_method, inputs.check_class, inputs.check_series],
+    checks=[*inputs.FIT_CHECKS, inputs.check_series],
 )
 def calibrate(
     prices: pd.Series,

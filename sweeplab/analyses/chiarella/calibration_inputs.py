@@ -92,7 +92,7 @@ def require_whole(name: str, value: object, least: int, most: int) -> None:
     )
 
 
-def require_length(months: int, drift_order: int | None) -> None:
+def require_length(months: int, drift_order: int | None, name: str = "drift_order") -> None:
     """Refuse a series that is too short for a fit or for its drift, or too long."""
     if not FEWEST_MONTHS <= months <= MOST_MONTHS:
         raise InputError(
@@ -100,10 +100,10 @@ def require_length(months: int, drift_order: int | None) -> None:
             f"series has {months:,}. Use a {'shorter' if months > MOST_MONTHS else 'longer'} one."
         )
     if drift_order is not None:
-        require_whole("drift_order", drift_order, 0, MOST_MONTHS)
+        require_whole(name, drift_order, 0, MOST_MONTHS)
         if drift_order > highest_order(months):
             raise InputError(
-                f"{months:,} monthly prices are too few for drift_order={drift_order:g}. "
+                f"{months:,} monthly prices are too few for {name}={drift_order:g}. "
                 f"Choose at most {highest_order(months)}, or use a longer series."
             )
 
@@ -111,6 +111,10 @@ def require_length(months: int, drift_order: int | None) -> None:
 def check_series(prices: pd.Series, drift_order: int | None) -> None:
     log_prices = to_monthly(prices).log_prices
     require_length(log_prices.size, drift_order)
+    require_movement(log_prices, drift_order)
+
+
+def require_movement(log_prices: Array, drift_order: int | None) -> None:
     moving = np.count_nonzero(log_prices[1:] != log_prices[:-1])
     if 2 * moving < log_prices.size:
         raise InputError(
@@ -170,4 +174,13 @@ def check_lag(lag: int) -> None:
     require("lag", lag, lambda x: (x.size == 1) & np.isin(x, (0, 1)), requirement)
 
 
-OPTION_CHECKS = (check_model, check_filter, check_alpha, check_gamma, check_noise_ratio, check_lag)
+FIT_CHECKS = (
+    check_model,
+    check_filter,
+    check_alpha,
+    check_gamma,
+    check_noise_ratio,
+    check_lag,
+    check_method,
+    check_class,
+)

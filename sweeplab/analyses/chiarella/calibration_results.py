@@ -47,6 +47,10 @@ SETTINGS = {
     "drift_order": Result("Order of the drift polynomial"),
     "observations": Result("Number of monthly prices"),
 }
+MARKS = {
+    "alpha_estimate": Result("α if it came from the data, otherwise NaN", "per month"),
+    "gamma_estimate": Result("γ if it came from the data, otherwise NaN", "months per log price"),
+}
 PRICE_FLAGS = {
     "outlier": Result("One or two months dominate the variance"),
     "stale": Result("The price is pegged or stale for long"),
@@ -68,8 +72,7 @@ SCALARS = {
     "log_likelihood": Result("Total log-likelihood"),
     "log_likelihood_per_month": Result("Log-likelihood per return"),
     "autocorrelation": Result("First autocorrelation of the de-drifted returns"),
-    "alpha_estimate": Result("α if it came from the data, otherwise NaN", "per month"),
-    "gamma_estimate": Result("γ if it came from the data, otherwise NaN", "months per log price"),
+    **MARKS,
     "response_offset": Result("a in r/sd(r) ≈ a + b·tanh(γ̃·m/sd(m) + c)"),
     "response_amplitude": Result("b in the trend response"),
     "response_slope": Result("γ̃ in the trend response, identified or not"),
@@ -125,9 +128,17 @@ def settings(fit: Fit, ratio: AssumedRatio) -> dict[str, Any]:
     return dict(zip(SETTINGS, values, strict=True))
 
 
+def marks(fit: Fit) -> dict[str, float]:
+    """The results in `MARKS`, which tell the next sweep of a chain what it must estimate again."""
+    return {
+        "alpha_estimate": fit.series.alpha if fit.options.alpha is None else math.nan,
+        "gamma_estimate": fit.gamma if fit.options.gamma is None else math.nan,
+    }
+
+
 def scalars(fit: Fit, log_prices: Array, ratio: AssumedRatio) -> tuple[dict[str, Any], Caveats]:
     """The results in `SCALARS`, with the flags left as caveats that the caller may add to."""
-    estimate, series, options = fit.estimate, fit.series, fit.options
+    estimate, series = fit.estimate, fit.series
     errors = standard_errors(fit, ratio)
     results = {
         **estimates(fit),
@@ -138,8 +149,7 @@ def scalars(fit: Fit, log_prices: Array, ratio: AssumedRatio) -> tuple[dict[str,
         "log_likelihood": estimate.log_likelihood,
         "log_likelihood_per_month": estimate.log_likelihood / series.returns.size,
         "autocorrelation": first_autocorrelation(series.returns),
-        "alpha_estimate": series.alpha if options.alpha is None else math.nan,
-        "gamma_estimate": fit.gamma if options.gamma is None else math.nan,
+        **marks(fit),
         **{f"response_{name}": x for name, x in (fit.response or _NO_RESPONSE)._asdict().items()},
         "em_iterations": estimate.iterations,
     }

@@ -1,0 +1,150 @@
+"""The paper's three steps, on a class of assets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.analyses.chiarella import calibration_groups as groups
+from sweeplab.analyses.chiarella import calibration_inputs as inputs
+from sweeplab.analyses.chiarella.calibration_flags import Caveats, flag_results
+from sweeplab.analyses.chiarella.calibration_groups import PerCase, of_case
+from sweeplab.analyses.chiarella.calibration_results import (
+    HISTORIES,
+    SCALARS,
+    TIME,
+    histories,
+    scalars,
+)
+from sweeplab.contract import Result, analysis
+from sweeplab.numerics.calibration.em import em_start, fit_em
+from sweeplab.numerics.calibration.fit import Fit, dedrift, fit_dedrifted, log_likelihood
+from sweeplab.numerics.calibration.linear import fit_linear
+from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS, ratio_interval
+from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.calibration.response import fit_response
+
+_EACH = {
+    **SCALARS,
+    "noise_ratio_step1": Result("The asset's own Σ in step 1; de-drifting inflates it"),
+    "step1_boundary": Result("The asset's own interval reaches Σ = 1 or infinity"),
+    "step2_boundary": Result("Step 2's interval reaches Σ = 1 or infinity"),
+    "alone": Result("The class has one asset"),
+    **HISTORIES,
+}
+RESULTS = {
+    "case": groups.CASE,
+    "time": TIME,
+    "trial_ratio": groups.TRIAL_RATIO,
+    **groups.along_case(_EACH),
+    "noise_ratio_step2": Result("The class's Σ in step 2; de-drifting inflates it"),
+    "step2_interval": Result("Σ within 1.92 of step 2's maximum; no confidence interval"),
+    "step2_low": Result("Its lower end; 0 if open"),
+    "step2_high": Result("Its upper end; infinite if open"),
+    "step2_profile": Result("Step 2's log-likelihood less its maximum", "1", ("trial_ratio",)),
+}
+_CHECKS = (*inputs.FIT_CHECKS, inputs.check_series)
+
+
+@analysis(RESULTS, checks=[groups.check_group, *map(groups.for_each_case, _CHECKS)])
+def calibrate_class(
+    prices: Mapping[Any, pd.Series],
+    *,
+    asset_class: PerCase[str | None] = None,
+    model: PerCase[str] = "linear",
+    drift_order: PerCase[int | None] = None,
+    alpha: PerCase[float | None] = 0.2,
+    gamma: PerCase[float | None] = None,
+    noise_ratio: PerCase[float | None] = None,
+    lag: PerCase[int] = 1,
+    filter: PerCase[str | None] = None,
+    method: str = "likelihood",
+    alpha_estimate: PerCase[float | None] = None,
+    gamma_estimate: PerCase[float | None] = None,
+) -> dict[str, Any]:
+    """Calibrate several assets with one trend response and one Σ.
+
+    Step 1 fits each asset's linear model with σV free. Step 2 finds the Σ that maximises their
+    summed likelihood. Step 3 refits each asset with σV = σN / Σ, and gives `calibrate`'s results.
+    With `method="em"`, step 2 holds the other parameters still, as the paper does; otherwise it
+    re-optimises them.
+
+    Step 2 nearly always ends on a boundary. Then step 3 assumes the paper's Σ for the class,
+    unless `noise_ratio` is given. To measure Σ, use `excess_volatility`.
+
+    `prices` maps names to Series. The other arguments are `calibrate`'s, each of them one value
+    or a dict by name.
+    """
+    monthly = {label: inputs.to_monthly(series) for label, series in prices.items()}
+    ratios = {
+        c: inputs.assumed_ratio(of_case(asset_class, c), of_case(noise_ratio, c)) for c in prices
+    }
+    options = {
+        c: inputs.fit_options(
+            of_case(model, c),
+            of_case(drift_order, c),
+            inputs.unless_estimated(of_case(alpha, c), of_case(alpha_estimate, c)),
+            inputs.unless_estimated(of_case(gamma, c), of_case(gamma_estimate, c)),
+            ratios[c].value,
+            of_case(lag, c),
+            of_case(filter, c),
+            method,
+            usual_filter="grid",
+        )
+        for c in prices
+    }
+    series = {c: dedrift(monthly[c].log_prices, options[c]) for c in prices}
+    response = fit_response(each.scatter for each in series.values())
+
+    free_fit = _step1_by_em if method == "em" else _step1_by_profile
+    linear = {c: options[c]._replace(model="linear", method="likelihood") for c in prices}
+    step1 = {c: free_fit(fit_dedrifted(series[c], linear[c], response)) for c in prices}
+    profile = np.sum([heights for _, heights in step1.values()], axis=0)
+    step2 = ratio_interval(profile)
+
+    dates = np.unique(np.concatenate([each.dates for each in monthly.values()]))
+    along_time = {name: np.full((len(prices), dates.size), np.nan) for name in HISTORIES}
+    rows = []
+    for row, c in enumerate(prices):
+        ratio, (own, heights) = ratios[c], step1[c]
+        if step2.bounded and of_case(noise_ratio, c) is None:
+            error = (step2.high - step2.low) / (2 * 1.96)
+            ratio = inputs.AssumedRatio(step2.best, error, "assumed: step 2")
+        fit = fit_dedrifted(series[c], options[c]._replace(noise_ratio=ratio.value), response)
+        results, caveats = scalars(fit, monthly[c].log_prices, ratio)
+        steps: Caveats = {
+            "step1_boundary": (not ratio_interval(heights).bounded, "step 1 Σ unbounded"),
+            "step2_boundary": (not step2.bounded, "step 2 Σ unbounded, so not used"),
+            "alone": (len(prices) == 1, "a class of one asset"),
+        }
+        rows.append(results | {"noise_ratio_step1": own} | flag_results(caveats | steps))
+        for name, history in histories(fit, monthly[c].log_prices).items():
+            along_time[name][row, dates.searchsorted(monthly[c].dates)] = history
+    return {
+        "case": list(prices),
+        "time": dates,
+        "trial_ratio": TRIAL_RATIOS,
+        **groups.stack_cases(rows),
+        **along_time,
+        "noise_ratio_step2": step2.best,
+        "step2_interval": str(step2),
+        "step2_low": step2.low,
+        "step2_high": step2.high,
+        "step2_profile": profile - profile.max(),
+    }
+
+
+def _step1_by_profile(fit: Fit) -> tuple[float, Array]:
+    """An asset's own Σ, and its log-likelihood at each trial Σ with the rest re-optimised."""
+    trials = TRIAL_RATIOS.tolist()
+    heights = np.array([fit_linear(fit.observed, ratio).log_likelihood for ratio in trials])
+    return ratio_interval(heights).best, heights
+
+
+def _step1_by_em(fit: Fit) -> tuple[float, Array]:
+    """An asset's own Σ, and its log-likelihood at each trial Σ with the rest left as EM had it."""
+    start = em_start(fit.observed, fit.options.noise_ratio, cubic=False)
+    own = fit_em(fit.observed, start, tied=False).parameters
+    trials = [own._replace(sigma_v=own.sigma_n / ratio) for ratio in TRIAL_RATIOS.tolist()]
+    return own.sigma_n / own.sigma_v, np.array([log_likelihood(t, fit.observed) for t in trials])

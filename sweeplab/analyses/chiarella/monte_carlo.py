@@ -1,0 +1,197 @@
+"""How well the calibration recovers a known model, de-drifting included."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweeplab.analyses.chiarella import calibration_inputs as inputs
+from sweeplab.analyses.chiarella import calibration_results as shared
+from sweeplab.analyses.chiarella import checks
+from sweeplab.analyses.chiarella.calibration_flags import fit_caveats, flag_results
+from sweeplab.contract import Result, analysis
+from sweeplab.errors import InputError
+from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
+from sweeplab.numerics.calibration.surrogates import model_path
+from sweeplab.numerics.chiarella.model import Model
+
+_ROLES = {
+    "": "{}",
+    "_se": "Standard error of {}",
+    "_true": "Simulated value of {}",
+    "_again": "Refit of a path from the refitted model: {}",
+}
+_NUMBERS = {
+    name + suffix: Result(role.format(result.long_name), result.units)
+    for suffix, role in _ROLES.items()
+    for name, result in shared.ESTIMATES.items()
+}
+RESULTS = {
+    **_NUMBERS,
+    **shared.FIT_FLAGS,
+    "diverged": Result("The simulated path escaped"),
+    "flags": shared.PRICE_FLAGS["flags"],
+}
+_SUMMARIES = {
+    "truth": "The value simulated",
+    "mean": "Mean of the refits",
+    "bias": "Mean of the refits less the value simulated",
+    "std": "Standard deviation of the refits",
+    "refit_low": "Lower quantile of the refits",
+    "refit_high": "Upper quantile of the refits",
+    "low": "Lower end of the bias-corrected interval",
+    "high": "Upper end of the bias-corrected interval",
+    "coverage": "Measured coverage of the bias-corrected interval",
+    "hessian_coverage": "Measured coverage of the interval from standard errors",
+    "refits": "Number of refits",
+}
+
+
+def _check_truth(alpha: float, gamma: float, noise_ratio: float) -> None:
+    for name, value in (("alpha", alpha), ("gamma", gamma), ("noise_ratio", noise_ratio)):
+        checks.require(name, value, lambda x: x > 0, "a positive number, to simulate with")
+
+
+def _check_length(observations: int, drift_order: int | None) -> None:
+    inputs.require_whole("observations", observations, inputs.FEWEST_MONTHS, inputs.MOST_MONTHS)
+    inputs.require_length(int(observations), drift_order)
+
+
+def _check_estimator(
+    method: str, model: str | None, filter: str | None, noise_ratio: float
+) -> None:
+    inputs.check_model(model or "linear")
+    inputs.check_method(method, model or "cubic", filter, noise_ratio)
+
+
+_CHECKS = (
+    *(checks.check_kappa, checks.check_kappa3, checks.check_beta, checks.check_sigma_n),
+    *(_check_truth, inputs.check_alpha, inputs.check_gamma, inputs.check_noise_ratio),
+    *(inputs.check_lag, inputs.check_filter, _check_length, _check_estimator, checks.check_seed),
+)
+
+
+@analysis(RESULTS, checks=_CHECKS)
+def refit(
+    *,
+    kappa: float,
+    kappa3: float = 0.0,
+    beta: float,
+    gamma: float,
+    alpha: float,
+    sigma_n: float,
+    noise_ratio: float,
+    observations: int,
+    lag: int = 1,
+    drift_order: int | None = None,
+    model: str | None = None,
+    filter: str | None = None,
+    method: str = "likelihood",
+    seed: int = 0,
+    fit_alpha: bool | None = None,
+    fit_gamma: bool | None = None,
+    alpha_estimate: float | None = None,
+    gamma_estimate: float | None = None,
+) -> dict[str, Any]:
+    """Simulate `observations` months of a model, and calibrate them from the start.
+
+    Sweep it over `seed` with `inputs=` a calibration, and pass the cube to `summarise_refits`.
+    Each seed also refits one path of its own refitted model, which measures the coverage of the
+    bias-corrected interval.
+
+    `fit_alpha` and `fit_gamma` say whether those are estimated or held at the truth. By default
+    the refit does what the calibration in `inputs=` did, or else what `calibrate` does: it holds
+    α and estimates γ. `model` is by default cubic if κ₃ > 0.
+    """
+    if fit_alpha is None:
+        fit_alpha = not pd.isna(alpha_estimate)
+    if fit_gamma is None:
+        fit_gamma = gamma_estimate is None or not math.isnan(gamma_estimate)
+    options = inputs.fit_options(
+        model or ("cubic" if kappa3 else "linear"),
+        drift_order,
+        None if fit_alpha else alpha,
+        None if fit_gamma else gamma,
+        noise_ratio,
+        lag,
+        filter,
+        method,
+        usual_filter="grid",
+    )
+    values = kappa, kappa3, beta, gamma, beta * gamma, alpha, sigma_n
+    truth = dict(zip(shared.ESTIMATES, map(float, values), strict=True))
+    results = dict.fromkeys(_NUMBERS, math.nan) | {f"{n}_true": x for n, x in truth.items()}
+    rng = np.random.default_rng(int(seed))
+    fit = _simulate_and_fit(truth, options, int(observations), rng)
+    if fit is None:
+        failed = dict.fromkeys(shared.FIT_FLAGS, False) | {"diverged": True, "flags": "diverged"}
+        return results | failed
+    errors = shared.standard_errors(fit, inputs.assumed_ratio(None, noise_ratio))
+    results |= shared.estimates(fit) | {name: x for name, x in errors.items() if name in results}
+    if again := _simulate_and_fit(shared.estimates(fit), options, int(observations), rng):
+        results |= {f"{name}_again": x for name, x in shared.estimates(again).items()}
+    return results | flag_results(fit_caveats(fit)) | {"diverged": False}
+
+
+def _simulate_and_fit(
+    truth: dict[str, float], options: Options, months: int, rng: np.random.Generator
+) -> Fit | None:
+    model, sigma_n = Model(*(truth[name] for name in Model._fields)), truth["sigma_n"]
+    path = model_path(model, options.lag, sigma_n, sigma_n / options.noise_ratio, months, rng)
+    return fit_model(path, options) if np.isfinite(path).all() else None
+
+
+def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
+    """Bias, intervals and their coverage along `parameter`, from a sweep of `refit` over `seed`.
+
+    `low` to `high` reflects the refits' errors about the simulated value, so when that value is a
+    calibration's, it is an interval for the real parameter. Its `coverage` is the share of the
+    refits' errors that lie in the central range of their own refits' errors (Giacomini, Politis
+    and White's warp-speed bootstrap). Parameters that were held are left out.
+    """
+    if "seed" not in cube.dims or "kappa_again" not in cube or cube.sizes["seed"] < 20:
+        raise InputError("summarise_refits needs a sweep of refit over at least 20 values of seed.")
+    checks.require("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
+
+    def collect(suffix: str) -> xr.DataArray:
+        # An estimate whose name is also an axis is stored under another.
+        names = (name + suffix for name in shared.ESTIMATES)
+        columns = [cube[f"{n}_used" if f"{n}_used" in cube else n] for n in names]
+        parameter = pd.Index(list(shared.ESTIMATES), name="parameter")
+        return xr.concat(columns, parameter).transpose(..., "parameter").load()
+
+    estimate, error, truth, again = map(collect, _ROLES)
+    miss, tails = estimate - truth, [(1 - level) / 2, (1 + level) / 2]
+    refits = miss.count("seed")
+    below, above = _quantiles(miss, tails)
+    least, most = _quantiles(again - estimate, tails)
+    simulated, bias = truth.max("seed"), miss.mean("seed")
+    within_errors = abs(miss) <= NormalDist().inv_cdf(tails[1]) * error
+    columns = {
+        "truth": simulated,
+        "mean": simulated + bias,
+        "bias": bias,
+        "std": np.sqrt(((miss - bias) ** 2).sum("seed") / (refits - 1).where(refits > 1)),
+        "refit_low": simulated + below,
+        "refit_high": simulated + above,
+        "low": simulated - above,
+        "high": simulated - below,
+        "coverage": ((least <= miss) & (miss <= most)).where(miss.notnull()).mean("seed"),
+        "hessian_coverage": within_errors.where(error.notnull()).mean("seed"),
+        "refits": refits,
+    }
+    summary = xr.Dataset(columns)
+    for name, long_name in _SUMMARIES.items():
+        summary[name].attrs = {"long_name": long_name}
+    moved = (abs(miss) > 0).any([dim for dim in miss.dims if dim != "parameter"])
+    return summary.isel(parameter=moved.to_numpy()).assign_attrs(level=level)
+
+
+def _quantiles(sample: xr.DataArray, levels: list[float]) -> list[xr.DataArray]:
+    """Along `seed`; NaN, without a warning, where no refit came back."""
+    some = sample.notnull().any("seed")
+    found = sample.where(some, 0).quantile(levels, "seed", method="weibull").where(some)
+    return [found.isel(quantile=index, drop=True) for index in range(len(levels))]

@@ -1,0 +1,126 @@
+"""Whether a calibration finds more than it would in a random walk."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.analyses.chiarella import calibration_inputs as inputs
+from sweeplab.analyses.chiarella import calibration_results as shared
+from sweeplab.analyses.chiarella.calibration_flags import fit_caveats, flag_results, price_caveats
+from sweeplab.analyses.chiarella.checks import check_seed
+from sweeplab.contract import Result, analysis
+from sweeplab.numerics.calibration.null import STATISTICS, NullTest, compare_with_walks
+
+LEVEL = 0.05
+QUANTILES = np.arange(1, 200) / 200
+
+_STATISTICS = {
+    **{name: shared.ESTIMATES[name] for name in STATISTICS if name in shared.ESTIMATES},
+    "kappa_linear": Result("κ of the linear model", "per month"),
+    "cubic_ratio": Result("Twice the log-likelihood that κ₃ gains"),
+}
+COMPARISONS = {
+    "p_kappa": Result("Chance that a random walk gives as large a linear κ"),
+    "p_trend": Result("Chance that a random walk gives as large a βγ"),
+    "p_cubic": Result("Chance that κ₃ gains as much likelihood in a random walk"),
+    **shared.ESTIMATES,
+    **_STATISTICS,
+    **{
+        f"{name}_null_{end}": Result(f"{point} point of {name} in random walks", result.units)
+        for name, result in _STATISTICS.items()
+        for end, point in (("low", "5%"), ("high", "95%"))
+    },
+}
+RESULTS = {
+    **COMPARISONS,
+    "verdict": Result("What the p-values mean"),
+    **shared.SETTINGS,
+    **shared.MARKS,
+    **shared.FIT_FLAGS,
+    **shared.PRICE_FLAGS,
+    "quantile": Result("Probability", "1", ("quantile",)),
+    **{
+        f"{name}_null": Result(f"Quantiles of {name} in random walks", result.units, ("quantile",))
+        for name, result in _STATISTICS.items()
+    },
+}
+
+
+def check_resamples(resamples: int) -> None:
+    inputs.require_whole("resamples", resamples, 19, 100_000)  # fewer cannot reject at 5%
+
+
+RESAMPLING_CHECKS = (*inputs.FIT_CHECKS, check_resamples, check_seed)
+
+
+@analysis(RESULTS, checks=[*RESAMPLING_CHECKS, inputs.check_series])
+def null_test(
+    prices: pd.Series,
+    *,
+    asset_class: str | None = None,
+    model: str = "linear",
+    drift_order: int | None = None,
+    alpha: float | None = 0.2,
+    gamma: float | None = None,
+    noise_ratio: float | None = None,
+    lag: int = 1,
+    filter: str | None = None,
+    method: str = "likelihood",
+    resamples: int = 199,
+    seed: int = 0,
+    alpha_estimate: float | None = None,
+    gamma_estimate: float | None = None,
+) -> dict[str, Any]:
+    """Set a calibration beside those of random walks with the same volatility and averaging.
+
+    Each of the `resamples` walks is de-drifted and fitted afresh. `p_cubic` needs
+    `model="cubic"`, whose default filter here is "moments", for the data and the walks alike.
+
+    The other arguments are `calibrate`'s. An α or γ that arrives through `inputs=` from a fit
+    that estimated it is estimated again, in the data and in every walk.
+    """
+    log_prices = inputs.to_monthly(prices).log_prices
+    ratio = inputs.assumed_ratio(asset_class, noise_ratio)
+    alpha = inputs.unless_estimated(alpha, alpha_estimate)
+    gamma = inputs.unless_estimated(gamma, gamma_estimate)
+    options = inputs.fit_options(model, drift_order, alpha, gamma, ratio.value, lag, filter, method)
+    test = compare_with_walks(log_prices, options, int(resamples), int(seed))
+    results, distributions = comparisons(test), test.quantiles(QUANTILES)
+    return {
+        **results,
+        "verdict": _verdict(results),
+        **shared.settings(test.fit, ratio),
+        **shared.marks(test.fit),
+        **flag_results(price_caveats(log_prices) | fit_caveats(test.fit)),
+        "quantile": QUANTILES,
+        **{f"{name}_null": row for name, row in zip(STATISTICS, distributions, strict=True)},
+    }
+
+
+def comparisons(test: NullTest) -> dict[str, float]:
+    """The results in `COMPARISONS`."""
+    results = test.p_values() | shared.estimates(test.fit)
+    ranges = test.quantiles((LEVEL, 1 - LEVEL)).tolist()
+    for name, value, (low, high) in zip(STATISTICS, test.observed.tolist(), ranges, strict=True):
+        results |= {name: value, f"{name}_null_low": low, f"{name}_null_high": high}
+    return results
+
+
+def _verdict(results: dict[str, float]) -> str:
+    effects = {
+        "p_kappa": "mean reversion",
+        "p_trend": "trend following",
+        "p_cubic": "a cubic pull towards value",
+    }
+    found, absent = [], []
+    for name, effect in effects.items():
+        if not math.isnan(chance := results[name]):
+            (found if chance <= LEVEL else absent).append(f"{effect} (p = {chance:.2g})")
+    findings = [f"evidence of {' and of '.join(found)}"] if found else []
+    findings += [f"no evidence of {' or of '.join(absent)}"] if absent else []
+    return (
+        f"At the {LEVEL:.0%} level these prices give {', but '.join(findings)}; each p is how "
+        "often a random walk, de-drifted and fitted in the same way, shows at least as much."
+    )

@@ -1,0 +1,128 @@
+"""Calibrations through time, each beside its own null band."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.analyses.chiarella import calibration_inputs as inputs
+from sweeplab.analyses.chiarella import calibration_results as shared
+from sweeplab.analyses.chiarella.calibration_flags import Caveats, fit_caveats, price_caveats
+from sweeplab.analyses.chiarella.null_test import COMPARISONS, RESAMPLING_CHECKS, comparisons
+from sweeplab.contract import Result, analysis
+from sweeplab.errors import InputError
+from sweeplab.numerics.calibration.fit import Options
+from sweeplab.numerics.calibration.null import compare_with_walks
+from sweeplab.numerics.calibration.records import Array
+
+_WINDOW = {
+    **COMPARISONS,
+    "mispricing": Result("Mispricing at the window's end, from that window alone", "log price"),
+    "mispricing_error": Result("Its standard deviation", "log price"),
+    "flagged": Result("1 where the window has a caveat other than an unidentified γ"),
+    "gamma_unidentified": shared.FIT_FLAGS["gamma_unidentified"],
+}
+RESULTS = {
+    "time": Result("The window's last month", "", ("time",)),
+    **{name: result._replace(dims=("time",)) for name, result in _WINDOW.items()},
+    "windows": Result("Number of windows"),
+    "reverting_share": Result("Share of the windows with p_kappa ≤ 0.05"),
+    "trending_share": Result("Share of the windows with p_trend ≤ 0.05"),
+    **{name: shared.SETTINGS[name] for name in ("noise_ratio", "noise_ratio_source", "lag")},
+    "flags": shared.PRICE_FLAGS["flags"],
+}
+
+
+def _check_window(window: int, window_order: int | None, step: int) -> None:
+    inputs.require_whole("window", window, inputs.FEWEST_MONTHS, inputs.MOST_MONTHS)
+    inputs.require_whole("step", step, 1, inputs.MOST_MONTHS)
+    inputs.require_length(int(window), window_order, "window_order")
+
+
+def _check_span(prices: pd.Series, window: int) -> None:
+    inputs.check_series(prices, None)
+    if (months := inputs.to_monthly(prices).dates.size) < window:
+        raise InputError(
+            f"window={window} is longer than the {months:,} monthly prices. Choose a shorter one."
+        )
+
+
+@analysis(RESULTS, checks=[*RESAMPLING_CHECKS, _check_window, _check_span])
+def calibrate_rolling(
+    prices: pd.Series,
+    *,
+    window: int = 240,
+    step: int = 12,
+    window_order: int | None = None,
+    resamples: int = 99,
+    seed: int = 0,
+    asset_class: str | None = None,
+    model: str = "linear",
+    alpha: float | None = 0.2,
+    gamma: float | None = None,
+    noise_ratio: float | None = None,
+    lag: int = 1,
+    filter: str | None = None,
+    method: str = "likelihood",
+    alpha_estimate: float | None = None,
+    gamma_estimate: float | None = None,
+) -> dict[str, Any]:
+    """Run `null_test` on the `window` months that end at every `step`-th month, back from the last.
+
+    A window sees no later price: it has its own drift, of order `window_order` (by default one
+    for each of its decades), and its own γ. Short windows inflate κ most, so read each estimate
+    against its null band. Windows overlap, so their p-values are not independent.
+    """
+    dates, log_prices = inputs.to_monthly(prices)
+    ratio = inputs.assumed_ratio(asset_class, noise_ratio)
+    options = inputs.fit_options(
+        model,
+        window_order,
+        inputs.unless_estimated(alpha, alpha_estimate),
+        inputs.unless_estimated(gamma, gamma_estimate),
+        ratio.value,
+        lag,
+        filter,
+        method,
+    )
+    ends = np.arange(dates.size, int(window) - 1, -int(step))[::-1]
+    rows, counts = [], dict[str, int]()
+    for end in ends:
+        row, caveats = _window(log_prices[end - int(window) : end], options, resamples, seed)
+        raised = {name: phrase for name, (holds, phrase) in caveats.items() if holds}
+        counts |= {phrase: counts.get(phrase, 0) + 1 for phrase in raised.values()}
+        unidentified = raised.pop("gamma_unidentified", None) is not None
+        rows.append(
+            row | {"flagged": float(bool(raised)), "gamma_unidentified": float(unidentified)}
+        )
+    series = {name: np.array([row.get(name, math.nan) for row in rows]) for name in _WINDOW}
+    return {
+        "time": dates[ends - 1],
+        **series,
+        "windows": ends.size,
+        "reverting_share": np.mean(series["p_kappa"] <= 0.05),
+        "trending_share": np.mean(series["p_trend"] <= 0.05),
+        "noise_ratio": ratio.value,
+        "noise_ratio_source": ratio.source,
+        "lag": options.lag,
+        "flags": "; ".join(
+            f"{phrase} in {n} of {ends.size} windows" for phrase, n in counts.items()
+        ),
+    }
+
+
+def _window(
+    log_prices: Array, options: Options, resamples: int, seed: int
+) -> tuple[dict[str, float], Caveats]:
+    try:
+        inputs.require_movement(log_prices, options.drift_order)
+    except InputError:  # a peg leaves a gap in the history, and the rest stands
+        return {}, {"pegged": (True, "no fit to a pegged price")}
+    test = compare_with_walks(log_prices, options, int(resamples), int(seed))
+    values = test.fit.values()
+    latest = {
+        "mispricing": test.fit.series.prices[-1] - values.filtered[-1],
+        "mispricing_error": values.filtered_std[-1],
+    }
+    return comparisons(test) | latest, price_caveats(log_prices) | fit_caveats(test.fit)

@@ -1,0 +1,185 @@
+"""The restricted likelihood, which integrates the drift out instead of subtracting it.
+
+Subtracting a polynomial removes the slowest movements of the price, and those are all that tells
+σV. In the linearised model, with b = βγ, ρ = 1 − α and L the lag operator, returns are ARMA:
+
+    [(1 − (1 − κ)L)(1 − ρL) − bα L^(1+lag) (1 − L)] r = (1 − ρL)(κσV η + σN (1 − L) ε)
+
+The last bracket is one moving average, 1 − ωL. Month-averaged prices add a factor 1 + θL.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from sweeplab.numerics.calibration.drift import polynomial_basis
+from sweeplab.numerics.calibration.gaussian import gather
+from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS
+from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.jit import kernel
+
+AVERAGING = 2 - math.sqrt(3)  # θ of a random walk's averages over whole months
+
+_SCAN = np.log([1e-4, 0.003, 0.01, 0.03, 0.08, 0.2, 0.5, 1.0]).tolist()
+_LOWEST, _HIGHEST = _SCAN[0], math.log(1.5)
+_KAPPA_NUDGE, _TREND_NUDGE = 0.02, 0.005
+
+Surface = Callable[[float, float], float]
+"""The log-likelihood at log κ and βγ."""
+
+
+class Restricted:
+    """One series' restricted likelihood, with the noise's scale profiled out."""
+
+    def __init__(self, log_prices: Array, drift_order: int, alpha: float, lag: int) -> None:
+        slopes = np.diff(polynomial_basis(log_prices.size, drift_order)[1:]).T
+        self._columns = np.ascontiguousarray(
+            np.column_stack([np.linalg.qr(slopes)[0], np.diff(log_prices)])
+        )
+        self._alpha, self._lag = alpha, lag
+
+    def surface(self, noise_ratio: float, averaged: bool) -> Surface:
+        alpha, lag, columns, echo = self._alpha, self._lag, self._columns, AVERAGING * averaged
+        return lambda log_kappa, trend: _log_likelihood(
+            columns, math.exp(log_kappa), trend, alpha, lag, noise_ratio, echo
+        )
+
+    def looks_averaged(self) -> bool:
+        """Whether month averages explain the returns better than month ends do."""
+        ends, averages = (_maximise(self.surface(4.0, kind), -4.0, 0.0) for kind in (False, True))
+        return averages[0] > ends[0]
+
+    def profile(self, averaged: bool) -> Array:
+        """Rows of log-likelihood, κ and βγ, each maximised at every one of `TRIAL_RATIOS`."""
+        profile, log_kappa, trend = np.empty((3, TRIAL_RATIOS.size)), -4.0, 0.0
+        for column, ratio in reversed(list(enumerate(TRIAL_RATIOS.tolist()))):
+            height, log_kappa, trend = _maximise(self.surface(ratio, averaged), log_kappa, trend)
+            profile[:, column] = height, math.exp(log_kappa), trend
+        return profile
+
+
+def _maximise(surface: Surface, x: float, b: float) -> tuple[float, float, float]:
+    """Scan x = log κ, then take Newton's steps in x and b; return the height and the place.
+
+    The surface is −∞ where the model is unstable, which scipy's line searches do not survive.
+    """
+    height, x = max((surface(start, b), start) for start in (x, *_SCAN))
+    h, k = _KAPPA_NUDGE, _TREND_NUDGE
+    for _ in range(40):
+        east, west = surface(x + h, b), surface(x - h, b)
+        north, south = surface(x, b + k), surface(x, b - k)
+        twist = (east + north - height - surface(x + h, b + k)) / (h * k)
+        if not math.isfinite(twist + west + south):
+            break
+        slope_x, slope_b = (east - west) / (2 * h), (north - south) / (2 * k)
+        # Where the surface is not concave, the sizes of the curvatures still set a fair step.
+        bend_b = abs(2 * height - north - south) / k**2 + 1e-9
+        bend_x = abs((2 * height - east - west) / h**2 - twist**2 / bend_b) + 1e-9
+        dx = (slope_x - twist * slope_b / bend_b) / bend_x
+        dx = min(max(dx, -1.5, _LOWEST - x), 1.5, _HIGHEST - x)
+        db = (slope_b - twist * dx) / bend_b
+        for _ in range(10):
+            if (reached := surface(x + dx, b + db)) > height:
+                break
+            dx, db = dx / 2, db / 2
+        else:
+            break
+        gain, height, x, b = reached - height, reached, x + dx, b + db
+        if gain < 1e-3:
+            break
+    return height, x, b
+
+
+@kernel
+def _covariances(ar: Array, ma: Array) -> Array:
+    """By lag up to 3: of r with r, of ar(L)r with earlier r, and of ar(L)r with itself.
+
+    They are NaN if the model is unstable.
+    """
+    # Levinson's recursion run backwards gives the partial autocorrelations of 1 / ar(L).
+    third = -ar[3]
+    first = -(ar[1] + third * ar[2]) / (1.0 - third * third)
+    second = -(ar[2] + third * ar[1]) / (1.0 - third * third)
+    lead = first / (1.0 - second)
+    pure, weights, covariances = np.empty(7), np.empty(4), np.zeros((3, 4))
+    pure[0] = 1.0 / ((1.0 - lead * lead) * (1.0 - second * second) * (1.0 - third * third))
+    if not max(abs(lead), abs(second), abs(third)) < 1.0:
+        pure[0] = math.nan
+    pure[1] = lead * pure[0]
+    pure[2] = first * pure[1] + second * pure[0]
+    for h in range(3, 7):
+        pure[h] = -(ar[1] * pure[h - 1] + ar[2] * pure[h - 2] + ar[3] * pure[h - 3])
+    for i in range(4):
+        weights[i] = ma[i]
+        for j in range(i):
+            weights[i] -= ar[i - j] * weights[j]
+    for h in range(4):
+        for i in range(4):
+            for j in range(4):
+                covariances[0, h] += ma[i] * ma[j] * pure[abs(h + i - j)]
+            if i >= h:
+                covariances[1, h] += ma[i] * weights[i - h]
+                covariances[2, h] += ma[i] * ma[i - h]
+    return covariances
+
+
+@kernel
+def _log_likelihood(
+    columns: Array, kappa: float, trend: float, alpha: float, lag: int, ratio: float, echo: float
+) -> float:
+    """Whiten the drift's slopes and the returns, which are the last column, and regress.
+
+    From the fourth month on, ar(L) is applied first. That leaves a covariance with three bands
+    beside its diagonal, whose LDLᵀ factors need only the last three rows.
+    """
+    months, count = columns.shape
+    keep, q = 1.0 - alpha, (kappa / ratio) ** 2
+    omega = 1.0 + q / 2 - math.sqrt(q + q * q / 4)
+    ar, ma = np.zeros(4), np.empty(4)
+    ar[0], ar[1], ar[2] = 1.0, kappa - 1.0 - keep, (1.0 - kappa) * keep
+    ar[1 + lag] -= trend * alpha
+    ar[2 + lag] += trend * alpha
+    ma[0], ma[1] = 1.0, echo - keep - omega
+    ma[2], ma[3] = keep * omega - echo * (keep + omega), echo * keep * omega
+    covariances = _covariances(ar, ma)
+
+    # Three rows of zeros stand before the first month.
+    errors, weights = np.zeros((months + 3, count)), np.empty(months)
+    w1 = w2 = w3 = near1 = far1 = near2 = log_sum = 0.0  # 1 / D and L of the rows before
+    product, a1, a2, a3 = 1.0, ar[1], ar[2], ar[3]
+    for t in range(months):
+        kind = 0 if t < 3 else 1
+        c0 = covariances[2 * kind, 0]
+        c1 = covariances[kind + (t > 3), 1]
+        c2 = covariances[kind + (t > 4), 2]
+        c3 = covariances[kind + (t > 5), 3]
+        c2 -= c3 * near2
+        c1 -= c3 * far1 + c2 * near1
+        l1, l2, l3 = c1 * w1, c2 * w2, c3 * w3
+        variance = c0 - c3 * l3 - c2 * l2 - c1 * l1
+        w1, w2, w3, near1, far1, near2 = 1.0 / variance, w1, w2, l1, l2, near1
+        weights[t] = w1
+        log_sum, product = gather(log_sum, product * variance)
+        for c in range(count):
+            entry = columns[t, c]
+            if t >= 3:
+                entry += a1 * columns[t - 1, c] + a2 * columns[t - 2, c] + a3 * columns[t - 3, c]
+            entry -= l3 * errors[t, c] + l2 * errors[t + 1, c]
+            errors[t + 3, c] = entry - l1 * errors[t + 2, c]
+
+    gram = np.zeros((count, count))
+    for t in range(months):
+        for i in range(count):
+            weighted = weights[t] * errors[t + 3, i]
+            for j in range(i + 1):
+                gram[i, j] += weighted * errors[t + 3, j]
+    for pivot in range(count - 1):
+        log_sum += math.log(gram[pivot, pivot])
+        for i in range(pivot + 1, count):
+            for j in range(pivot + 1, i + 1):
+                gram[i, j] -= gram[i, pivot] * gram[j, pivot] / gram[pivot, pivot]
+    freedom = months - (count - 1)
+    fit = freedom * (1.0 + math.log(2 * math.pi * gram[count - 1, count - 1] / freedom))
+    height = -0.5 * (fit + log_sum + math.log(product))
+    return height if math.isfinite(height) else -math.inf
