@@ -6,8 +6,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sweeplab.contract import Cases
+from sweeplab.errors import InputError
+from sweeplab.prices.months import month_name, months_of
+from sweeplab.prices.sampling import dated, one_a_month
 
 ASSET_CLASSES = ("index", "commodity", "currency", "bond")
+PUBLIC_DOMAIN = "US government work, public domain"
+UNSTATED = "not stated; see the publisher's terms"
 
 
 class Asset(NamedTuple):
@@ -27,3 +32,25 @@ def as_cases(assets: Mapping[str, Asset]) -> Cases:
         fields = asset._replace(prices=asset.prices.rename(label))._asdict()
         cases[label] = {name: value for name, value in fields.items() if value is not None}
     return Cases(cases, optional=Asset._fields[1:])
+
+
+def matching_dividends(
+    dividends: "pd.Series[float]", quoted: "pd.Series[float]", prepared: "pd.Series[float]"
+) -> "pd.Series[float]":
+    """Deflate and splice dividends as `quoted` became `prepared`, which keeps the yield."""
+    months = months_of(prepared.index.to_numpy())
+
+    def in_those_months(series: "pd.Series[float]", what: str) -> "pd.Series[float]":
+        sampled = one_a_month(dated(series, what), what)
+        return pd.Series(sampled.values, sampled.months).reindex(months)
+
+    paid = in_those_months(dividends, "dividends").to_numpy()
+    lacking = months[~(paid > 0)]
+    if lacking.size:
+        raise InputError(
+            f"dividends is missing or not positive in {lacking.size} months, from "
+            f"{month_name(lacking[0])}. Give the annual rate for every month, or leave those "
+            "months out with exclude."
+        )
+    scale = prepared.to_numpy() / in_those_months(quoted, "prices").to_numpy()
+    return pd.Series(paid * scale, prepared.index, name="dividends")

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from sweeplab.prices.asset import Asset
+from sweeplab.prices.asset import PUBLIC_DOMAIN, UNSTATED, Asset
 from sweeplab.prices.conversions import prices_from_returns
 from sweeplab.prices.monthly import monthly_prices
 
 CURRENCIES = ("EUR", "GBP", "JPY", "CHF", "AUD", "CAD")
-PUBLIC_DOMAIN = "US government work, public domain"
-UNSTATED = "not stated; see the publisher's terms"
 
 
 def bundled_assets() -> dict[str, Asset]:

@@ -1,7 +1,8 @@
 """The one path by which any price series becomes the monthly series that analyses see."""
 
+import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from sweeplab.prices.months import (
     some,
     span_name,
 )
-from sweeplab.prices.oddities import oddities
+from sweeplab.prices.oddities import spike_notes, stale_notes
 from sweeplab.prices.sampling import Sampled, dated, one_a_month
 
 DEFLATOR_DELAY = 3  # months by which a price index may trail prices, or space its values
@@ -42,19 +43,38 @@ def monthly_prices(
     if deflator is None and not spans and _is_prepared(prices):
         dates, values = prices.index, prices.to_numpy()
     else:
-        prices_by_date = dated(prices)
-        sampled = _without(one_a_month(prices_by_date), spans)
-        _refuse_impossible(sampled, "price", "Correct it, drop it, or leave it out with exclude.")
+        dates, values, notes = _prepared(prices, deflator, spans)
+    result = pd.Series(values, dates, name=prices.name)
+    odd = stale_notes(dates, values) + spike_notes(dates, values, "M")
+    notes = [*prices.attrs.get("notes", ()), *notes, *odd]
+    result.attrs["notes"] = list(dict.fromkeys(notes))
+    return result
+
+
+def _prepared(
+    prices: "pd.Series[float]", deflator: "pd.Series[float] | None", spans: list[tuple[int, int]]
+) -> tuple[pd.Index, Values, list[str]]:
+    by_date = dated(prices)
+    with _naming_the_file(prices):
+        sampled = _without(one_a_month(by_date), spans)
+        remedy = "Correct it, drop it, or leave that month out with exclude."
+        _refuse_impossible(sampled, "price", remedy, prices)
         _refuse_sparse(sampled.months)
         if deflator is not None:
             sampled = _deflated(sampled, deflator)
-        months, values, notes = _spliced(sampled)
-        stamps = last_days(months).astype(prices_by_date.index.dtype)
-        dates = pd.DatetimeIndex(stamps, name=prices.index.name)
-    result = pd.Series(values, dates, name=prices.name)
-    notes = [*prices.attrs.get("notes", ()), *notes, *oddities(dates, values)]  # type: ignore[arg-type]
-    result.attrs["notes"] = list(dict.fromkeys(notes))
-    return result
+    months, values, notes = _spliced(sampled)
+    stamps = last_days(months).astype(by_date.index.to_numpy().dtype)
+    return pd.DatetimeIndex(stamps, name=prices.index.name), values, notes
+
+
+@contextlib.contextmanager
+def _naming_the_file(prices: "pd.Series[float]") -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if "source" not in prices.attrs:
+            raise
+        raise InputError(f"{prices.attrs['source']}: {error}") from None
 
 
 @functools.cache
@@ -101,16 +121,20 @@ def _without(sampled: Sampled, spans: list[tuple[int, int]]) -> Sampled:
     return Sampled(months, values, notes)
 
 
-def _refuse_impossible(sampled: Sampled, what: str, remedy: str) -> None:
+def _refuse_impossible(sampled: Sampled, what: str, remedy: str, given: "pd.Series[float]") -> None:
     bad = np.flatnonzero(~(np.isfinite(sampled.values) & (sampled.values > 0)))
     if bad.size:
         value = sampled.values[bad[0]]
-        others = f" (and {bad.size - 1} more)" if bad.size > 1 else ""
+        month = month_name(sampled.months[bad[0]])
+        row = given.attrs.get("non_positive_rows", {}).get(month)
+        place = f" (row {row})" if row else ""
+        others = f", as in {bad.size - 1} more months" if bad.size > 1 else ""
         if what == "price" and np.mean(sampled.values < 0) > 0.1:
             remedy = "If these are returns, convert them with prices_from_returns()."
         raise InputError(
-            f"The {what} for {month_name(sampled.months[bad[0]])}{others} is "
-            f"{'NaN' if np.isnan(value) else f'{value:g}'}, but must be positive and finite. {remedy}"
+            f"The {what} for {month}{place} is "
+            f"{'NaN' if np.isnan(value) else f'{value:g}'}{others}, "
+            f"but must be positive and finite. {remedy}"
         )
 
 
@@ -149,7 +173,7 @@ def _deflated(sampled: Sampled, deflator: "pd.Series[float]") -> Sampled:
         )
     used = np.union1d(before, after)
     remedy = "Give the index's level, not its growth, or leave those months out with exclude."
-    _refuse_impossible(Sampled(known[used], levels[used], []), "deflator", remedy)
+    _refuse_impossible(Sampled(known[used], levels[used], []), "deflator", remedy, deflator)
     between = before != after
     index = levels[before]
     index[between] = np.exp(np.interp(months[between], known[used], np.log(levels[used])))

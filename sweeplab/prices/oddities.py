@@ -1,4 +1,6 @@
-"""Stretches of a monthly series that are more likely faults of the data than market moves."""
+"""Stretches of a series that are more likely faults of the data than market moves."""
+
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,32 +11,40 @@ STALE_MONTHS = 4
 SPIKE_SIZE = 12  # in mean absolute returns: about ten standard deviations of a normal law
 
 
-def oddities(dates: pd.DatetimeIndex, prices: Values) -> list[str]:
-    """Describe stale stretches and isolated spikes, a sentence for each kind."""
-    if prices.size < 3:
+def stale_notes(dates: pd.Index, prices: Values) -> list[str]:
+    """Describe the stretches in which a monthly price does not move."""
+    unchanged = prices[1:] == prices[:-1]
+    if np.count_nonzero(unchanged) < STALE_MONTHS - 1:
+        return []
+    padded = np.concatenate(([False], unchanged, [False]))
+    runs = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+    stale = runs[runs[:, 1] - runs[:, 0] >= STALE_MONTHS - 1]
+    if not stale.size:
+        return []
+    spans = np.datetime_as_string(dates.to_numpy()[stale], "M")
+    return [
+        f"The price is stale, unchanged for {STALE_MONTHS} months or more, in "
+        f"{some(' to '.join(span) for span in spans)}; exclude removes such periods."
+    ]
+
+
+def spike_notes(dates: pd.Index, prices: Values, unit: Literal["D", "M"]) -> list[str]:
+    """Describe the prices that stand far from both neighbours, or from the only one."""
+    if prices.size <= 12 or prices.min() <= 0:
         return []
     returns = np.log(prices[1:] / prices[:-1])
     sizes = np.abs(returns)
-    notes = []
-
-    if sizes.size - np.count_nonzero(sizes) >= STALE_MONTHS - 1:
-        edges = np.flatnonzero(np.diff(sizes == 0, prepend=False, append=False)).reshape(-1, 2)
-        stale = edges[edges[:, 1] - edges[:, 0] >= STALE_MONTHS - 1]
-        if stale.size:
-            spans = np.datetime_as_string(dates.to_numpy()[stale], "M")
-            notes.append(
-                f"The price is stale, unchanged for {STALE_MONTHS} months or more, in "
-                f"{some(' to '.join(span) for span in spans)}; exclude removes such periods."
-            )
-
     largest = sizes.max()
     # A spike's own two returns would otherwise raise the bar that it has to clear.
     bar = SPIKE_SIZE * max(sizes.sum() - 2 * largest, 0) / sizes.size
-    if largest > bar:
-        smaller = np.minimum(sizes[:-1], sizes[1:])
-        undone = np.abs(returns[:-1] + returns[1:]) < smaller / 2
-        spikes = np.flatnonzero((smaller > bar) & undone) + 1
-        if spikes.size and prices.size > 12:
-            months = np.datetime_as_string(dates.to_numpy()[spikes], "M")
-            notes.append(f"The price spikes and returns at once in {some(months)}; check the data.")
-    return notes
+    if largest <= bar:
+        return []
+    smaller = np.minimum(sizes[:-1], sizes[1:])
+    undone = np.abs(returns[:-1] + returns[1:]) < smaller / 2
+    first, last = sizes[[0, -1]] > max(bar, np.log(2))
+    inner = (smaller > max(bar, 0.1)) & undone
+    spikes = np.concatenate(([first and not inner[0]], inner, [last and not inner[-1]]))
+    if not spikes.any():
+        return []
+    when = some(np.datetime_as_string(dates.to_numpy()[spikes], unit))
+    return [f"The price has an isolated spike in {when}; check the data."]

@@ -1,0 +1,137 @@
+"""The open series behind `assets("long")`, pinned by commit and checksum, and kept in a cache."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from sweeplab.errors import SweeplabError, unknown_name
+
+TIMEOUT_SECONDS = 30
+
+
+class Pin(NamedTuple):
+    repository: str
+    commit: str
+    path: str
+    sha256: str
+
+    @property
+    def url(self) -> str:
+        return f"https://raw.githubusercontent.com/{self.repository}/{self.commit}/{self.path}"
+
+
+PINS = {
+    "eia_brent_daily.csv": Pin(
+        "datasets/oil-prices",
+        "2d75ce3a792c2f152619c10272e86052be3a8390",
+        "data/brent-daily.csv",
+        "b5908edde7a195aca26d8bcc9993c38899fa579b0415796616a1469eee0d4dd4",
+    ),
+    "eia_henry_hub_daily.csv": Pin(
+        "datasets/natural-gas",
+        "f7771269b6241e01e6b88408da03723029e2e82d",
+        "data/daily.csv",
+        "f0ecf69a093f7e6053a9cbba07053a54adf85bd4c23dd1994f0732d4770905da",
+    ),
+    "eia_wti_daily.csv": Pin(
+        "datasets/oil-prices",
+        "2d75ce3a792c2f152619c10272e86052be3a8390",
+        "data/wti-daily.csv",
+        "e296634680fca6c045838d4c07a174383386efa8b657adb7ece4cc7464ef49a8",
+    ),
+    "fed_fx_daily_1971_2017.csv": Pin(
+        "datasets/exchange-rates",
+        "4eb22d3e74d92fa1b37f98854fcaab3feccad055",
+        "data/daily.csv",
+        "7d421ce778bf364f9e10154215147a9dd0bdcf1c2ebcad4427f5f1d69d9514c9",
+    ),
+    "fed_fx_monthly.csv": Pin(
+        "datasets/exchange-rates",
+        "fa7d949956d1db1d21102654b1f40d64d2568677",
+        "data/monthly.csv",
+        "c2b361928844addcbfe07d2cdd99bc0168062e33f40abebcf80a91d12c258c70",
+    ),
+    "fed_us10y_monthly.csv": Pin(
+        "datasets/bond-yields-us-10y",
+        "d7a459ca265d7c051de35c2617b9ebe33518a0f9",
+        "data/monthly.csv",
+        "bae3175414d6c36933311baa7724b237ee5b0998a3d3e744a3873c19a1e95d52",
+    ),
+    "gold_monthly.csv": Pin(
+        "datasets/gold-prices",
+        "d02264e9b728c1c0c9ecd5b74d141ef6113f752e",
+        "data/monthly.csv",
+        "afcb15f04abc1da9d4aed11d7582f2954b7d3f3d3f191ef2629e596cdba9cab1",
+    ),
+    "shiller_sp500.csv": Pin(
+        "datasets/s-and-p-500",
+        "f23898667d8764ea9e8a641b0b41487437e33b39",
+        "data/data.csv",
+        "28d16941c581bda9bdcae4e0f9e3cc4b61204f8484e8c2249abdde2efe2cc3c4",
+    ),
+    "us_cpi_monthly.csv": Pin(
+        "datasets/cpi-us",
+        "a1f785a423e22924ef9a438f8996130b1d00374f",
+        "data/cpiai.csv",
+        "cd0387b988df1487f7c55d7485105155db91ff29d2f7e87e89d39ea3af7b510a",
+    ),
+    "worldbank_pink_sheet.xlsx": Pin(
+        "datasets/gold-prices",
+        "1f122532465e2f49f959aea09adf4e5abb89f93f",
+        "cache/monthly.xls",
+        "2db583364c7ff7e52ba4635e7cad2e6848176fa0440ba288bd432128c265b8c8",
+    ),
+}
+
+
+def cache_folder() -> Path:
+    """Where the downloaded files are kept."""
+    root = os.environ.get("SWEEPLAB_CACHE") or platformdirs.user_cache_dir("sweeplab")
+    return Path(root).expanduser() / "data"
+
+
+def fetch(names: Iterable[str] | None = None, *, mirror: str | None = None) -> dict[str, Path]:
+    """Download the open series that the cache lacks, and return every file's path by its name.
+
+    `mirror`, or the variable SWEEPLAB_MIRROR, is the address of a folder that serves the files
+    under these names, in place of GitHub.
+    """
+    import pooch
+
+    wanted = list(PINS if names is None else [names] if isinstance(names, str) else names)
+    for name in wanted:
+        if name not in PINS:
+            raise unknown_name("file", name, PINS)
+    mirror = mirror or os.environ.get("SWEEPLAB_MIRROR")
+    folder = cache_folder()
+    urls = {name: f"{mirror.rstrip('/')}/{name}" if mirror else PINS[name].url for name in wanted}
+    lacking = [
+        name
+        for name in wanted
+        if not (folder / name).is_file() or pooch.file_hash(str(folder / name)) != PINS[name].sha256
+    ]
+    download = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+    for done, name in enumerate(lacking):
+        try:
+            pooch.retrieve(urls[name], PINS[name].sha256, name, folder, downloader=download)
+        except (OSError, ValueError) as error:
+            listed = "".join(f"\n  {other}  from  {urls[other]}" for other in lacking[done:])
+            raise SweeplabError(
+                f"Could not download {name}: {_cause(error)}. Try again, or put these files, "
+                f"unedited, in {folder} (SWEEPLAB_CACHE moves that folder):{listed}"
+            ) from None
+    return {name: folder / name for name in wanted}
+
+
+def _cause(error: Exception) -> str:
+    response = getattr(error, "response", None)
+    if response is not None:
+        return f"the server answered {response.status_code} {response.reason}"
+    if not isinstance(error, OSError):
+        return "what arrived does not match its checksum"
+    if hasattr(error, "request"):
+        return "the server cannot be reached, so this machine seems to be offline"
+    return f"the cache cannot be written ({error})"

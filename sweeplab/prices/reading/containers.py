@@ -1,0 +1,151 @@
+"""Files to grids. A file's kind is read from its first bytes, since names often lie."""
+
+import datetime
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.prices.months import some
+from sweeplab.prices.reading.delimited import text_grid
+from sweeplab.prices.reading.grid import Grid, Text, check_size, columns_of, trimmed
+
+MAX_BYTES = 500 * 10**6
+MAX_WORKBOOK_BYTES = 200 * 10**6
+MAX_SHEET_CELLS = 20_000_000
+
+_DAMAGE = (CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+
+
+def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str, Grid]:
+    """Return the file's grid, or a workbook's chosen or visible sheets, by name."""
+    try:
+        _check_bytes(path.stat().st_size, MAX_BYTES)
+        with path.open("rb") as file:
+            data = _bounded(file)
+        if data.startswith(b"\x1f\x8b"):
+            data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
+        if data.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                _check_workbook(archive)
+                return _sheets(data, sheet)
+            data = _only_member(archive)
+        if data.startswith(b"\xd0\xcf\x11\xe0"):
+            _check_bytes(len(data), MAX_WORKBOOK_BYTES)
+            return _sheets(data, sheet)
+        if sheet is not None:
+            raise InputError("This file has no sheets; leave sheet out.")
+        if not data or data.isspace():
+            raise InputError("The file is empty. Download or save it again.")
+        return {"": _parquet_grid(data) if data.startswith(b"PAR1") else text_grid(data, encoding)}
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError("There is no such file; check the path.") from None
+    except IsADirectoryError:
+        raise InputError("This is a folder. Name one file, or use read_assets().") from None
+    except (*_DAMAGE, OSError) as error:
+        raise InputError(f"The file cannot be read ({error}). Save it again.") from None
+
+
+def _check_bytes(size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"The contents exceed the limit of {limit // 10**6} MB for this kind of file. "
+            "Save the rows and columns that you need as a CSV file."
+        )
+
+
+def _bounded(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    data = io.BytesIO()
+    while chunk := file.read(1 << 24):
+        data.write(chunk)
+        _check_bytes(data.tell(), MAX_BYTES)
+    return data.getvalue()
+
+
+def _only_member(archive: zipfile.ZipFile) -> bytes:
+    members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
+    if len(members) != 1:
+        names = some(member.filename for member in members)
+        raise InputError(f"The archive holds {len(members)} files ({names}). Unpack it first.")
+    _check_bytes(members[0].file_size, MAX_BYTES)
+    return archive.read(members[0])
+
+
+def _check_workbook(archive: zipfile.ZipFile) -> None:
+    """Calamine fills the rectangle around a sheet's cells, so one stray cell can exhaust memory."""
+    _check_bytes(sum(member.file_size for member in archive.infolist()), MAX_WORKBOOK_BYTES)
+    for name in archive.namelist():
+        if "worksheets/" in name and name.endswith(".xml"):
+            height, letters = 0, b""
+            for cell in re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', archive.read(name)):
+                height = max(height, int(cell[2]))
+                if (len(cell[1]), cell[1]) > (len(letters), letters):
+                    letters = cell[1]
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
+            check_size(height, width, MAX_SHEET_CELLS)
+
+
+def _sheets(data: bytes, sheet: str | int | None) -> dict[str, Grid]:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    if sheet is None:
+        shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        names = [s.name for s in book.sheets_metadata if (s.typ, s.visible) == shown]
+    elif isinstance(sheet, int) and 0 <= sheet < len(book.sheet_names):
+        names = [book.sheet_names[sheet]]
+    else:
+        names = [n for n in book.sheet_names if n.strip().lower() == str(sheet).strip().lower()]
+        if not names:
+            raise unknown_name("sheet", sheet, book.sheet_names)
+    sheets = {}
+    for name in names:
+        cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
+        rows = [[_written(cell) for cell in row] for row in cells]
+        sheets[name] = Grid(columns_of(rows, len(rows[0]) if rows else 0))
+    return sheets
+
+
+def _written(cell: Any) -> str:
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ", "seconds")
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    return text + "0" if text[-4:-3] == "." else text  # 1.2340 cannot be taken for 1,234
+
+
+def _parquet_grid(data: bytes) -> Grid:
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+    check_size(file.metadata.num_rows, file.metadata.num_columns)
+    frame = file.read().to_pandas()
+    if not isinstance(frame.index, pd.RangeIndex):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = []
+    for name, values in frame.items():
+        header = pa.array(map(str, name if isinstance(name, tuple) else [name]), pa.string())
+        columns.append(trimmed(pa.concat_arrays([header, _written_column(values)])))
+    return Grid(columns)
+
+
+def _written_column(values: "pd.Series[Any]") -> Text:
+    if values.dtype.kind == "M":
+        values = values.dt.tz_localize(None).dt.floor("s").dt.as_unit("s")
+    elif values.dtype.kind not in "iuf":
+        is_text = pd.api.types.infer_dtype(values) != "decimal"
+        values = values.astype("string") if is_text else values.astype(float)
+    cells = pa.table({"cells": values})["cells"].combine_chunks().cast(pa.string())
+    if values.dtype.kind == "f":
+        cells = pc.replace_substring_regex(cells, r"(\.\d{3})$", r"\10")
+    return cells.fill_null("")

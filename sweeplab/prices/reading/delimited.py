@@ -1,0 +1,122 @@
+"""Delimited text to a grid."""
+
+import csv
+import re
+from collections import Counter
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from sweeplab.errors import InputError
+from sweeplab.prices.reading.dates import ANY_PERIOD
+from sweeplab.prices.reading.grid import Grid, check_size, columns_of, mask, matches, trimmed
+from sweeplab.prices.reading.numbers import NUMBER
+
+SEPARATORS = ("\t", ";", "|", ",", " ")  # the earlier wins a tie
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+SAMPLE_CHARACTERS = 60_000
+
+
+def text_grid(data: bytes, encoding: str | None) -> Grid:
+    encodings = [encoding] if encoding else ENCODINGS
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10).best()
+    text = "" if decoded is None else str(decoded)
+    if not text or "\0" in text[:SAMPLE_CHARACTERS]:
+        raise InputError(
+            f"This is not a workbook, a Parquet file, or text in {' or '.join(encodings)}. "
+            "If it is text, name its encoding with encoding=."
+        )
+    if re.match(r"\s*(<(!doctype|html|table|\?xml)|[{\[]\s*[\"{\[])", text[:1000], re.IGNORECASE):
+        raise InputError("This is a web page, XML or JSON. Download or save the table as CSV.")
+    sample = _sample_lines(text)
+    separator = max(SEPARATORS, key=lambda candidate: _dated_rows(sample, candidate))
+    if separator == " ":
+        text = re.sub(r"(?m)^[ \t]+|[ \t]+(?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
+    elif separator != "\t" and f'{separator} "' in sample[len(sample) // 2]:
+        text = text.replace(f'{separator} "', f'{separator}"')
+    width = Counter(len(_fields(line, separator)) for line in sample if line).most_common(1)
+    return _split(text, separator, max(width[0][0], 1) if width else 1)
+
+
+def _sample_lines(text: str) -> list[str]:
+    """Lines from the top and the middle, which a long preamble or footer cannot both fill."""
+    size = max(SAMPLE_CHARACTERS, 20 * text.find("\n", len(text) // 2) - 10 * len(text))
+    middle = len(text) // 2
+    parts = [text] if len(text) <= 2 * size else [text[:size], text[middle : middle + size]]
+    lines = [line for part in parts for line in re.split(r"\r\n?|\n", part)]
+    return lines[:: 1 + len(lines) // 400] if len(lines) > 400 else lines
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return [line]
+
+
+def _dated_rows(lines: list[str], separator: str) -> float:
+    """Count the lines that a separator splits into a date and a number."""
+    rows = [_fields(line, separator) for line in lines]
+    cells = trimmed(pa.array([cell for row in rows for cell in row], pa.string()))
+    owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    is_date, is_number = matches(cells, ANY_PERIOD), matches(cells, NUMBER)
+    dates = np.bincount(owner[is_date], minlength=len(rows))
+    either = np.bincount(owner[is_date | is_number], minlength=len(rows))
+    count = float(np.sum((dates > 0) & (either > 1)))
+    # Spaces also stand inside dates and labels, so they separate only if nothing else does.
+    return min(count, 0.5) if separator == " " else count
+
+
+def _split(text: str, separator: str, width: int) -> Grid:
+    """Let Arrow split the rows of the usual width, and slot the others in."""
+    odd: dict[int, list[str]] = {}
+
+    def keep(row: Any) -> str:
+        odd[row.number - 1] = _fields(row.text, separator)
+        return "skip"
+
+    lines = max(text.count("\n"), text.count("\r"))
+    check_size(lines, width)
+    names = [str(j) for j in range(width)]
+    data = (text if text.endswith(("\n", "\r")) else text + "\n").encode()
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=keep,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    columns = [trimmed(column.combine_chunks()) for column in table.columns]
+    widths = np.full(table.num_rows + len(odd), width)
+    if odd:
+        places = np.fromiter(odd, np.intp)
+        widths[places] = [len(row) for row in odd.values()]
+        width = max(width, int(widths.max()))
+        check_size(widths.size, width)
+        columns += [pa.repeat("", table.num_rows)] * (width - len(columns))
+        order = np.append(np.delete(np.arange(widths.size), places), places).argsort(kind="stable")
+        pairs = zip(columns, columns_of(list(odd.values()), width), strict=True)
+        columns = [pa.concat_arrays(pair).take(order) for pair in pairs]
+    if widths.size < lines:
+        _refuse_swallowed_rows(columns, separator)
+    return Grid(columns, separator, widths)
+
+
+def _refuse_swallowed_rows(columns: list[Any], separator: str) -> None:
+    mark = f"\\x{ord(separator):02x}"
+    row_of_data = rf'(?i)[\r\n]([^\r\n]*{mark})?"?(?:{ANY_PERIOD})"?{mark}\W*\d'
+    for column in columns:
+        swallowed = np.flatnonzero(mask(pc.match_substring_regex(column, row_of_data)))
+        if swallowed.size:
+            raise InputError(
+                f"A quotation mark in row {swallowed[0] + 1} is never closed, and hides the rows "
+                "after it. Remove it."
+            )
