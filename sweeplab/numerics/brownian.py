@@ -32,7 +32,9 @@ class Brownian(NamedTuple):
     level: int
     paths: int  # lanes with the same seed share one
     chunk: int  # steps; a power of two
+    vectors: int  # in the tile
     path_of_lane: NDArray[np.float64]
+    path_range: NDArray[np.intp]  # [vector, (lowest, highest)]
     seeds: NDArray[np.uint64]  # of each entry
     steps: NDArray[np.uint64]  # of each entry, within the chunk
     first: NDArray[np.float64]
@@ -42,16 +44,18 @@ class Brownian(NamedTuple):
 
 
 def brownian(seeds: NDArray[np.uint64], level: int) -> Brownian:
-    """Prepare the noise of `WIDTH` lanes."""
+    """Prepare the noise of one lane a seed. The lanes fill whole vectors."""
     distinct, path_of_lane = np.unique(seeds, return_inverse=True)
-    if len(distinct) > WIDTH // 2:  # dealing paths out to lanes would cost more than it saves
-        distinct, path_of_lane = seeds, np.arange(WIDTH)
+    if 4 * len(distinct) > 3 * len(seeds):  # dealing paths out would cost more than it saves
+        distinct, path_of_lane = seeds, np.arange(len(seeds))
     paths = len(distinct)
     chunk = 1 << ((_CAPACITY // paths).bit_length() - 1)
     steps, path = np.divmod(np.arange(_CAPACITY), paths)
     entries = distinct[path], steps.astype(np.uint64)
     buffers = aligned_zeros(4, _CAPACITY)
-    return Brownian(level, paths, chunk, path_of_lane.astype(float), *entries, *buffers)
+    by_vector = path_of_lane.reshape(-1, WIDTH)
+    lanes = path_of_lane.astype(float), np.stack([by_vector.min(1), by_vector.max(1)], axis=1)
+    return Brownian(level, paths, chunk, len(by_vector), *lanes, *entries, *buffers)
 
 
 @lane_kernel
@@ -66,10 +70,10 @@ def draw_chunk(noise: Brownian, start: int) -> None:
         rows = (count * noise.paths + WIDTH - 1) // WIDTH
         for row in range(rows):
             index = load(noise.steps, row) + np.uint64(start >> finer)
-            one, other = philox(load(noise.seeds, row), index, in_every_lane(np.uint64(level)))
-            one_draw, other_draw = box_muller(one, other)
-            store(first, row, one_draw)
-            store(second, row, other_draw)
+            one, other = philox(load(noise.seeds, row), index, np.uint64(level))
+            draws = box_muller(one, other)
+            store(first, row, draws[0])
+            store(second, row, draws[1])
         if level:
             # A chunk that is shorter than the step to be split lies in one half of it.
             halves = min(max(noise.chunk >> (finer - 1), 1), 2)
@@ -88,11 +92,13 @@ def _split(
     side: int,
 ) -> None:
     """Replace each of `count` steps by its two halves, or by the half on one `side`."""
-    if paths == WIDTH and halves == 2:
+    if paths % WIDTH == 0 and halves == 2:
+        vectors = paths // WIDTH
         for step in range(count - 1, -1, -1):
-            wholes, offsets = load(increments, step), load(bridges, step)
-            store(increments, 2 * step, (wholes + offsets) * _ROOT_HALF)
-            store(increments, 2 * step + 1, (wholes - offsets) * _ROOT_HALF)
+            for row in range(step * vectors, (step + 1) * vectors):
+                wholes, offsets = load(increments, row), load(bridges, row)
+                store(increments, row + step * vectors, (wholes + offsets) * _ROOT_HALF)
+                store(increments, row + (step + 1) * vectors, (wholes - offsets) * _ROOT_HALF)
         return
     for path in range(paths):
         for step in range(count - 1, -1, -1):
@@ -104,14 +110,18 @@ def _split(
 
 
 @inlined
-def increments(noise: Brownian, step: int) -> tuple[float, float]:
-    """Both increments of a step within the chunk, in lanes."""
-    if noise.paths == WIDTH:
-        return load(noise.first, step), load(noise.second, step)
-    entry = np.uint64(step * noise.paths)
+def increments(noise: Brownian, step: int, vector: int) -> tuple[float, float]:
+    """Both increments of a step within the chunk, for one vector of lanes."""
+    if noise.paths == noise.vectors * WIDTH:
+        row = step * noise.vectors + vector
+        return load(noise.first, row), load(noise.second, row)
+    path, highest = noise.path_range[vector, 0], noise.path_range[vector, 1]
+    entry = np.uint64(step * noise.paths + path)
     first, second = in_every_lane(noise.first[entry]), in_every_lane(noise.second[entry])
-    for path in range(1, noise.paths):
-        follows = load(noise.path_of_lane, 0) == path
-        first = where(follows, noise.first[entry + np.uint64(path)], first)
-        second = where(follows, noise.second[entry + np.uint64(path)], second)
+    while path < highest:
+        path += 1
+        entry += np.uint64(1)
+        follows = load(noise.path_of_lane, vector) == path
+        first = where(follows, noise.first[entry], first)
+        second = where(follows, noise.second[entry], second)
     return first, second

@@ -1,8 +1,8 @@
 """A numba type that holds one number for each of `WIDTH` cells, and computes on all at once.
 
 An inlined function written for single numbers compiles for lanes unchanged, provided that it
-chooses with `where` instead of `if`. Unlike a loop left to LLVM's vectoriser, lanes stay in
-registers, use the widest vectors, and have no scalar remainder that might round differently.
+chooses with `where` instead of `if`. Unlike a loop left to LLVM's vectoriser, lanes always use
+the widest vectors, and have no scalar remainder that might round differently.
 """
 
 import math
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from sweeplab.numerics.jit import F, kernel
 
-WIDTH = 32  # enough independent vectors to keep the processor busy while each waits for its tanh
+WIDTH = 16
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -75,7 +75,7 @@ def _define_operator(
     functions: tuple[Any, ...], on_reals: str | None, on_words: str | None
 ) -> None:
     """Let an operator join lanes with lanes or a number, by LLVM's instruction or comparison."""
-    compares = on_reals in ("<", ">", ">=", "==")
+    compares = on_reals in ("<", ">", "==")
 
     def result_type(left: Any, right: Any) -> Lanes | None:
         lanes = _lanes_among(left, right)
@@ -121,7 +121,6 @@ _define_operator((operator.lshift,), None, "shl")
 _define_operator((operator.rshift,), None, "lshr")
 _define_operator((operator.lt,), "<", None)
 _define_operator((operator.gt,), ">", None)
-_define_operator((operator.ge,), ">=", None)
 _define_operator((operator.eq,), "==", None)
 _define_function(operator.neg, lambda builder, value: builder.fneg(value))
 _define_function(abs, _llvm("fabs"))

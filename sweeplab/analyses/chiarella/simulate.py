@@ -21,7 +21,7 @@ from sweeplab.numerics.chiarella.long_runs import choose_burn_in
 from sweeplab.numerics.chiarella.scales import estimate_scales
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
 from sweeplab.numerics.chiarella.simulation import stationary_statistics
-from sweeplab.numerics.lanes import WIDTH
+from sweeplab.numerics.chiarella.stepping import TILE
 
 RESULTS = {
     "mispricing_std": Result("Standard deviation of the mispricing", "log price"),
@@ -82,7 +82,7 @@ def _check_work(
         _check_work,
     ],
     over=[*PARAMETERS, "seed"],
-    smallest_batch=8 * WIDTH,  # tiles must be full at each of several steps
+    smallest_batch=4 * TILE,  # tiles must be full at each of several steps
 )
 def simulate(
     *,

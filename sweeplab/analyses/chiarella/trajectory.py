@@ -27,7 +27,7 @@ from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
-from sweeplab.numerics.lanes import WIDTH
+from sweeplab.numerics.chiarella.stepping import TILE
 
 MOST_POINTS = 10**8  # in one path
 
@@ -103,7 +103,7 @@ def _check_work(
         _check_work,
     ],
     over=[*PARAMETERS, "seed", "start_price", "start_value", "start_trend", "value_drift"],
-    smallest_batch=WIDTH,
+    smallest_batch=TILE,
 )
 def trajectory(
     *,

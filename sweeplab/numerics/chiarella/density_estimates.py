@@ -27,14 +27,17 @@ def jackknife_variance(estimates: Floats, index: int, other: int, weight: float)
 
 
 @kernel
-def normalise(masses: Floats) -> None:
-    for row in range(len(masses)):
+def normalise(weights: Floats, out: Floats) -> float:
+    """Scale each row to a sum of one, and return the first row's former sum."""
+    total = 0.0
+    for row in range(len(weights) - 1, -1, -1):
         total = 0.0
-        for index in range(masses.shape[1]):
-            total += masses[row, index]
+        for index in range(weights.shape[1]):
+            total += weights[row, index]
         scale = 1 / total
-        for index in range(masses.shape[1]):
-            masses[row, index] *= scale
+        for index in range(weights.shape[1]):
+            out[row, index] = weights[row, index] * scale
+    return total
 
 
 @kernel
@@ -108,7 +111,7 @@ def balance_flux(
                 rise = scale * direction * width * ((push + last_push) / 2 - pull)
                 rise = rise if is_known else min(rise, 0.0)
                 out[row, index] = out[row, index - direction] * math.exp(rise)
-    normalise(out)
+    normalise(out, out)
 
 
 @kernel

@@ -19,42 +19,41 @@ DENSITY_BINS = 101
 SHAPE = "modes", "dip", "dip_se", "modes_uncertain", "spacing"
 
 _SMALLEST_DIP = 0.003
-_SMALLEST_SIDE_DIP = 0.02
-_SIDE_ERRORS = 4.0  # many pairs of bins are compared, on a jackknife of few batches
+_SMALLEST_SIDE_DIP = 0.005  # of the highest peak
+_SIDE_ERRORS = 5.0  # many pairs of bins are compared, on a jackknife of few batches
 _FLAT_TOPPED = 2.5  # a kurtosis below which a dip is no surprise; exp(−x⁴) has 2.19
 _MASS_LEFT_OUT = 1e-4
 
 
 @kernel
-def _stands_above(masses: Floats, high: int, low: int, dip: float, errors: float, n: float) -> bool:
-    """Whether one bin exceeds another by a relative `dip`, and by some standard errors."""
+def _stands_above(masses: Floats, high: int, low: int, least: float, samples: float) -> bool:
+    """Whether one bin exceeds another by at least `least`, and beyond all doubt."""
     gap = masses[0, high] - masses[0, low]
-    if gap <= dip * masses[0, high]:
+    if gap <= least:
         return False
-    # No bin of `n` samples is known much better than a count is.
-    variance = max(jackknife_variance(masses, high, low, 1.0), masses[0, high] / (4 * n))
-    return gap > errors * math.sqrt(variance)
+    counting = (masses[0, high] + masses[0, low]) / samples
+    return gap * gap > _SIDE_ERRORS**2 * max(jackknife_variance(masses, high, low, 1.0), counting)
 
 
 @inlined
-def _count_modes(masses: Floats, central_errors: float, n: float) -> int:
-    """Walk outwards, turning only at a rise or a fall that noise does not explain."""
-    modes = direction = high = low = 0
-    centre = np.intp(0)
+def _count_modes(masses: Floats, top: int, central_errors: float, samples: float) -> int:
+    """Walk outwards, turning only at a rise or a fall that noise does not explain.
+
+    A rise from the centre needs only `central_errors` standard errors.
+    """
+    modes = direction = 0
+    centre = high = low = np.intp(0)
+    least = _SMALLEST_SIDE_DIP * masses[0, top]
     for index in range(1, masses.shape[1]):
         high = index if masses[0, index] > masses[0, high] else high
         low = index if masses[0, index] < masses[0, low] else low
-        if direction == 0 and _stands_above(
-            masses, index, centre, _SMALLEST_DIP, central_errors, n
-        ):
-            direction = 1
-        elif direction < 0 and _stands_above(
-            masses, index, low, _SMALLEST_SIDE_DIP, _SIDE_ERRORS, n
-        ):
+        rise = masses[0, index] - masses[0, centre]
+        if direction == 0 and rise > _SMALLEST_DIP * masses[0, top]:
+            variance = jackknife_variance(masses, index, centre, 1.0)
+            direction = int(rise * rise >= central_errors**2 * variance)
+        elif direction < 0 and _stands_above(masses, index, low, least, samples):
             direction, high = 1, index
-        elif direction >= 0 and _stands_above(
-            masses, high, index, _SMALLEST_SIDE_DIP, _SIDE_ERRORS, n
-        ):
+        elif direction >= 0 and _stands_above(masses, high, index, least, samples):
             modes += 1 + direction
             direction, low = -1, index
     return modes + 1 + direction
@@ -85,6 +84,36 @@ def _resample(masses: Floats, density: Floats) -> float:
     return spacing
 
 
+@inlined
+def _pool(tallies: Floats, kind: int, lane: int, out: Floats) -> None:
+    """Sum one lane's tallies over all batches, and then over all but each."""
+    for index in range(out.shape[1]):
+        total = 0.0
+        for batch in range(len(tallies)):
+            total += tallies[batch, kind, index, lane]
+        out[0, index] = total
+        for batch in range(len(tallies)):
+            out[batch + 1, index] = total - tallies[batch, kind, index, lane]
+
+
+@inlined
+def _measure(masses: Floats, errors: float, is_flat: bool, samples: float, shape: Floats) -> None:
+    """Fill in the modes, the dip, its error, and whether the modes are in doubt."""
+    top, variance = 0, 0.0
+    for index in range(masses.shape[1]):
+        top = index if masses[0, index] > masses[0, top] else top
+        variance += masses[0, index] * (index + 0.5) ** 2
+    modes = _count_modes(masses, top, errors if is_flat else _SIDE_ERRORS, samples)
+    dip = 1 - masses[0, 0] / masses[0, top]
+    # A single mode is in doubt unless the density has clearly fallen by half a deviation out.
+    other = top if modes > 1 else int(math.sqrt(variance) / 2)
+    weight = 1 - dip if modes > 1 else 1.0
+    error = math.sqrt(jackknife_variance(masses, np.intp(0), other, weight)) / masses[0, top]
+    is_close = abs(masses[0, other] - masses[0, 0]) < 2 * error * masses[0, top]
+    shape[0], shape[1], shape[2] = modes, dip if modes > 1 else 0.0, error
+    shape[3] = is_flat and modes <= 2 and (is_close or (modes == 1 and dip > _SMALLEST_DIP))
+
+
 @kernel
 def _describe(
     tallies: Floats,
@@ -92,62 +121,32 @@ def _describe(
     is_map: bool,
     work: Floats,
     mirrored: Floats,
-    shape: Floats,
-    density: Floats,
+    shapes: Floats,
+    densities: Floats,
 ) -> None:
-    batches, bins = tallies.shape[:2]
     counts, pushes, histogram, masses = work[0], work[1], work[2], work[3]
-    for lane in range(len(density)):
+    for lane in range(len(densities)):
         kappa, kappa3, noise = cells[0, lane], cells[1, lane], cells[2, lane]
         width, kurtosis = cells[3, lane], cells[4, lane]
         if not (0 < width < math.inf and kurtosis < math.inf):
             continue
-        n = 0.0
-        for index in range(bins):
-            count = push = 0.0
-            for batch in range(batches):
-                count += tallies[batch, index, lane, 0]
-                push += tallies[batch, index, lane, 1]
-            n += count
-            counts[0, index] = histogram[0, index] = count
-            pushes[0, index] = push
-            for batch in range(batches):
-                remaining = count - tallies[batch, index, lane, 0]
-                counts[batch + 1, index] = histogram[batch + 1, index] = remaining
-                pushes[batch + 1, index] = push - tallies[batch, index, lane, 1]
-        normalise(histogram)
-
-        errors = 1.0
+        for kind in range(2):
+            _pool(tallies, kind, lane, work[kind])
+        samples = normalise(counts, histogram)
+        # A rougher estimate must show a dip more clearly before it counts.
         if is_map and noise > width:
+            errors = 1.0
             # Binning has already added a variance of 1/12.
             blur(histogram, math.sqrt((noise / width) ** 2 - 1 / 12), mirrored, masses)
         else:
+            errors = 0.0
             if not is_map:
                 balance_flux(counts, pushes, kappa, kappa3, noise, width, masses)
-            errors = 0.0
             if is_map or not beats_histogram(masses, histogram):
-                smooth_histogram(histogram, mirrored, masses)
                 errors = 2.0
-        modes = _count_modes(masses, errors if kurtosis < _FLAT_TOPPED else _SIDE_ERRORS, n)
-
-        top, variance = 0, 0.0
-        for index in range(bins):
-            top = index if masses[0, index] > masses[0, top] else top
-            variance += masses[0, index] * (index + 0.5) ** 2
-        ratio = masses[0, 0] / masses[0, top]
-        # A single mode is in doubt if the density has not clearly fallen by half a deviation.
-        shoulder = top if modes > 1 else min(int(math.sqrt(variance) / 2) + 1, bins - 1)
-        gap = abs(masses[0, shoulder] - masses[0, 0])
-        doubt = 2 * math.sqrt(jackknife_variance(masses, 0, shoulder, 1.0))
-        in_doubt = gap < doubt or (modes == 1 and ratio < 1 - _SMALLEST_DIP)
-        error = jackknife_variance(
-            masses, 0, shoulder, masses[0, 0] / masses[0, shoulder] if modes > 1 else 1.0
-        )
-        shape[0, lane] = modes
-        shape[1, lane] = 1 - ratio if modes > 1 else 0.0
-        shape[2, lane] = math.sqrt(error) / masses[0, top]
-        shape[3, lane] = in_doubt and modes <= 2 and kurtosis < _FLAT_TOPPED
-        shape[4, lane] = width * _resample(masses[0], density[lane])
+                smooth_histogram(histogram, mirrored, masses)
+        _measure(masses, errors, kurtosis < _FLAT_TOPPED, samples, shapes[lane])
+        shapes[lane, 4] = width * _resample(masses[0], densities[lane])
 
 
 def describe_density(
@@ -157,9 +156,9 @@ def describe_density(
 
     The rows of `cells` are κ, κ₃, √(σ_N² + σ_V²), the tallies' bin width and the kurtosis.
     """
-    batches, bins = tallies.shape[:2]
-    shape = np.full((len(SHAPE), cells.shape[1]), np.nan)
+    batches, _, bins, _ = tallies.shape
+    shape = np.full((cells.shape[1], len(SHAPE)), np.nan)
     masses = np.full((cells.shape[1], DENSITY_BINS), np.nan)
     work, mirrored = np.empty((4, batches + 1, bins)), np.empty((2, 3 * bins))
     _describe(tallies, cells, is_map, work, mirrored, shape, masses)
-    return dict(zip(SHAPE, shape, strict=True)), masses
+    return dict(zip(SHAPE, shape.T, strict=True)), masses

@@ -10,14 +10,21 @@ from numpy.typing import NDArray
 from sweeplab.numerics.chiarella import stepping as rows
 from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales
 from sweeplab.numerics.chiarella.schedule import Tile, tiles
-from sweeplab.numerics.chiarella.stepping import BINS, EULER, Stepping, advance
-from sweeplab.numerics.lanes import WIDTH, aligned_zeros
+from sweeplab.numerics.chiarella.stepping import (
+    BINS,
+    EULER,
+    MOST_SAMPLES,
+    PACKED_ROWS,
+    TILE,
+    Stepping,
+    advance,
+)
+from sweeplab.numerics.lanes import aligned_zeros
 
 BATCHES = 8  # consecutive stretches of a run, whose scatter measures its sampling error
 _SAMPLING_INTERVAL = 0.16  # months
 _BURN_IN_RELAXATIONS = 4  # a variance forgets its start at twice the relaxation rate
 _SHORTEST_BURN_IN = 32.0
-_LONGEST_CALL = 2**22  # steps; Ctrl-C is heard only between calls
 
 
 class Run(NamedTuple):
@@ -26,7 +33,7 @@ class Run(NamedTuple):
     members: NDArray[np.intp]
     samples: Floats  # [batch]
     sums: Floats  # [batch, (mispricing², mispricing⁴, trend²), lane]
-    tallies: Floats  # [batch, bin, lane, (count, outward trend demand)]
+    tallies: Floats  # [batch, (count, outward trend demand), bin, lane]
     bin_width: Floats
     last_mispricing: Floats
 
@@ -49,12 +56,11 @@ def long_runs(
     months: float,
 ) -> Iterator[Run]:
     """Run the `wanted` cells tile by tile. Each `Run` is overwritten by the next."""
-    tallies = aligned_zeros(BATCHES, BINS, WIDTH, 2)
+    tallies = aligned_zeros(BATCHES, 2, BINS, TILE)
     for tile in tiles(cells, seeds, steps, wanted, lingers=burn_in > months / 16):
         stepping = Stepping(scheme, tile.dt, max(round(_SAMPLING_INTERVAL / tile.dt), 1))
-        lanes = np.resize(tile.members, WIDTH)
         state = tile.state
-        _burn_in(tile, stepping, tallies, start[lanes], burn_in[lanes])
+        _burn_in(tile, stepping, tallies, start[tile.lanes], burn_in[tile.lanes])
         # The map's histogram is later blurred by one month's noise, which needs room.
         noise = state[rows.PRICE_NOISE] + state[rows.VALUE_NOISE]
         state[rows.BIN_SCALE] = BINS / (
@@ -63,7 +69,7 @@ def long_runs(
         tallies.fill(0.0)
         total = max(round(months / (tile.dt * stepping.stride)), BATCHES)
         edges = total * np.arange(BATCHES + 1) // BATCHES
-        sums = np.empty((BATCHES, 3, WIDTH))
+        sums = np.empty((BATCHES, 3, TILE))
         running = state[rows.SQUARES : rows.TREND_SQUARES + 1]
         for batch, span in enumerate(itertools.pairwise((edges * stepping.stride).tolist())):
             running.fill(0.0)
@@ -78,10 +84,12 @@ def long_runs(
 def _advance(
     tile: Tile, stepping: Stepping, start: int, stop: int, tallies: Floats, batch: int, cells: int
 ) -> None:
-    longest = max(_LONGEST_CALL // stepping.stride, 1) * stepping.stride
+    packed = aligned_zeros(PACKED_ROWS, TILE).view(np.uint64)
+    # Ctrl-C is heard only between calls, so long strides get fewer samples.
+    longest = min(max(2**22 // stepping.stride, 1), MOST_SAMPLES) * stepping.stride
     for first in range(start, stop, longest):
         last = min(first + longest, stop)
-        advance(tile.state, tile.noise, stepping, first, last, tallies, batch, cells)
+        advance(tile.state, tile.noise, stepping, first, last, packed, tallies, batch, cells)
 
 
 def _burn_in(

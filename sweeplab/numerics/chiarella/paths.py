@@ -16,7 +16,6 @@ from sweeplab.numerics.chiarella.schedule import (
     tiles,
 )
 from sweeplab.numerics.chiarella.stepping import EULER, Stepping, record
-from sweeplab.numerics.lanes import WIDTH
 
 
 class Paths(NamedTuple):
@@ -63,9 +62,8 @@ def paths(
     series = np.empty((3, len(seeds), len(time)))
     everyone = np.ones(len(seeds), bool)
     for tile in tiles(cells, seeds, steps, everyone, lingers=everyone):
-        lanes = np.resize(tile.members, WIDTH)
-        tile.state[rows.MISPRICING] = start_mispricing[lanes]
-        tile.state[rows.TREND] = start_trend[lanes]
+        tile.state[rows.MISPRICING] = start_mispricing[tile.lanes]
+        tile.state[rows.TREND] = start_trend[tile.lanes]
         path = np.empty((len(time), 3, len(tile.members)))
         record(tile.state, tile.noise, Stepping(scheme, tile.dt, round(interval / tile.dt)), path)
         series[:, tile.members] = path.transpose(1, 2, 0)

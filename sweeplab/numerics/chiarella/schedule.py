@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sweeplab.numerics.brownian import Brownian, brownian
 from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales
-from sweeplab.numerics.chiarella.stepping import EULER, HEUN, ROWS, VALUE_NOISE
+from sweeplab.numerics.chiarella.stepping import EULER, HEUN, ROWS, TILE, VALUE_NOISE
 from sweeplab.numerics.lanes import WIDTH, aligned_zeros
 
 BASE_STEP = 0.25  # months
@@ -17,7 +17,8 @@ _TOLERANCE = 0.0025  # the relative bias of the variance that a default step aim
 
 
 class Tile(NamedTuple):
-    members: NDArray[np.intp]  # the cell in each lane that is in use
+    members: NDArray[np.intp]  # the cells, in the order of their lanes
+    lanes: NDArray[np.intp]  # the same, padded to the whole tile
     dt: float
     state: Floats
     noise: Brownian
@@ -83,10 +84,11 @@ def tiles(
     parameters = np.array(cells)
     for dt in np.unique(steps[wanted]).tolist():
         group = order[(wanted & (steps == dt))[order]]
-        for first in range(0, len(group), WIDTH):
-            members = group[first : first + WIDTH]
-            lanes = np.resize(members, WIDTH)  # spare lanes repeat a cell
-            state = aligned_zeros(ROWS, WIDTH)
+        for first in range(0, len(group), TILE):
+            members = group[first : first + TILE]
+            lanes = members[np.minimum(np.arange(TILE), len(members) - 1)]
+            state = aligned_zeros(ROWS, TILE)
             state[: VALUE_NOISE + 1] = parameters[:, lanes]
             state[VALUE_NOISE - 1 : VALUE_NOISE + 1] *= math.sqrt(dt)
-            yield Tile(members, dt, state, brownian(seeds[lanes], _noise_level(dt)))
+            moving = lanes[: math.ceil(len(members) / WIDTH) * WIDTH]
+            yield Tile(members, lanes, dt, state, brownian(seeds[moving], _noise_level(dt)))

@@ -6,23 +6,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.brownian import Brownian, draw_chunk, increments
-from sweeplab.numerics.chiarella.model import Model, monthly_step, price_drift, trend_demand
+from sweeplab.numerics.chiarella.model import trend_demand, value_demand
 from sweeplab.numerics.elementary import to_bits
 from sweeplab.numerics.jit import inlined
 from sweeplab.numerics.lanes import WIDTH, any_lane, lane_kernel, load, store, where
 
+State = NDArray[np.float64]  # [row, lane]
+
+# A step is one long chain of operations, so the processor needs several vectors to work on.
+_VECTORS = 4
+TILE = _VECTORS * WIDTH
+
 # A scheme is one of these, or the lag of the monthly map.
 EULER, HEUN = 2, 3
 
-# Rows of a tile's state. The model's parameters come first, in `Model`'s order.
-PRICE_NOISE, VALUE_NOISE = 5, 6  # standard deviations over one step
-MISPRICING, TREND, LAST_RETURN, VALUE = 7, 8, 9, 10
-PEAK, BIN_SCALE = 11, 12  # the largest |mispricing| seen; bins per unit of mispricing
-SQUARES, FOURTH_POWERS, TREND_SQUARES = 13, 14, 15  # sums over samples
-_BIN, _PUSH = 16, 17
-ROWS = 18
+# Rows of a tile's state. They are NumPy integers, or numba would compile a helper for each one.
+KAPPA, KAPPA3, BETA, GAMMA, ALPHA = np.arange(5)
+PRICE_NOISE, VALUE_NOISE = np.arange(5, 7)  # standard deviations over one step
+MISPRICING, TREND, LAST_RETURN, VALUE = np.arange(7, 11)
+PEAK, BIN_SCALE = np.arange(11, 13)  # the largest |mispricing| seen; bins per unit of mispricing
+SQUARES, FOURTH_POWERS, TREND_SQUARES = np.arange(13, 16)  # sums over samples
+_FOLLOWING, _FIRST_DRIFT, _FIRST_TREND, _SIZE, _PUSH_SCALE = np.arange(16, 21)  # scratch
+ROWS = 21
 
 BINS = 128  # of |mispricing|, since the law is symmetric
+
+
+# Scattering samples into bins cannot use lanes, so each is made one integer addition. The high
+# bits count, and the low ones sum 1 + the trend followers' outward demand over β, in fixed point.
+_COUNT, _UNIT = 2**47, 2**30
+MOST_SAMPLES = 2**15  # in one call of `advance`, before the low bits would overflow
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
+_BIN_ROW, _WORD_ROW = BINS, BINS + 1
+PACKED_ROWS = BINS + 2
 
 
 class Stepping(NamedTuple):
@@ -32,140 +48,162 @@ class Stepping(NamedTuple):
 
 
 @inlined
-def _model(state: NDArray[np.float64]) -> Model:
-    return Model(load(state, 0), load(state, 1), load(state, 2), load(state, 3), load(state, 4))
+def _get(state: State, row: int, vector: int) -> float:
+    lanes: float = load(state, row * _VECTORS + vector)
+    return lanes
 
 
 @inlined
-def _step(
-    model: Model,
-    stepping: Stepping,
-    now: tuple[float, float, float],
-    price_shock: float,
-    value_shock: float,
-) -> tuple[float, float, float]:
-    """Advance mispricing, trend and the last return by one step."""
-    mispricing, trend, last_return = now
-    if stepping.scheme < EULER:
-        lag = stepping.scheme
-        return monthly_step(model, lag, mispricing, trend, last_return, price_shock, value_shock)
+def _put(state: State, row: int, vector: int, lanes: float) -> None:
+    store(state, row * _VECTORS + vector, lanes)
+
+
+@inlined
+def _follow(state: State, vectors: int) -> None:
+    """Find the trend followers' demand. A short loop of its own keeps several tanhs under way."""
+    for v in range(vectors):
+        demand = trend_demand(_get(state, TREND, v), _get(state, BETA, v), _get(state, GAMMA, v))
+        _put(state, _FOLLOWING, v, demand)
+
+
+@inlined
+def _drift(state: State, v: int) -> float:
+    """The price's drift, once `_follow` has seen the present trend."""
+    kappa, kappa3 = _get(state, KAPPA, v), _get(state, KAPPA3, v)
+    return value_demand(_get(state, MISPRICING, v), kappa, kappa3) + _get(state, _FOLLOWING, v)
+
+
+@inlined
+def _step(state: State, noise: Brownian, stepping: Stepping, step: int, keeps_value: bool) -> None:
+    """Take one step, after `_follow`. At lag 0 the monthly map is Euler's step of one month."""
     dt = stepping.dt
-    shifted, faded = mispricing - value_shock, trend * (1.0 - model.alpha * dt)
-    change = price_drift(model, mispricing, trend) * dt + price_shock
-    next_mispricing, next_trend = shifted + change, faded + model.alpha * change
-    if stepping.scheme == HEUN:
-        # Add half of what the drift changes by over the Euler step.
-        extra = price_drift(model, next_mispricing, next_trend) * (dt / 2) + (
-            0.5 * (price_shock - change)
-        )
-        next_trend += model.alpha * (dt / 2) * (trend - next_trend)
-        next_mispricing, next_trend = next_mispricing + extra, next_trend + model.alpha * extra
-    return next_mispricing, next_trend, last_return
+    for v in range(noise.vectors):
+        first, second = increments(noise, step, v)
+        value_shock = _get(state, VALUE_NOISE, v) * second
+        drift, trend = _drift(state, v), _get(state, TREND, v)
+        seen = change = drift * dt + _get(state, PRICE_NOISE, v) * first
+        if stepping.scheme == 1:
+            seen = _get(state, LAST_RETURN, v)
+            _put(state, LAST_RETURN, v, change)
+        elif stepping.scheme == HEUN:
+            _put(state, _FIRST_DRIFT, v, drift)
+            _put(state, _FIRST_TREND, v, trend)
+        if keeps_value:
+            _put(state, VALUE, v, _get(state, VALUE, v) + value_shock)
+        _put(state, MISPRICING, v, _get(state, MISPRICING, v) - value_shock + change)
+        _put(state, TREND, v, trend + _get(state, ALPHA, v) * (seen - trend * dt))
+    if stepping.scheme == HEUN:  # add half of what the drifts changed by over Euler's step
+        _follow(state, noise.vectors)
+        for v in range(noise.vectors):
+            trend = _get(state, TREND, v)
+            gained = _drift(state, v) - _get(state, _FIRST_DRIFT, v)
+            lead = gained - (trend - _get(state, _FIRST_TREND, v))
+            _put(state, MISPRICING, v, _get(state, MISPRICING, v) + gained * (dt / 2))
+            _put(state, TREND, v, trend + _get(state, ALPHA, v) * (dt / 2) * lead)
+
+
+@inlined
+def _sample(state: State, vectors: int, is_map: bool, packed: NDArray[np.uint64]) -> bool:
+    """Add to the sums, prepare each lane's bin and word, and say if the bins are too narrow."""
+    overflows = False
+    for v in range(vectors):
+        mispricing, trend = _get(state, MISPRICING, v), _get(state, TREND, v)
+        square = mispricing * mispricing
+        _put(state, SQUARES, v, _get(state, SQUARES, v) + square)
+        _put(state, FOURTH_POWERS, v, _get(state, FOURTH_POWERS, v) + square * square)
+        _put(state, TREND_SQUARES, v, _get(state, TREND_SQUARES, v) + trend * trend)
+        size, peak = abs(mispricing), _get(state, PEAK, v)
+        _put(state, PEAK, v, where(size > peak, size, peak))
+        push = _get(state, _FOLLOWING, v) * _get(state, _PUSH_SCALE, v)
+        word = to_bits(where(mispricing < 0.0, -push, push) + (_ROUNDER + _COUNT + _UNIT))
+        store(packed, _WORD_ROW * _VECTORS + v, word - to_bits(_ROUNDER))
+        if is_map:
+            size = abs(mispricing + _drift(state, v))
+        position = size * _get(state, BIN_SCALE, v)
+        if any_lane(position > BINS):
+            overflows = True
+        _put(state, _SIZE, v, size)
+        # The mask keeps even NaN within the bins.
+        index = to_bits(position - 0.5 + _ROUNDER) & np.uint64(BINS - 1)
+        store(packed, _BIN_ROW * _VECTORS + v, index * np.uint64(TILE))
+    return overflows
 
 
 @lane_kernel
-def _widen(state: NDArray[np.float64], tallies: NDArray[np.float64]) -> None:
-    """Double the bins' width in each lane whose sample lies beyond the last bin."""
-    for lane in range(WIDTH):
-        while BINS <= state[_BIN, lane] < np.inf:
-            state[_BIN, lane] /= 2
+def _widen(state: State, packed: NDArray[np.uint64], tallies: NDArray[np.float64]) -> None:
+    """Double each lane's bins until they hold its latest sample."""
+    for lane in range(TILE):
+        while BINS < state[_SIZE, lane] * state[BIN_SCALE, lane] < np.inf:
             state[BIN_SCALE, lane] /= 2
-            for batch in range(len(tallies)):
-                for index in range(BINS):
+            index = np.uint64(state[_SIZE, lane] * state[BIN_SCALE, lane]) & np.uint64(BINS - 1)
+            packed[_BIN_ROW, lane] = index * np.uint64(TILE)
+            for old in range(1, BINS):
+                packed[old // 2, lane] += packed[old, lane]
+                packed[old, lane] = 0
+                for batch in range(len(tallies)):
                     for kind in range(2):
-                        amount = tallies[batch, index, lane, kind]
-                        tallies[batch, index, lane, kind] = 0.0
-                        tallies[batch, index // 2, lane, kind] += amount
+                        tallies[batch, kind, old // 2, lane] += tallies[batch, kind, old, lane]
+                        tallies[batch, kind, old, lane] = 0.0
 
 
 @lane_kernel
 def advance(
-    state: NDArray[np.float64],
+    state: State,
     noise: Brownian,
     stepping: Stepping,
     start: int,
     stop: int,
+    packed: NDArray[np.uint64],
     tallies: NDArray[np.float64],
     batch: int,
     cells: int,
 ) -> None:
     """Take the steps from `start` to `stop`, sampling before the first and then at each stride.
 
-    Samples update the state's sums and, for the first `cells` lanes, `tallies[batch, bin, lane]`:
+    Samples update the state's sums and, for the first `cells` lanes, `tallies[batch, :, bin, lane]`:
     a count, and a sum of the trend followers' outward demand. The monthly map bins the next
-    month's expected mispricing instead of the present one.
+    month's expected mispricing instead of the present one. `packed` is scratch, left at zero.
     """
-    mispricing, trend = load(state, MISPRICING), load(state, TREND)
-    last_return = load(state, LAST_RETURN)
-    counts, offsets = tallies[batch].reshape(-1), state[_BIN].view(np.uint64)
-    pushes = state[_PUSH]
+    words = packed.reshape(-1)
+    for lane in range(TILE):
+        size = abs(state[BETA, lane])
+        state[_PUSH_SCALE, lane] = _UNIT / size if size > 1e-290 else 0.0
     next_sample = start
     for origin in range(start & -noise.chunk, stop, noise.chunk):
         draw_chunk(noise, origin)
         for step in range(max(origin, start), min(origin + noise.chunk, stop)):
-            model = _model(state)
-            rate = price_drift(model, mispricing, trend)
+            _follow(state, noise.vectors)
             sampling = step == next_sample
+            if sampling and _sample(state, noise.vectors, stepping.scheme < EULER, packed):
+                _widen(state, packed, tallies)
+            _step(state, noise, stepping, step - origin, False)
             if sampling:
                 next_sample += stepping.stride
-                square = mispricing * mispricing
-                store(state, SQUARES, load(state, SQUARES) + square)
-                store(state, FOURTH_POWERS, load(state, FOURTH_POWERS) + square * square)
-                store(state, TREND_SQUARES, load(state, TREND_SQUARES) + trend * trend)
-                size, peak = abs(mispricing), load(state, PEAK)
-                store(state, PEAK, where(size > peak, size, peak))
-                push = trend_demand(trend, model.beta, model.gamma)
-                store(state, _PUSH, where(mispricing < 0.0, -push, push))
-                if stepping.scheme < EULER:
-                    size = abs(mispricing + rate)
-                position = size * load(state, BIN_SCALE)
-                if any_lane(position >= BINS):
-                    store(state, _BIN, position)
-                    _widen(state, tallies)
-                    position = load(state, _BIN)
-                # The sum's low bits hold the whole part; the mask keeps even NaN within the bins.
-                index = to_bits(position - 0.5 + 1.5 * 2.0**52) & np.uint64(BINS - 1)
-                store(offsets, 0, index * np.uint64(2 * WIDTH))
-            first, second = increments(noise, step - origin)
-            mispricing, trend, last_return = _step(
-                model,
-                stepping,
-                (mispricing, trend, last_return),
-                load(state, PRICE_NOISE) * first,
-                load(state, VALUE_NOISE) * second,
-            )
-            if sampling:
                 for lane in range(cells):
-                    entry = offsets[lane] + np.uint64(2 * lane)
-                    count, total = counts[entry], counts[entry + np.uint64(1)]
-                    count, total = count + 1.0, total + pushes[lane]
-                    counts[entry], counts[entry + np.uint64(1)] = count, total
-    store(state, MISPRICING, mispricing)
-    store(state, TREND, trend)
-    store(state, LAST_RETURN, last_return)
+                    words[packed[_BIN_ROW, lane] + np.uint64(lane)] += packed[_WORD_ROW, lane]
+    for index in range(BINS):
+        for lane in range(cells):
+            word = np.int64(packed[index, lane])
+            count = word // _COUNT
+            push = (word % _COUNT - count * _UNIT) / _UNIT * abs(state[BETA, lane])
+            tallies[batch, 0, index, lane] += count
+            tallies[batch, 1, index, lane] += push
+            packed[index, lane] = 0
 
 
 @lane_kernel
-def record(
-    state: NDArray[np.float64], noise: Brownian, stepping: Stepping, path: NDArray[np.float64]
-) -> None:
+def record(state: State, noise: Brownian, stepping: Stepping, path: NDArray[np.float64]) -> None:
     """Fill `path[sample, :, cell]` with mispricing, trend and value, from the state at step 0."""
-    now = load(state, MISPRICING), load(state, TREND), load(state, LAST_RETURN)
-    value = load(state, VALUE)
     step = 0
     for sample in range(len(path)):
-        store(state, MISPRICING, now[0])
-        store(state, TREND, now[1])
-        store(state, VALUE, value)
         for lane in range(path.shape[2]):
             path[sample, 0, lane] = state[MISPRICING, lane]
             path[sample, 1, lane] = state[TREND, lane]
             path[sample, 2, lane] = state[VALUE, lane]
-        for _ in range(stepping.stride):
-            if step & (noise.chunk - 1) == 0:
+        for _ in range(stepping.stride if sample + 1 < len(path) else 0):
+            within = step & (noise.chunk - 1)
+            if within == 0:
                 draw_chunk(noise, step)
-            first, second = increments(noise, step & (noise.chunk - 1))
-            value_shock = load(state, VALUE_NOISE) * second
-            now = _step(_model(state), stepping, now, load(state, PRICE_NOISE) * first, value_shock)
-            value += value_shock
+            _follow(state, noise.vectors)
+            _step(state, noise, stepping, within, True)
             step += 1
