@@ -30,6 +30,8 @@ from .engine.sweep import estimate as estimate
 from .engine.sweep import sweep as sweep
 from .errors import InputError as InputError
 from .errors import SweeplabError as SweeplabError
+from .exploration.refinement import refine as refine
+from .exploration.sensitivity import sensitivity as sensitivity
 from .prices.collections import assets as assets
 from .prices.conversions import prices_from_returns as prices_from_returns
 from .prices.conversions import prices_from_yields as prices_from_yields
@@ -38,5 +40,6 @@ from .prices.monthly import monthly_prices as monthly_prices
 from .prices.published import published as published
 from .prices.reader import read_prices as read_prices
 from .store.cells import repair as repair
+from .store.export import export as export
 from .store.reading import failures as failures
 from .store.reading import open as open

@@ -1,1 +1,40 @@
-"""The sweeplab command."""
+"""The sweeplab command. Each command imports its libraries when it runs, so that help is quick."""
+
+import os
+import sys
+
+import typer
+
+from sweeplab.cli import cubes, prices, studies
+from sweeplab.errors import SweeplabError
+
+app = typer.Typer(
+    help="Sweep, calibrate and test models of trend followers and value investors.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    studies.run,
+    studies.studies,
+    prices.fit,
+    prices.fetch,
+    cubes.status,
+    cubes.show,
+    cubes.report,
+    cubes.export,
+    cubes.repair,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (SweeplabError, OSError) as error:
+        if os.environ.get("SWEEPLAB_TRACEBACK"):
+            raise
+        from sweeplab.cli.printing import printable
+
+        sys.exit(f"Error: {printable(error)}")

@@ -30,6 +30,30 @@ def defaults_of(analysis: Callable[..., Any]) -> dict[str, Any]:
     }
 
 
+def check_entries(
+    analysis: Callable[..., Any], entries: Mapping[str, Any], inherited: int = 1
+) -> tuple[dict[str, Any], list[str]]:
+    """Refuse names that the analysis does not take. Return the entries, and every name they set."""
+    if not callable(analysis) or not isinstance(entries, Mapping):
+        raise InputError("sweep() takes a function, and then a dict from its arguments to values.")
+    defaults = defaults_of(analysis)
+    parameters = inspect.signature(analysis).parameters.values()
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    entries = {name: _normalised(name, entry) for name, entry in entries.items()}
+    _refuse_too_many(entries, inherited)
+    given = list(entries)
+    for name, entry in entries.items():
+        arguments = [name]
+        if isinstance(entry, Cases):
+            given += entry.fields
+            arguments = [field for field in entry.fields if field not in entry.optional]
+        for argument in arguments:
+            if argument not in defaults and not takes_any:
+                raise unknown_name("argument", argument, defaults)
+    _check_names(given)
+    return entries, given
+
+
 def build_grid(
     analysis: Callable[..., Any],
     entries: Mapping[str, Any],
@@ -37,30 +61,16 @@ def build_grid(
     group_by: str | None = None,
 ) -> Grid:
     """Sort the entries into axes and fixed values, and refuse what the analysis cannot take."""
-    if not callable(analysis) or not isinstance(entries, Mapping):
-        raise InputError("sweep() takes a function, and then a dict from its arguments to values.")
-    defaults = defaults_of(analysis)
-    parameters = inspect.signature(analysis).parameters.values()
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    entries = {name: _normalised(name, entry) for name, entry in entries.items()}
-    inherited = (
-        inputs["status"].size if isinstance(inputs, xr.Dataset) and "status" in inputs else 1
-    )
-    _refuse_too_many(entries, inherited)
-
-    given: list[str] = []
-    for name, entry in entries.items():
-        fields, optional = (
-            (entry.fields, entry.optional) if isinstance(entry, Cases) else ([name], ())
+    is_cube = isinstance(inputs, xr.Dataset) and {*RESERVED} <= {*inputs.variables}
+    if inputs is not None and not is_cube:
+        raise InputError(
+            "inputs= takes a cube from sweep() or open(), with its status and failure variables."
         )
-        given += fields
-        for field in fields:
-            if field not in defaults and field not in optional and not takes_any:
-                raise unknown_name("argument", field, defaults)
-    case_axes = [name for name, entry in entries.items() if isinstance(entry, Cases)]
-    _check_names([*given, *case_axes])
-
-    grid = Grid() if inputs is None else grid_from_inputs(inputs, defaults, {*given, *case_axes})
+    entries, given = check_entries(
+        analysis, entries, 1 if inputs is None else inputs["status"].size
+    )
+    defaults = defaults_of(analysis)
+    grid = Grid() if inputs is None else grid_from_inputs(inputs, defaults, given)
     for name, entry in entries.items():
         if isinstance(entry, Fixed):
             grid.fixed[name] = entry.value

@@ -69,7 +69,7 @@ class Grid:
         return f"{result}_used" if result in self.axes else result
 
     def index(self, cells: Array, axis: str) -> Array:
-        return cells // self.strides[axis] % len(self.axes[axis].labels)
+        return np.asarray(cells // self.strides[axis] % len(self.axes[axis].labels))
 
     def pick(self, values: Array, dims: tuple[str, ...], cells: Array) -> Array:
         """One of `values`, which lie along `dims`, for each cell."""

@@ -12,7 +12,7 @@ from sweeplab.engine.grid import Axis, Column, Grid
 from sweeplab.engine.labels import make_labels
 from sweeplab.errors import InputError
 from sweeplab.store.kinds import Array, as_arguments, objects
-from sweeplab.store.layout import DONE, FAILED, RESERVED
+from sweeplab.store.layout import DONE, FAILED
 
 # Each analysis means something else by it.
 NEVER_PASSED = {"method"}
@@ -20,10 +20,6 @@ NEVER_PASSED = {"method"}
 
 def grid_from_inputs(cube: xr.Dataset, defaults: Mapping[str, Any], given: Collection[str]) -> Grid:
     """Route what `cube` holds to the arguments in `defaults` that are not among `given`."""
-    if not isinstance(cube, xr.Dataset) or not {*RESERVED} <= {*cube.variables}:
-        raise InputError(
-            "inputs= takes a cube from sweep() or open(), with its status and failure variables."
-        )
     dims = tuple(map(str, cube["status"].dims))
     if clash := [dim for dim in dims if dim in given]:
         raise InputError(

@@ -1,0 +1,98 @@
+"""The commands that take a cube, or a study's folder of them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sweeplab.cli.printing import say, say_state
+from sweeplab.cli.studies import FAILED_CELLS
+from sweeplab.errors import InputError
+
+Cube = Annotated[str, typer.Argument(help="A cube.")]
+Cubes = Annotated[str, typer.Argument(help="A cube, or a study's folder.")]
+
+
+def status(path: Cubes) -> None:
+    """Count done, pending and failed cells, and say why cells failed."""
+    from sweeplab.store.location import ROOT, locate
+    from sweeplab.store.reading import open
+
+    names = locate(path).children()
+    inside = [f"{path.rstrip('/')}/{name}" for name in sorted(names) if name.endswith(".zarr")]
+    failed = [say_state(p, open(p)) for p in (inside if inside and ROOT not in names else [path])]
+    if any(failed):
+        raise typer.Exit(FAILED_CELLS)
+
+
+def show(
+    path: Cubes,
+    port: Annotated[int, typer.Option(help="0 takes a free one.", min=0, max=65535)] = 0,
+    address: Annotated[str, typer.Option(help="Where to listen.")] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open a browser.")] = True,
+) -> None:
+    """Explore results in a dashboard, even while their sweep runs."""
+    from sweeplab.views.dashboard import serve
+
+    serve(path, port=port, address=address, open_browser=browser)
+
+
+def report(
+    path: Cubes,
+    output: Annotated[Path | None, typer.Option(help="[default: beside PATH]")] = None,
+    figures: Annotated[
+        str | None, typer.Option(metavar="pdf|svg|png", help="Also save each figure.")
+    ] = None,
+) -> None:
+    """Write one HTML file that works offline."""
+    from sweeplab.views.report import write_report
+
+    written = write_report(path, output)
+    say(f"Report: {written.resolve().as_uri()}")
+    if figures:
+        from sweeplab.views.figures import save_figures
+
+        for figure in save_figures(path, written.with_name(f"{written.stem}-figures"), figures):
+            say(f"Figure: {figure}")
+
+
+def export(
+    cube: Cube,
+    file: Annotated[Path, typer.Argument(help="Ends in .csv, .parquet, .nc or .tex.")],
+    results: Annotated[
+        list[str] | None, typer.Option("--result", metavar="NAME[,NAME…]", help="What to write.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AXIS=LABEL", help="Keep only this label. Repeat it to keep more."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+) -> None:
+    """Write a cube, or part of one, as CSV, Parquet, NetCDF or a LaTeX table."""
+    from sweeplab.store.export import export
+
+    chosen = [name.strip() for names in results or () for name in names.split(",")]
+    say(export(cube, file, results=chosen, where=pairs(where), overwrite=overwrite))
+
+
+def pairs(options: list[str] | None) -> dict[str, list[str]]:
+    """Gather repeated NAME=VALUE options."""
+    gathered: dict[str, list[str]] = {}
+    for option in options or ():
+        name, equals, value = option.partition("=")
+        if not equals:
+            raise InputError(f"Write {option!r} as NAME=VALUE.")
+        gathered.setdefault(name.strip(), []).append(value.strip())
+    return gathered
+
+
+def repair(cube: Cube) -> None:
+    """Find damaged chunks, so that the next run computes their cells again."""
+    from sweeplab.store.cells import repair
+
+    cells = repair(cube)
+    say(
+        f"{cells:,} cells are pending again. Run the sweep to compute them."
+        if cells
+        else "No chunk is damaged."
+    )

@@ -1,0 +1,137 @@
+"""`sweeplab fit` and `sweeplab fetch`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sweeplab.cli.cubes import pairs
+from sweeplab.cli.printing import say, say_state, say_table
+from sweeplab.cli.studies import FAILED_CELLS
+from sweeplab.errors import InputError
+
+Text = str | None
+Texts = list[str] | None
+
+
+def _option(text: str, metavar: Text = None) -> Any:
+    return typer.Option(help=text, metavar=metavar)
+
+
+def fit(
+    file: Annotated[Path, typer.Argument(help="Prices in a CSV, Excel or Parquet file.")],
+    model: Annotated[str, _option("The pull towards value.", "linear|cubic")] = "linear",
+    asset_class: Annotated[Text, _option("Sets Σ.", "index|commodity|currency|bond")] = None,
+    noise_ratio: Annotated[float | None, _option("Σ, which is assumed, not estimated.")] = None,
+    drift_order: Annotated[int | None, _option("[default: one a decade]")] = None,
+    alpha: Annotated[float, _option("The trend's forgetting rate.")] = 0.2,
+    gamma: Annotated[float | None, _option("[default: estimated]")] = None,
+    lag: Annotated[int, _option("The trend's delay in months.", "0|1")] = 1,
+    resamples: Annotated[int, _option("Random walks to compare with; 0 skips the test.")] = 199,
+    column: Annotated[Text, _option("The prices' column, by name or position from 0.")] = None,
+    where: Annotated[Texts, _option("Keep only these rows.", "COLUMN=VALUE")] = None,
+    sheet: Annotated[Text, _option("A workbook's sheet.")] = None,
+    date_column: Annotated[Text, _option("The dates' column.")] = None,
+    date_order: Annotated[Text, _option("For ambiguous dates.", "dmy|mdy|ymd")] = None,
+    decimal: Annotated[Text, _option("The decimal mark.", ".|,")] = None,
+    missing: Annotated[Texts, _option("A further marker of missing values.")] = None,
+    encoding: Annotated[Text, _option("The text's encoding.")] = None,
+    kind: Annotated[
+        str, _option("What it holds.", "prices|returns|percent_returns|yields")
+    ] = "prices",
+    deflator: Annotated[Text, _option("A price index: a column of FILE, or another file.")] = None,
+    exclude: Annotated[
+        Texts, _option("Leave out a period, such as 1939:1945.", "FIRST:LAST")
+    ] = None,
+    out: Annotated[Text, _option("[default: a new folder in storage/fit]")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace cubes in --out.")] = False,
+    report: Annotated[bool, _option("Write the HTML report, with price and value.")] = True,
+) -> None:
+    """Calibrate the model on one file, and test the result against random walks."""
+    from sweeplab.prices.files import read_assets
+    from sweeplab.store.export import write_table
+    from sweeplab.studies.running import local_folder, run_study, write_tables
+    from sweeplab.studies.single_fit import estimates_table, fit_study
+
+    try:
+        asset = read_assets(
+            {file.stem: file},
+            column=_name_or_position(column),
+            where={_name_or_position(name): values[-1] for name, values in pairs(where).items()}
+            or None,
+            sheet=sheet,
+            date_column=_name_or_position(date_column),
+            date_order=date_order,
+            decimal=decimal,
+            missing=missing or (),
+            encoding=encoding,
+            kind=kind,
+            deflator=deflator,
+            exclude=[_period(period) for period in exclude or ()],
+            asset_class=asset_class,
+        )
+    except InputError as error:
+        raise InputError(_with_flags(str(error))) from error
+    prices = asset[file.stem]["prices"]
+    say(f"{file.name}: {len(prices):,} months, {prices.index[0]:%Y-%m} to {prices.index[-1]:%Y-%m}")
+    for note in prices.attrs.get("notes", ()):
+        say(f"  {note}")
+
+    options: dict[str, Any] = {"model": model, "alpha": alpha, "gamma": gamma, "lag": lag}
+    study = fit_study(
+        asset, options | {"noise_ratio": noise_ratio, "drift_order": drift_order}, resamples
+    )
+    out = out or str(Path("storage", "fit", study.name))
+    cubes = {s.name: s.result for s in run_study(study, out, workers=1, overwrite=overwrite)}
+    cells = {name: cube.sel(asset=file.stem).compute() for name, cube in cubes.items()}
+    if any(say_state(name, cell) for name, cell in cells.items() if cell["failure"].item()):
+        raise typer.Exit(FAILED_CELLS)
+
+    calibration, null = cells["calibration"], cells.get("null_test")
+    table = estimates_table(calibration, null, model == "cubic")
+    say_table(f"The {model} model, at drift order {calibration['drift_order'].item():.0f}", table)
+    say(f"\nΣ comes from: {calibration['noise_ratio_source'].item()}.")
+    if flags := calibration["flags"].item():
+        say(f"Caveats: {flags}.")
+    if null is not None:
+        if model == "cubic":
+            say(
+                "The p-value for κ tests the linear model's κ; that for κ₃, the gain in likelihood."
+            )
+        say(null["verdict"].item())
+
+    folder = local_folder(study, out)
+    list(write_tables(study, cubes, out))
+    write_table([table], folder / "estimates.csv")
+    say(f"\nResults: {folder}")
+    if report:
+        from sweeplab.views.report import write_report
+
+        say(f"Report:  {write_report(folder).resolve().as_uri()}")
+
+
+def _name_or_position(column: Text) -> str | int | None:
+    """Long numbers are names: a year, or a share's code."""
+    return int(column) if column and re.fullmatch(r"0|[1-9]\d?", column) else column
+
+
+def _period(text: str) -> tuple[str, str]:
+    first, _, last = text.partition(":")
+    return first, last or first
+
+
+def _with_flags(message: str) -> str:
+    """The reader's messages name Python's arguments; here the remedy is an option."""
+    names = "column|where|sheet|date_column|date_order|decimal|missing|encoding|exclude"
+    message = re.sub(r"""where=\{["'](.*?)["']: ["'](.*?)["']\}""", r'where="\1=\2"', message)
+    message = re.sub(r"missing=\[(.*?)\]", r"missing=\1", message)
+    return re.sub(rf"\b({names})=", lambda found: f"--{found[1].replace('_', '-')} ", message)
+
+
+def fetch() -> None:
+    """Download the public series behind assets("long"), and check them."""
+    from sweeplab.prices.downloads import fetch
+
+    for path in fetch().values():
+        say(path)

@@ -1,0 +1,166 @@
+"""Writing a cube as CSV, Parquet, NetCDF or a LaTeX table."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.store import reading
+from sweeplab.store.selection import select, table_parts
+
+LATEX_ROWS = 10_000
+_Tables = Iterable[pd.DataFrame]
+# What a spreadsheet would run as a formula, or read as a number, a date or a truth value.
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_NOT_TEXT = re.compile(
+    rf"\s*[=+\-@]|[\t\r]|[\s$(]*[\d.][\d\s.,/:%)e+-]*$|(true|false)$|(\d+\W?)?({_MONTH})[a-z]*\W?\d+$"
+    rf"|\d+\W?({_MONTH})[a-z]*$",
+    re.IGNORECASE,
+)
+_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's end, it would be read as a length
+    "*": "{*}",
+    "\n": " ",
+    **{
+        letter: rf"$\{name}$"
+        for letter, name in zip(
+            "αβγδκσΣ", ["alpha", "beta", "gamma", "delta", "kappa", "sigma", "Sigma"], strict=True
+        )
+    },
+    "₃": "$_3$",
+}
+
+
+def export(
+    cube: xr.Dataset | str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    *,
+    results: Sequence[str] = (),
+    where: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write a cube, or the `results` and labels chosen, in the format that the file's suffix names.
+
+    Tables hold by default the results that have one value a cell, and NetCDF holds everything.
+    """
+    path = Path(path).expanduser()
+    if (suffix := path.suffix.lower()) not in (*_TABLE_WRITERS, ".nc"):
+        raise unknown_name("file type", suffix, [*_TABLE_WRITERS, ".nc"])
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another name, or overwrite it (--overwrite).")
+    cube = select(cube if isinstance(cube, xr.Dataset) else reading.open(cube), where or {})
+    if suffix == ".nc":
+        _replace(path, lambda partial: _netcdf(cube, results, partial))
+    else:
+        write_table(table_parts(cube, results), path)
+    return path
+
+
+def write_table(parts: _Tables, path: Path) -> None:
+    _replace(path, lambda partial: _TABLE_WRITERS[path.suffix.lower()](parts, partial))
+
+
+def _replace(path: Path, write: Callable[[Path], None]) -> None:
+    """An export that fails leaves neither half a file, nor a hole where the old one was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        write(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _spreadsheet_text(text: str) -> str:
+    return f"'{text}" if _NOT_TEXT.match(text) else text
+
+
+def _csv(parts: _Tables, path: Path) -> None:
+    # The byte-order mark is how Excel knows that Greek letters are UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        for number, part in enumerate(parts):
+            for name in list(part.select_dtypes("string").columns):
+                texts = part[name].dropna().unique()
+                part = part.assign(
+                    **{name: part[name].map({t: _spreadsheet_text(t) for t in texts})}
+                )
+            part.to_csv(file, header=number == 0, index=False, lineterminator="\r\n")
+
+
+def _parquet(parts: _Tables, path: Path) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    tables = (pyarrow.Table.from_pandas(_real(part), preserve_index=False) for part in parts)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _real(part: pd.DataFrame) -> pd.DataFrame:
+    """Parquet has no complex numbers."""
+    for name in list(part.select_dtypes("complex").columns):
+        values = part.pop(name).to_numpy()
+        part[f"{name}_real"], part[f"{name}_imag"] = values.real, values.imag
+    return part
+
+
+def _latex_cell(value: Any) -> str:
+    if pd.isna(value):
+        return "--"
+    if not isinstance(value, float):
+        text = str(value.date() if isinstance(value, pd.Timestamp) else value)
+        return "".join(_LATEX.get(char, char) for char in text)
+    digits = f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    digits = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", digits)
+    return "${}$".format(digits.replace("inf", r"\infty"))
+
+
+def _latex(parts: _Tables, path: Path) -> None:
+    table = next(iter(parts))
+    if len(table) > LATEX_ROWS:
+        raise InputError(f"A LaTeX table takes up to {LATEX_ROWS:,} rows. Select fewer (--where).")
+    align = "".join("r" if dtype.kind in "fiu" else "l" for dtype in table.dtypes)
+    head, *rows = (
+        " & ".join(map(_latex_cell, row)) + r" \\"
+        for row in [tuple(table.columns), *table.itertuples(index=False)]
+    )
+    lines = [rf"\begin{{tabular}}{{{align}}}", r"\hline", head, r"\hline", *rows, r"\hline"]
+    path.write_text("\n".join([*lines, r"\end{tabular}", ""]), encoding="utf-8")
+
+
+def _netcdf(cube: xr.Dataset, results: Sequence[str], path: Path) -> None:
+    for name in set(results) - set(cube.variables):
+        raise unknown_name("result", name, cube.variables)
+    cube = (cube[list(dict.fromkeys([*results, "status"]))] if results else cube).drop_encoding()
+    cube.attrs = {
+        k: v if isinstance(v, str | int) else json.dumps(v) for k, v in cube.attrs.items()
+    }
+    for variable in cube.variables.values():
+        variable.attrs = {
+            k: int(v) if isinstance(v, bool) else v for k, v in variable.attrs.items()
+        }
+        if variable.dtype == object:
+            variable.encoding = {"dtype": str}
+    cube.to_netcdf(path, engine="h5netcdf", auto_complex=True)
+
+
+_TABLE_WRITERS: dict[str, Callable[[_Tables, Path], None]] = {
+    ".csv": _csv,
+    ".parquet": _parquet,
+    ".tex": _latex,
+}

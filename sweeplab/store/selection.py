@@ -1,0 +1,111 @@
+"""Choosing part of a cube, and laying it out as rows."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.store.kinds import as_arguments
+
+_ROWS_AT_ONCE = 2**18
+
+
+def select(cube: xr.Dataset, labels: Mapping[str, Any]) -> xr.Dataset:
+    """Like `cube.sel`, but None finds its label, a float may be rounded, and a miss says so."""
+    for name, wanted in labels.items():
+        if name not in cube.indexes:
+            raise unknown_name("axis", name, cube.indexes)
+        index = cube.indexes[name]
+        found = [
+            _position(name, index, w) for w in (wanted if isinstance(wanted, list) else [wanted])
+        ]
+        cube = cube.isel({name: found if isinstance(wanted, list) else found[0]})
+    return cube
+
+
+def _position(name: str, index: "pd.Index[Any]", label: Any) -> int:
+    if (exact := np.asarray(index.astype(str) == str(label))).any():
+        return int(exact.argmax())
+    if index.dtype.kind in "fiu":
+        with contextlib.suppress(ValueError):
+            number = np.nan if str(label).lower() == "none" else float(label)
+            rounding = 1e-6 if index.dtype.kind == "f" else 0
+            near = np.isclose(index.to_numpy(float), number, rounding, 0, equal_nan=True)
+            if near.sum() == 1:
+                return int(near.argmax())
+    raise unknown_name(f"value of {name}", label, index.astype(str))
+
+
+def as_table(cube: xr.Dataset, columns: Sequence[str] = ()) -> pd.DataFrame:
+    return pd.concat(table_parts(cube, columns), ignore_index=True)
+
+
+def table_parts(cube: xr.Dataset, columns: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+    """Yield a cube's rows a slab at a time: first its labels, then `columns`.
+
+    By default those are the results that have one value a cell, with what describes the cases.
+    """
+    names = [_stored(cube, name) for name in columns] or _scalars(cube)
+    used = {dim for name in names for dim in cube[name].dims}
+    first = cube["status"].dims if "status" in cube else ()
+    dims = [
+        str(d)
+        for d in dict.fromkeys([*first, *(d for n in names for d in cube[n].dims)])
+        if d in used
+    ]
+    names = list(dict.fromkeys([*dims, *names]))
+    steps, room = {}, _ROWS_AT_ONCE
+    for dim in reversed(dims):
+        steps[dim] = max(min(cube.sizes[dim], room), 1)
+        room //= max(cube.sizes[dim], 1)
+    for corner in itertools.product(*(range(0, max(cube.sizes[d], 1), steps[d]) for d in dims)):
+        slab = {
+            dim: slice(start, start + steps[dim]) for dim, start in zip(dims, corner, strict=True)
+        }
+        sizes = {dim: len(range(cube.sizes[dim])[part]) for dim, part in slab.items()}
+        table = {}
+        for name in names:
+            variable = cube[name].variable.isel(slab, missing_dims="ignore").load()
+            values = variable.set_dims(sizes).to_numpy().reshape(math.prod(sizes.values()))
+            table[name] = _typed(values, cube[name].attrs.get("kind"), name in cube.coords)
+        yield pd.DataFrame(table)
+
+
+def _stored(cube: xr.Dataset, name: str) -> str:
+    if name not in cube.variables and name not in cube.dims:
+        raise unknown_name("result", name, cube.variables)
+    return name
+
+
+def _scalars(cube: xr.Dataset) -> list[str]:
+    if "status" not in cube:
+        return [str(name) for name in cube.data_vars]
+    names = [
+        str(name)
+        for name in (*cube.coords, *cube.data_vars)
+        if set(cube[name].dims) <= set(cube["status"].dims)
+        and cube[name].attrs.get("kind") != "fingerprint"
+        and name not in ("status", "failure")
+    ]
+    if cube.attrs.get("results") and not set(names) & set(cube.attrs["results"]):
+        raise InputError(f"No result has one value a cell. Choose among {cube.attrs['results']}.")
+    return [*names, "status", "failure"]
+
+
+def _typed(values: Any, kind: str | None, is_label: bool) -> Any:
+    """Truth values are stored as floats so that they can be missing; tables have a type for it."""
+    if (
+        kind == "boolean"
+        and values.dtype.kind == "f"
+        and np.isin(values[~np.isnan(values)], (0, 1)).all()
+    ):
+        return pd.array(as_arguments(values, kind, None), dtype="boolean")
+    if kind == "integer" and is_label and values.dtype.kind == "f":
+        return pd.array(values, dtype="Int64")
+    return pd.array(values.astype(object), dtype="string") if values.dtype.kind in "OTU" else values

@@ -1,0 +1,62 @@
+"""The study behind `sweeplab fit`: one series, its calibration, and the test against chance."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import sweeplab
+from sweeplab.contract import Cases
+from sweeplab.engine.fingerprint import Fingerprint, short_hash
+from sweeplab.studies.loading import Study, build_study
+from sweeplab.studies.schema import StudyFile, Sweep
+
+_ROWS = {
+    "kappa": ("κ, pull towards value (per month)", "p_kappa"),
+    "kappa3": ("κ₃, cubic pull", "p_cubic"),
+    "beta_gamma": ("βγ, response to a small trend", "p_trend"),
+    "beta": ("β, largest trend demand", None),
+    "gamma": ("γ, steepness", None),
+    "alpha": ("α, trend's forgetting rate (set)", None),
+    "sigma_n": ("σN, noise", None),
+    "sigma_v": ("σV, value's volatility (from Σ)", None),
+    "noise_ratio": ("Σ = σN/σV (assumed)", None),
+}
+
+
+def fit_study(asset: Cases, options: dict[str, Any], resamples: int) -> Study:
+    """Its name follows the data, the options and the code, so no fit ever replaces another."""
+    (label,) = asset
+    grid = {"asset": asset, **options}
+    sweeps = {"calibration": Sweep(analysis="calibrate", grid=grid)}
+    if resamples:
+        sweeps["null_test"] = Sweep(analysis="null_test", grid=grid | {"resamples": resamples})
+    file = StudyFile(title=f"The {options['model']} Chiarella model of {label}", sweeps=sweeps)
+    codes = [Fingerprint(getattr(sweeplab, sweep.analysis)) for sweep in sweeps.values()]
+    key = short_hash(
+        [c.parts for c in codes], codes[0].argument([{**asset[label]}, options, resamples])
+    )
+    return build_study(f"{label}-{options['model']}-{key[:6]}", file, Path.cwd())
+
+
+def estimates_table(fit: xr.Dataset, null: xr.Dataset | None, is_cubic: bool) -> pd.DataFrame:
+    """Each estimate beside what random walks give. `fit` and `null` are single cells."""
+
+    def number(cube: xr.Dataset | None, name: str | None) -> float:
+        return float(cube[name]) if cube is not None and name in cube else np.nan
+
+    rows = [
+        {
+            "": title,
+            "estimate": number(fit, name),
+            "std. error": number(fit, f"{name}_se"),
+            "random walks: 5%": number(null, f"{name}_null_low"),
+            "95%": number(null, f"{name}_null_high"),
+            "p": number(null, p_value),
+        }
+        for name, (title, p_value) in _ROWS.items()
+        if is_cubic or name != "kappa3"
+    ]
+    return pd.DataFrame(rows).dropna(axis="columns", how="all")
