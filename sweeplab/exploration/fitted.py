@@ -1,0 +1,38 @@
+"""A study around a fit: its intervals as ranges, and its other results held fixed."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import xarray as xr
+
+from sweeplab.engine.sweep import checked_grid
+from sweeplab.errors import InputError
+from sweeplab.exploration.points import arguments_of, read_fixed
+from sweeplab.exploration.ranges import Range, fitted_interval, fitted_value
+
+_NEVER_PASSED = ("method", "seed")
+
+
+def around_fit(
+    analysis: Callable[..., Any], fit: xr.Dataset, fixed: Mapping[str, Any] | None
+) -> tuple[dict[str, Range], dict[str, Any]]:
+    """Return the ranges and the fixed arguments. Whatever is in `fixed` stays as given."""
+    given = read_fixed(fixed)
+    names = [n for n in arguments_of(analysis) if n not in given and n not in _NEVER_PASSED]
+    estimates = {n: value for n in names if (value := fitted_value(fit, n)) is not None}
+    ranges = {n: found for n in names if (found := fitted_interval(fit, n)) is not None}
+    if not ranges:
+        raise InputError(
+            "The fit has no finite interval for any argument of the analysis. Give bounds as a "
+            "dict, or a fit with results named NAME_se, or NAME_low and NAME_high."
+        )
+    centre = {n: (r.low + r.high) / 2 for n, r in ranges.items()} | estimates | given
+    checked_grid(analysis, centre)
+    for name, (low, high, _) in ranges.items():
+        # A normal interval can reach below zero for a parameter that cannot, such as kappa3.
+        if low < 0 < high:
+            try:
+                checked_grid(analysis, centre | {name: low})
+            except InputError:
+                ranges[name] = Range(0.0, high)
+    return ranges, {name: value for name, value in centre.items() if name not in ranges}

@@ -1,0 +1,142 @@
+"""Sobol's and Morris's methods: where to run the analysis, and what to make of the results.
+
+A design is made of blocks, which are kept or dropped whole. More blocks extend it, and leave the
+earlier ones as they are.
+"""
+
+import itertools
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeplab.exploration.ranges import Floats
+
+Estimates = dict[str, Floats]
+
+
+class Method(ABC):
+    """A block's first `rows` share one seed. The others have the next block's.
+
+    The first of those others repeats row `repeated`, which measures the noise.
+    """
+
+    ranking: ClassVar[str]  # the index that orders the parameters
+    watched: ClassVar[tuple[str, ...]]  # the indices that must converge
+    dimensional: ClassVar[tuple[str, ...]] = ()  # the indices that have the output's units
+    rows: int
+    repeated: int
+    shares: Floats  # [block, row, parameter], each from 0 to 1
+    slots: NDArray[np.intp]  # each row's place among a block's labels
+    stride: int  # labels a block
+
+    @abstractmethod
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each index."""
+
+    @abstractmethod
+    def estimate(self, values: Floats, blocks: NDArray[np.intp]) -> Estimates:
+        """The indices from these `blocks` of `values`, which are [block, row]."""
+
+    @abstractmethod
+    def yardstick(self, estimates: Estimates) -> float:
+        """What the width of an interval is measured against."""
+
+    def undefined(self) -> Estimates:
+        shapes = self.shapes() | {"noise_share": ()}
+        return {name: np.full(shape, np.nan) for name, shape in shapes.items()}
+
+    def noise_share(self, values: Floats) -> Floats:
+        """The share of the variance that is left when every parameter is known."""
+        if self.rows not in self.slots:
+            return np.array(0.0)
+        change = values[:, self.rows] - values[:, self.repeated]
+        return np.array(np.mean(change * change) / (2 * values.var()))
+
+
+class Sobol(Method):
+    """Saltelli's design: A, B, and A with one parameter from B; for pairs, also the reverse."""
+
+    ranking = "total_order"
+    watched = ("first_order", "total_order")
+
+    def __init__(self, count: int, blocks: int, seed: int, noisy: bool, pairs: bool) -> None:
+        from scipy.stats import qmc
+
+        self.count, self.pairs, self.rows, self.repeated = count, pairs, count + 2, 1
+        points = qmc.Sobol(2 * count, rng=seed).random(blocks)[:, None]
+        a, b, swapped = points[..., :count], points[..., count:], np.eye(count, dtype=bool)
+        parts = [a, b, np.where(swapped, b, a), b, np.where(swapped, a, b)]
+        used = np.repeat([True, True, True, noisy, pairs], [part.shape[1] for part in parts])
+        self.slots, self.stride = np.flatnonzero(used), len(used)
+        self.shares = np.concatenate(parts, axis=1)[:, used]
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        pairs = {"second_order": (self.count, self.count)} if self.pairs else {}
+        return {"first_order": (self.count,), "total_order": (self.count,), **pairs}
+
+    def yardstick(self, estimates: Estimates) -> float:
+        return 1.0
+
+    def estimate(self, values: Floats, blocks: NDArray[np.intp]) -> Estimates:
+        from SALib.analyze import sobol
+
+        values = values[blocks]
+        # With B under another seed, a first-order index holds no interaction with the noise.
+        ends = values[:, [0, self.rows if self.rows in self.slots else 1]]
+        if not np.ptp(ends):  # SALib would answer with zeros
+            return self.undefined()
+        rows = np.ascontiguousarray((values - ends.mean()).T) / ends.std()
+        a, b = (ends - ends.mean()).T / ends.std()
+        ab, ba = rows[2 : self.rows], rows[-self.count :]
+        found = {
+            "first_order": np.array([sobol.first_order(a, row, b) for row in ab]),
+            "total_order": np.array([sobol.total_order(a, row, b) for row in ab]),
+            "noise_share": self.noise_share(values),
+        }
+        if self.pairs:
+            found["second_order"] = both = np.full((self.count, self.count), np.nan)
+            for j, k in itertools.combinations(range(self.count), 2):
+                both[j, k] = both[k, j] = sobol.second_order(a, ab[j], ab[k], ba[j], b)
+        return found
+
+
+class Morris(Method):
+    """Walks on a lattice that move each parameter once. An effect is per whole range."""
+
+    ranking = "mu_star"
+    watched = ("mu_star",)
+    dimensional = ("mu_star", "mu", "sigma")
+
+    def __init__(self, count: int, blocks: int, seed: int, noisy: bool, levels: int) -> None:
+        from SALib.sample import morris
+
+        self.count, self.rows, self.repeated = count, count + 1, 0
+        names = [str(i) for i in range(count)]
+        cube = {"num_vars": count, "names": names, "bounds": [[0, 1]] * count}
+        walks = morris.sample(cube, blocks, levels, seed=np.random.default_rng(seed))
+        walks = np.round(walks.reshape(blocks, self.rows, count) * (levels - 1)) / (levels - 1)
+        steps = np.diff(walks, axis=1)
+        self._moves, self._steps = np.abs(steps).argmax(axis=1), steps.sum(axis=1)
+        self.shares = np.concatenate([walks, walks[:, :1]], axis=1) if noisy else walks
+        self.slots, self.stride = np.arange(self.shares.shape[1]), self.rows + 1
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return dict.fromkeys(self.dimensional, (self.count,))
+
+    def yardstick(self, estimates: Estimates) -> float:
+        return float(estimates["mu_star"].max())
+
+    def estimate(self, values: Floats, blocks: NDArray[np.intp]) -> Estimates:
+        values = values[blocks]
+        if len(values) < 2 or not np.ptp(values):
+            return self.undefined()
+        changes = np.diff(values[:, : self.rows], axis=1)
+        effects = np.take_along_axis(changes, self._moves[blocks], axis=1) / self._steps[blocks]
+        return {
+            "mu_star": np.abs(effects).mean(axis=0),
+            "mu": effects.mean(axis=0),
+            "sigma": effects.std(axis=0, ddof=1),
+            "noise_share": self.noise_share(values),
+        }

@@ -1,0 +1,156 @@
+"""Running an analysis at scattered points, as one cube with one axis of cases."""
+
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweeplab.contract import Fixed, spec_of
+from sweeplab.engine.entries import defaults_of
+from sweeplab.engine.sweep import check_workers, checked_grid, sweep
+from sweeplab.errors import InputError, SweepError, unknown_name
+from sweeplab.store.layout import DONE, read_attrs
+from sweeplab.store.location import locate
+
+Store = str | os.PathLike[str] | None
+
+
+class Column(NamedTuple):
+    """One scalar result at each point."""
+
+    values: NDArray[Any]  # floats or text
+    missing: NDArray[np.bool_]  # the cell failed or diverged, or the result is NaN or ""
+    attrs: dict[str, Any]
+
+
+class Points(contextlib.ExitStack):
+    """Each `run` is one sweep. They share a store, and a cluster that starts when first needed."""
+
+    def __init__(
+        self,
+        analysis: Callable[..., Any],
+        varied: Iterable[str],
+        fixed: Mapping[str, Any] | None,
+        *,
+        store: Store,
+        workers: int | None,
+        client: Any,
+        overwrite: bool,
+        progress: bool,
+    ) -> None:
+        super().__init__()
+        check_workers(workers, client)
+        self.analysis, self.fixed = analysis, read_fixed(fixed)
+        self.arguments = arguments_of(analysis)
+        for name in self.fixed.keys() & set(varied):
+            raise InputError(f"{name} has a range and is also fixed. Keep one of the two.")
+        self.axis = "sample"
+        while self.axis in {*self.arguments, *varied, *self.fixed}:
+            self.axis += "_"
+        self._store, self._overwrite, self._progress = store, overwrite, progress
+        self._workers, self._client = workers, client
+        self._connected = functools.cache(self._connect)
+        self._succeeded: pd.DataFrame | None = None
+        self._provenance: dict[str, Any] = {}
+
+    def _connect(self) -> Any:
+        from sweeplab.engine.cluster import connect
+
+        return self.enter_context(connect(self._client, self._workers))
+
+    def _grid(self, table: pd.DataFrame) -> dict[str, Any]:
+        return {self.axis: table, **self.fixed}
+
+    def _sweep(self, table: pd.DataFrame, here: bool, **options: Any) -> xr.Dataset:
+        where: dict[str, Any] = {"workers": 1} if here else {"client": self._connected}
+        return sweep(self.analysis, self._grid(table), **where, **options)
+
+    def check(self, table: pd.DataFrame, results: Iterable[str]) -> None:
+        """Refuse unknown arguments and results. `table` holds a few of the points to come."""
+        checked_grid(self.analysis, self._grid(table))
+        if wanted := list(results):
+            known = self._scalar_names(table)
+            for name in wanted:
+                if known is not None and name not in known:
+                    raise unknown_name("scalar result", name, known)
+
+    def _scalar_names(self, table: pd.DataFrame) -> list[str] | None:
+        if declared := spec_of(self.analysis).results:
+            return [name for name, result in declared.items() if not result.dims]
+        stored = None if self._overwrite else read_attrs(locate(self._store))
+        if stored and stored["results"]:
+            return list(stored["results"])
+        # A plain function shows its results only when it is called.
+        for row in range(min(len(table), 8)):
+            with contextlib.suppress(SweepError):
+                trial = self._sweep(table.iloc[[row]], self._client is None, progress=False)
+                return list(scalar_results(trial))
+        return None
+
+    def run(self, table: pd.DataFrame) -> xr.Dataset:
+        """Return the cube's cells for the rows of `table`, whose index labels them."""
+        options = {"store": self._store, "overwrite": self._overwrite, "progress": self._progress}
+        try:
+            cube = self._sweep(table, self._workers == 1, **options)
+        except SweepError:
+            if self._succeeded is None or self._store is not None:
+                raise
+            # In memory each round is a new cube, which gives up if its first cells all fail.
+            cube = self._sweep(pd.concat([self._succeeded, table]), self._workers == 1, **options)
+        self._overwrite, self._provenance = False, cube.attrs
+        cube = cube.sel({self.axis: table.index.to_numpy()})
+        if self._succeeded is None and (done := cube["status"].to_numpy() == DONE).any():
+            self._succeeded = table[done].iloc[:1].set_axis([-1])
+        return cube
+
+    def attrs(self) -> dict[str, str]:
+        """What was run, as text that netCDF can hold."""
+        known = self._provenance
+        return {
+            "explored": known["analysis"],
+            "fixed": json.dumps(known["fixed"]),
+            "defaults": json.dumps(known["defaults"]),
+            "code_fingerprint": known["code_fingerprint"],
+            "versions": json.dumps(known["versions"]),
+        }
+
+
+def arguments_of(analysis: Callable[..., Any]) -> dict[str, Any]:
+    if not callable(analysis):
+        raise InputError(f"The analysis must be a function such as simulate, not {analysis!r}.")
+    return defaults_of(analysis)
+
+
+def read_fixed(fixed: object) -> dict[str, Fixed]:
+    if fixed is not None and not isinstance(fixed, Mapping):
+        raise InputError(f"fixed must be a dict from arguments to values, not {fixed!r}.")
+    return {name: v if isinstance(v, Fixed) else Fixed(v) for name, v in (fixed or {}).items()}
+
+
+def scalar_results(cube: xr.Dataset) -> list[str]:
+    """The results that are one real number or one text a cell."""
+    variables = {name: cube.variables[name] for name in cube.attrs["results"]}
+    return [name for name, v in variables.items() if v.ndim == 1 and v.dtype.kind in "fO"]
+
+
+def read_columns(cube: xr.Dataset, names: Iterable[str]) -> dict[str, Column]:
+    known, wanted = scalar_results(cube), list(names)
+    for name in wanted:
+        if name not in known:
+            raise unknown_name("scalar result", name, known)
+    failed = cube["status"].to_numpy() != DONE
+    diverged = cube["diverged"].to_numpy() == 1 if "diverged" in known else False
+    columns = {}
+    for name in wanted:
+        values = cube[name].to_numpy()
+        absent = values == "" if values.dtype == object else np.isnan(values)
+        missing = failed | absent | (diverged if name != "diverged" else False)
+        columns[name] = Column(values, missing, cube[name].attrs)
+    return columns

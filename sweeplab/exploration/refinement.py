@@ -1,0 +1,197 @@
+"""`refine`: where a result changes in a plane, at a small share of a dense grid's cost."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweeplab.errors import InputError, SweepError
+from sweeplab.exploration.points import Points, Store, read_columns
+from sweeplab.exploration.ranges import (
+    Floats,
+    Range,
+    is_finite_number,
+    labelled,
+    power_of_two,
+    range_coords,
+    read_ranges,
+)
+from sweeplab.exploration.regions import MOST_REGIONS, NO_RESULT, Regions
+from sweeplab.exploration.subdivision import Map, subdivide
+
+FINEST = 4096  # cells a side
+_OWN_NAMES = frozenset(
+    {"region", "region_index", "area_share", "evaluated", "vertex", "curve", "between"}
+    | {"parameter", "lower_bound", "upper_bound", "logarithmic", "smallest_feature", "cell_size"}
+)
+
+
+def refine(
+    analysis: Callable[..., Any],
+    ranges: Mapping[str, Any],
+    result: str,
+    *,
+    level: float | Sequence[float] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    start: int = 32,
+    resolution: int = 1024,
+    store: Store = None,
+    workers: int | None = None,
+    client: Any = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Trace where `result` changes class, or crosses `level`, in the plane of two `ranges`.
+
+    A grid of `start` cells a side is halved wherever a boundary crosses it, down to `resolution`
+    cells a side. A region that fits between the first grid's points can be missed.
+
+    Returns the filled map under the result's name, and the curves as `boundary_NAME` for each
+    parameter, with NaN between one curve and the next. With a `store`, a finer resolution or
+    another result reuses the points already computed. The last five arguments are those of `sweep`.
+    """
+    spans = read_ranges(ranges, "ranges")
+    if len(spans) != 2:
+        raise InputError(f"A plane needs two ranges, not {len(spans)}. Put the others in fixed.")
+    if not isinstance(result, str):
+        raise InputError(f"result must be the name of one result, not {result!r}.")
+    for name in _OWN_NAMES & {*spans, result}:
+        raise InputError(f"refine uses the name {name!r} itself. Rename it in the analysis.")
+    regions = Regions(result, _read_levels(level))
+    resolution = power_of_two("resolution", resolution, FINEST)
+    start = min(power_of_two("start", start, FINEST), resolution)
+
+    with Points(
+        analysis,
+        spans,
+        fixed,
+        store=store,
+        workers=workers,
+        client=client,
+        overwrite=overwrite,
+        progress=progress,
+    ) as points:
+        points.check(
+            _table(spans, np.array([0.5, 0, 0, 1, 1]), np.array([0.5, 0, 1, 0, 1])), [result]
+        )
+
+        def compute(*shares: Floats) -> Floats:
+            cube = points.run(_table(spans, *shares))
+            if cube.attrs["results"]:
+                return regions.encode(read_columns(cube, [result])[result])
+            if not regions.attrs:
+                raise SweepError(f"Every cell failed. One said: {cube['failure'].values[0]}")
+            return np.full(len(shares[0]), np.nan)
+
+        traced = subdivide(compute, regions.codes, start, resolution)
+
+    x, y = spans
+    found = _dataset(traced, regions, spans, start)
+    return found.assign_attrs(
+        analysis="sweeplab.refine",
+        result=_map_name(result, spans),
+        x=x,
+        y=y,
+        **({"level": np.array(regions.levels)} if regions.levels else {}),
+        start=start,
+        resolution=resolution,
+        evaluations=int(traced.computed.sum()),
+        rounds=traced.rounds,
+        may_miss=_may_miss(spans, start),
+        **points.attrs(),
+    )
+
+
+def _read_levels(level: Any) -> list[float]:
+    if level is None:
+        return []
+    levels = list(level) if isinstance(level, list | tuple) or np.ndim(level) else [level]
+    if not (0 < len(levels) < MOST_REGIONS and all(map(is_finite_number, levels))):
+        raise InputError(
+            f"level must be a finite number, or a list of under {MOST_REGIONS}, not {level!r}."
+        )
+    return sorted(set(map(float, levels)))
+
+
+def _table(spans: Mapping[str, Range], across: Floats, up: Floats) -> pd.DataFrame:
+    """Points labelled by their place on the finest grid, which no resolution changes."""
+    labels = ((across * (FINEST + 1) + up) * FINEST).astype(np.int64)
+    pairs = zip(spans.items(), (across, up), strict=True)
+    return pd.DataFrame({name: span.at(shares) for (name, span), shares in pairs}, index=labels)
+
+
+def _step(span: Range, cells: int) -> float:
+    """The width of a cell, or on a logarithmic range, the ratio of its ends."""
+    if span.log:
+        return float(np.exp(abs(np.log(abs(span.high)) - np.log(abs(span.low))) / cells))
+    return span.high / cells - span.low / cells
+
+
+def _may_miss(spans: Mapping[str, Range], start: int) -> str:
+    steps = [
+        f"{'a factor of ' if span.log else ''}{_step(span, start):.3g} in {name}"
+        for name, span in spans.items()
+    ]
+    return f"A region narrower than {' or '.join(steps)} can be missed."
+
+
+def _map_name(result: str, spans: Mapping[str, Range]) -> str:
+    return f"{result}_used" if result in spans else result
+
+
+def _dataset(traced: Map, regions: Regions, spans: Mapping[str, Range], start: int) -> xr.Dataset:
+    values, plane, cells = regions.sort(traced.values), tuple(spans), len(traced.values) - 1
+    codes, names = regions.codes(values), regions.names()
+    if (codes == NO_RESULT).any():
+        names.append("no result")  # so NO_RESULT counts from the end
+    codes = codes % np.int8(len(names))
+
+    curves = list(regions.curves(values))
+    gap = np.full((1, 2), np.nan)
+    vertices = np.concatenate([gap[:0], *(part for c in curves for part in (c.vertices, gap))])
+    curve = np.repeat(np.arange(len(curves)), [len(c.vertices) + 1 for c in curves])
+    sides = [" | ".join(names[side] for side in c.sides) for c in curves]
+
+    attrs, step = regions.attrs, "(a ratio on a logarithmic range)"
+    variables = {
+        _map_name(regions.result, spans): labelled(
+            plane,
+            regions.decode(values),
+            attrs.get("long_name", regions.result),
+            attrs.get("units", "1"),
+        ),
+        "region_index": labelled(plane, codes, "The region's place along `region`"),
+        "evaluated": labelled(plane, traced.computed, "The point was computed, and not filled in"),
+        "area_share": labelled(
+            "region",
+            np.bincount(codes.ravel(), minlength=len(names)) / codes.size,
+            "Share of the plane",
+        ),
+        "smallest_feature": labelled(
+            "parameter",
+            [_step(span, start) for span in spans.values()],
+            f"A narrower region can be missed {step}",
+        ),
+        "cell_size": labelled(
+            "parameter",
+            [_step(span, cells) for span in spans.values()],
+            f"Size of the finest cell {step}",
+        ),
+    }
+    coords = range_coords(spans) | {
+        "region": labelled("region", names, "Region"),
+        "curve": labelled("vertex", curve, "Number of the curve"),
+        "between": labelled("vertex", np.array(sides, str)[curve], "The regions on its two sides"),
+    }
+    for (name, span), places in zip(spans.items(), vertices.T, strict=True):
+        coords[name] = labelled(name, span.at(np.arange(cells + 1) / cells), name)
+        variables[f"boundary_{name}"] = labelled(
+            "vertex", span.at(places / cells), f"{name} along the boundaries"
+        )
+    for variable in variables.values():
+        if variable.ndim == 2:  # a map is mostly uniform, so its file can be small
+            text = {"dtype": "S1"} if variable.dtype == object else {}
+            variable.encoding = {"zlib": True, "complevel": 1, **text}
+    return xr.Dataset(variables, coords)
