@@ -28,7 +28,7 @@ from sweeplab.numerics.switching.regimes import Form
 from sweeplab.prices.months import months_of
 
 LONGEST_HORIZON = 600
-ORIGINS_PER_MONTH_AHEAD = 10  # with fewer, the confidence set drops good models too often
+ORIGINS_PER_MONTH_AHEAD = 10  # with fewer, the confidence set can drop good models too often
 MODELS = list(CONTESTANTS)
 
 _SCORES = {
@@ -38,8 +38,10 @@ _SCORES = {
     "mae_ratio": ("MAE over the benchmark's", "1"),
     "dm": ("Diebold–Mariano statistic, squared loss; positive favours the model", "1"),
     "dm_p": ("two-sided p-value of dm", "1"),
+    "dm_p_hln": ("p-value of dm against t(n−1), often too small beyond one month", "1"),
     "dm_absolute": ("Diebold–Mariano statistic, absolute loss; positive favours the model", "1"),
     "dm_absolute_p": ("two-sided p-value of dm_absolute", "1"),
+    "dm_absolute_p_hln": ("p-value of dm_absolute against t(n−1)", "1"),
     "clark_west": ("Clark–West statistic; positive favours the model", "1"),
     "clark_west_p": ("one-sided p-value of clark_west, if the model nests the benchmark", "1"),
     "mcs_p": ("p-value in the model confidence set, squared loss", "1"),
@@ -53,7 +55,7 @@ RESULTS = {
     **{name: Result(*labels, ("model", "horizon")) for name, labels in _SCORES.items()},
     "doubtful_fits": Result("windows whose fit collapsed or did not converge", "1", ("model",)),
     "origins": Result("forecasts at each horizon"),
-    "few_origins": Result("too few origins for the confidence set at the longest horizon"),
+    "few_origins": Result("the confidence set is rough at the longest horizon"),
     "has_dividends": Result("dividends were given, so the state-space model could run"),
     **SAMPLE_RESULTS,
     "flags": FLAGS,
@@ -217,7 +219,7 @@ def compare_forecasts(
     flags = {
         "no dividends, so no state-space model": left_out,
         f"tests undefined from horizon {origins.size}": longest >= origins.size,
-        f"too few origins for the confidence set from horizon {reliable + 1}": few,
+        f"few origins, so a rough confidence set from horizon {reliable + 1}": few,
         **{f"{n} doubtful {name} fits": n for name, n in zip(MODELS, doubtful, strict=True)},
     }
     return {

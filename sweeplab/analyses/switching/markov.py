@@ -78,7 +78,7 @@ def fit_switching(
     common_variance: bool = False,
     start: str | None = None,
     end: str | None = None,
-    starts: int = 8,
+    starts: int = 32,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Fit a market that switches between a fundamentalist and a chartist regime.

@@ -10,7 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.elementary import from_bits, tanh, to_bits
+from sweeplab.numerics.jit import inlined, kernel
 
 Floats = NDArray[np.float64]
 
@@ -22,6 +23,15 @@ TOLERANCE = 1e-10  # on the gain in log-likelihood from one EM step
 
 # How the variances are tied to each other.
 UNORDERED, SECOND_LARGER, FIRST_LARGER, COMMON = 0, 1, 2, 3
+
+
+@inlined
+def _exp(x: float) -> float:
+    """2ᵏ exp(2r), the second factor from tanh r, which unlike `math.exp` fills vector lanes."""
+    k = np.floor(x / math.log(2) + 0.5)
+    half = tanh(0.5 * (x - k * math.log(2)))
+    power: float = from_bits(to_bits(k + (2.0**52 + 1023)) << np.uint64(52))
+    return power * (1 + half) / (1 - half)
 
 
 @kernel
@@ -46,30 +56,30 @@ def hamilton_filter(theta: Floats, y: Floats, x: Floats, work: Floats) -> float:
     level0, level1 = 0.5 * math.log(rate0 / math.pi), 0.5 * math.log(rate1 / math.pi)
     predicted0 = (1 - stay1) / (2 - stay0 - stay1)
     predicted1 = (1 - stay0) / (2 - stay0 - stay1)
-    total, product = 0.0, 1.0
     # Densities are taken relative to the larger of the two, so that no outlier underflows both.
     for t in range(y.size):
         log0 = level0 - rate0 * work[RESIDUAL, t] ** 2
         log1 = level1 - rate1 * work[RESIDUAL + 1, t] ** 2
-        total += max(log0, log1)
-        work[GAIN, t] = log0 - log1
+        smaller = _exp(-min(abs(log0 - log1), 300.0))
+        work[GAIN, t] = 1.0 if log0 > log1 else smaller
+        work[GAIN + 1, t] = smaller if log0 > log1 else 1.0
+        work[FILTERED, t] = max(log0, log1)
+    # The predictions sum to `mass`. Rescaling them seldom takes the division off the critical path.
+    total, mass = 0.0, 1.0
     for t in range(y.size):
-        work[GAIN + 1, t] = math.exp(-min(abs(work[GAIN, t]), 300.0))
-    for t in range(y.size):
-        first_is_larger, smaller = work[GAIN, t] > 0, work[GAIN + 1, t]
-        density0 = 1.0 if first_is_larger else smaller
-        density1 = smaller if first_is_larger else 1.0
-        joint0, joint1 = predicted0 * density0, predicted1 * density1
+        total += work[FILTERED, t]
+        joint0, joint1 = predicted0 * work[GAIN, t], predicted1 * work[GAIN + 1, t]
         inverse = 1 / (joint0 + joint1)
         work[FILTERED, t], work[FILTERED + 1, t] = joint0 * inverse, joint1 * inverse
-        work[GAIN, t], work[GAIN + 1, t] = density0 * inverse, density1 * inverse
-        predicted0 = (joint0 * stay0 + joint1 * (1 - stay1)) * inverse
-        predicted1 = (joint0 * (1 - stay0) + joint1 * stay1) * inverse
-        product *= inverse
-        if product > 1e200:
-            total -= math.log(product)
-            product = 1.0
-    return total - math.log(product)
+        work[GAIN, t] *= mass * inverse
+        work[GAIN + 1, t] *= mass * inverse
+        predicted0 = joint0 * stay0 + joint1 * (1 - stay1)
+        predicted1 = joint0 * (1 - stay0) + joint1 * stay1
+        mass = joint0 + joint1
+        if mass < 1e-100:
+            total += math.log(mass)
+            predicted0, predicted1, mass = predicted0 * inverse, predicted1 * inverse, 1.0
+    return total + math.log(mass)
 
 
 @kernel
