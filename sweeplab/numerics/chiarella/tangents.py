@@ -1,0 +1,146 @@
+"""Sums of products of the mispricing's sensitivities, along a noisy path of the monthly map.
+
+A sensitivity is θ ∂δ/∂θ under fixed noise. Differentiating each step gives all seven in one pass.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeplab.numerics.chiarella.model import (
+    Model,
+    monthly_step,
+    trend_demand,
+    trend_demand_slope,
+    value_demand,
+    value_demand_slope,
+)
+from sweeplab.numerics.chiarella.scales import Floats
+from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.lanes import aligned_zeros, lane_kernel
+
+PARAMETERS = "kappa", "beta", "gamma", "alpha", "sigma_n", "sigma_v", "kappa3"
+
+# Four lanes cost no more than one, which spends its time waiting for tanh.
+_LANES = 4
+# Rows of a flat tile, at constant offsets so that the compiler knows they do not overlap.
+_X, _M, _RETURN = 7, 8, 9  # after the parameters
+_DX, _DM, _DRETURN = 10, 17, 24  # seven rows each
+_SUMS = 31  # of δ, of δ², and of the 28 products
+_ROWS = _SUMS + 30
+_DRAWS_AT_ONCE = 2**16
+
+Seeds = NDArray[np.uint64]
+Draw = Callable[..., Floats]
+"""Takes a seed, a count and a `start`, and returns standard normal draws of shape (2, count)."""
+
+
+class Sums(NamedTuple):
+    """Sums over each block of steps, with shape (cells, blocks, ...)."""
+
+    mispricing: Floats
+    squares: Floats
+    products: Floats  # of the sensitivities to each two parameters
+
+
+def chunks_between(edges: list[int], longest: int) -> Iterator[Iterator[tuple[int, int]]]:
+    """For each block, the start and length of pieces short enough to hold in memory."""
+    for first, last in itertools.pairwise(edges):
+        yield ((start, min(longest, last - start)) for start in range(first, last, longest))
+
+
+@inlined
+def _at(row: int, lane: int) -> int:
+    return row * _LANES + lane
+
+
+@inlined
+def _carry(
+    w: Floats,
+    i: int,
+    p: int,
+    slopes: tuple[float, float, float, int],
+    to_return: float,
+    to_trend: float,
+    to_value: float,
+) -> None:
+    """Advance parameter `p`'s sensitivities, given what it does directly in this step."""
+    by_x, by_m, alpha, lag = slopes
+    dx, dm, last = w[_at(_DX + p, i)], w[_at(_DM + p, i)], w[_at(_DRETURN + p, i)]
+    dr = to_return + by_x * dx + by_m * dm
+    w[_at(_DX + p, i)] = dx - to_value + dr
+    w[_at(_DM + p, i)] = dm + to_trend + alpha * ((last if lag else dr) - dm)
+    w[_at(_DRETURN + p, i)] = dr
+
+
+@inlined
+def _step(w: Floats, i: int, lag: int, first: float, second: float) -> None:
+    kappa, beta, gamma, alpha = w[_at(0, i)], w[_at(1, i)], w[_at(2, i)], w[_at(3, i)]
+    kappa3, x, m = w[_at(6, i)], w[_at(_X, i)], w[_at(_M, i)]
+    price_shock = w[_at(4, i)] * first
+    value_shock = w[_at(5, i)] * second
+    model = Model(kappa, kappa3, beta, gamma, alpha)
+    x1, m1, r = monthly_step(model, lag, x, m, w[_at(_RETURN, i)], price_shock, value_shock)
+    w[_at(_X, i)], w[_at(_M, i)], w[_at(_RETURN, i)] = x1, m1, r
+    by_m = trend_demand_slope(m, beta, gamma)
+    slopes = value_demand_slope(x, kappa, kappa3), by_m, alpha, lag
+    # Adding −0.0 changes nothing, so unlike adding 0.0 it compiles to nothing.
+    _carry(w, i, 0, slopes, value_demand(x, kappa, 0.0), -0.0, 0.0)
+    _carry(w, i, 1, slopes, trend_demand(m, beta, gamma), -0.0, 0.0)
+    _carry(w, i, 2, slopes, by_m * m, -0.0, 0.0)
+    _carry(w, i, 3, slopes, -0.0, m1 - m, 0.0)
+    _carry(w, i, 4, slopes, price_shock, -0.0, 0.0)
+    _carry(w, i, 5, slopes, -0.0, -0.0, value_shock)
+    _carry(w, i, 6, slopes, value_demand(x, 0.0, kappa3), -0.0, 0.0)
+    w[_at(_SUMS, i)] += x1
+    w[_at(_SUMS + 1, i)] += x1 * x1
+    for p in range(7):
+        for shift in range(4):  # each pair once, in loops that the compiler can unroll
+            product = w[_at(_DX + p, i)] * w[_at(_DX + (p + shift) % 7, i)]
+            w[_at(_SUMS + 2 + 4 * p + shift, i)] += product
+
+
+@lane_kernel
+def _advance(tiles: Floats, noise: Floats, lag: int) -> None:
+    """`noise[tile, step]` holds each lane's price noise, then its value noise. One may serve all."""
+    lanes = noise.shape[2] // 2  # given a constant, LLVM unrolls the loop instead of vectorising it
+    for tile in range(len(tiles)):
+        w, draws = tiles[tile], noise[min(tile, len(noise) - 1)]
+        for t in range(len(draws)):
+            for i in range(lanes):
+                _step(w, i, lag, draws[t, i], draws[t, i + _LANES])
+
+
+def tangent_sums(theta: Floats, seeds: Seeds, lag: int, edges: list[int], draw: Draw) -> Sums:
+    """Sum over the steps between successive `edges`. `theta` has shape (7, cells)."""
+    cells = len(seeds)
+    lanes = np.resize(np.arange(cells), (-(-cells // _LANES), _LANES))  # spare ones repeat a cell
+    tiles = aligned_zeros(len(lanes), _ROWS, _LANES)
+    tiles[:, :7] = theta[:, lanes].swapaxes(0, 1)
+    distinct, source = np.unique(seeds, return_inverse=True)
+    source = source[lanes if len(distinct) > 1 else lanes[:1]]
+    totals = np.empty((cells, len(edges) - 1, 30))
+    for block, chunks in enumerate(chunks_between(edges, _DRAWS_AT_ONCE // source.size)):
+        tiles[:, _SUMS:] = 0
+        for start, count in chunks:
+            noise = np.empty((len(source), count, 2 * _LANES))
+            draws = np.stack([draw(seed, count, start=start) for seed in distinct.tolist()])
+            _deal(draws, source, noise)
+            _advance(tiles.reshape(len(tiles), -1), noise, lag)
+        totals[:, block] = tiles[:, _SUMS:].swapaxes(1, 2).reshape(-1, 30)[:cells]
+    first, shift = np.divmod(np.arange(28), 4)
+    place = np.empty((7, 7), dtype=int)
+    place[first, (first + shift) % 7] = place[(first + shift) % 7, first] = 2 + np.arange(28)
+    return Sums(totals[..., 0], totals[..., 1], totals[..., place])
+
+
+@kernel
+def _deal(draws: Floats, source: NDArray[np.intp], noise: Floats) -> None:
+    for tile in range(len(noise)):
+        for t in range(noise.shape[1]):
+            for i in range(_LANES):
+                noise[tile, t, i] = draws[source[tile, i], 0, t]
+                noise[tile, t, i + _LANES] = draws[source[tile, i], 1, t]
