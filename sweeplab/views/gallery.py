@@ -1,0 +1,119 @@
+"""Which figures a cube gets, and what their captions say.
+
+A cube is recognised by the results that it holds, so a user's wrapper of an analysis gets them too.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from sweeplab.views import cubes, general, marks, phases
+from sweeplab.views.catalogue import CELL_VIEWS, CUBE_VIEWS
+from sweeplab.views.marks import Plot
+from sweeplab.views.slices import MOST_READ, Slice, View, choose_view, read_slice
+from sweeplab.views.tables import headline_results
+from sweeplab.views.wording import long_name
+
+MOST_MAPPED = 45_000
+_MOST_MAPS = 6
+_FEW_LINES = 6
+
+
+class Figure(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    draw: Callable[[], Plot]
+
+
+def figures_of(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> list[Figure]:
+    """The figures of one of a study's cubes. Each is drawn only when it is asked for."""
+    if not cubes.is_done(cube):
+        return [_map(cube, "status", "State of the cells")] if cubes.axes_of(cube) else []
+    figures = list(_model_maps(cube, study)) if phases.is_model_cube(cube) else []
+    figures += [*_across_cells(cube), *_within_cells(cube)]
+    return figures or list(_any_results(cube))
+
+
+def calibrated_assets(study: Mapping[str, xr.Dataset]) -> pd.DataFrame | None:
+    fits = (cube for cube in study.values() if cubes.has(cube, "value_smoothed", *phases.DRIFT))
+    return next((phases.asset_table(cube) for cube in fits if cubes.is_done(cube)), None)
+
+
+def _read(cube: xr.Dataset, result: str) -> Slice:
+    array = cube[result]
+    others = [size for dim, size in array.sizes.items() if dim != "seed" and size > 1]
+    averages = cube.sizes.get("seed", 1) > 1 and others and cubes.kind(array) == "float"
+    reduce = {"seed": "mean"} if averages and "seed" in array.dims else {}
+    view: View = choose_view(cube, result, reduce=reduce)
+    most = min(MOST_MAPPED, MOST_READ // cube.sizes["seed"]) if reduce else MOST_MAPPED
+    return read_slice(cube, replace(view, most=max(most, 1)))
+
+
+def _caption(cube: xr.Dataset, part: Slice, *more: str) -> str:
+    where = [f"Slice: {part.caption}."] if part.caption else []
+    return " ".join([*where, *part.notes(cube), *more])
+
+
+def _map(cube: xr.Dataset, result: str, title: str = "") -> Figure:
+    part = _read(cube, result)
+    as_lines = len(part.values) <= _FEW_LINES
+    title = title or long_name(cube, result)
+    return Figure(result, title, _caption(cube, part), lambda: general.draw(part, lines=as_lines))
+
+
+def _model_maps(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> Iterator[Figure]:
+    others = [other for other in study.values() if other is not cube]
+    is_phase = "phase" in cube
+    for result in ["phase"] if is_phase else ["dip", "mispricing_std"]:
+        if not cubes.axes_of(cube):
+            return
+        part = _read(cube, result)
+        if part.view.y is None or len(part.values) <= _FEW_LINES and not is_phase:
+            yield _map(cube, result)
+            continue
+        size = {"width": 900, "height": 520} if is_phase else {}
+        assets = calibrated_assets(study) if is_phase else None
+        plot, notes = phases.annotated(part, others, assets, **size)
+        title = "Phase diagram" if is_phase else long_name(cube, result)
+        yield Figure(result, title, _caption(cube, part, *notes), lambda plot=plot: plot)  # type: ignore[misc]
+
+
+def _across_cells(cube: xr.Dataset) -> Iterator[Figure]:
+    for entry in CUBE_VIEWS:
+        if cubes.has(cube, *entry.needs) and (kept := entry.keeps(cube)) is not None:
+            chosen = cube.isel(cubes.central_slice(cube, kept))
+            yield Figure(entry.name, entry.title, entry.caption, _later(entry.view, [chosen]))
+
+
+def _within_cells(cube: xr.Dataset) -> Iterator[Figure]:
+    entries = [entry for entry in CELL_VIEWS if cubes.has(cube, *entry.needs)]
+    if not entries:
+        return
+    axis = cubes.case_axis(cube)
+    chosen = cube.isel(cubes.central_slice(cube, [axis]))
+    cases = cubes.thinned(chosen, 200)
+    cells = list(cubes.members(cases, axis)) or [cube.isel(cubes.central_slice(cube))]
+    if "observations" in cubes.scalars_of(cube):
+        cells.sort(key=lambda cell: -float(cell["observations"]))
+    total = cubes.cell_count(cube)
+    for entry in entries:
+        shown = [cell for cell in cells if entry.applies(cell)][: entry.most]
+        note = f" Shown: {len(shown)} of the cube's {total:,} cells." * (total > len(shown))
+        if shown:
+            yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, shown))
+
+
+def _later(view: Callable[[xr.Dataset], Plot], parts: list[xr.Dataset]) -> Callable[[], Plot]:
+    return lambda: marks.panels([chart for part in parts for chart in marks.charts_of(view(part))])
+
+
+def _any_results(cube: xr.Dataset) -> Iterator[Figure]:
+    scalars = headline_results(cube) if cubes.axes_of(cube) else []
+    arrays = [name for name in cubes.results_of(cube) if name not in cubes.scalars_of(cube)]
+    for result in [*scalars[:_MOST_MAPS], *arrays[: _MOST_MAPS // 2]]:
+        if cube[result].size:
+            yield _map(cube, result)

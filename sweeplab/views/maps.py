@@ -1,0 +1,185 @@
+"""A grid of cells as a coloured map, in which a cell without a value says why."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import xarray as xr
+from bokeh.models import CustomJSHover
+from bokeh.palettes import RdBu, Viridis256, interp_palette
+from numpy.typing import ArrayLike, NDArray
+
+from sweeplab.views import marks
+from sweeplab.views.cubes import is_numeric
+from sweeplab.views.wording import as_typed, labels, number, shortened
+
+
+class State(enum.IntEnum):
+    VALUE = 0
+    PENDING = 1
+    FAILED = 2
+    DIVERGED = 3
+    MISSING = 4
+    INFINITE = 5
+
+
+STATES = {
+    State.PENDING: ("pending", "#EDEFF2"),
+    State.FAILED: ("failed", "#CC3311"),
+    State.DIVERGED: ("diverged", "#8D949C"),
+    State.MISSING: ("no value", "#FFFFFF"),
+    State.INFINITE: ("infinite", "#EE3377"),
+}
+# Paul Tol's light and muted colours, which stay distinct under colour blindness.
+CLASS_COLOURS = (
+    *("#99DDFF", "#77AADD", "#EE8866", "#EEDD88", "#44BB99"),
+    *("#FFAABB", "#AAAA00", "#AA4499", "#332288", "#882255"),
+)
+_DIVERGING = list(interp_palette(RdBu[11], 255))
+_LABEL_AT = "return names[Math.round((value - start) / step)] ?? ''"
+_VALUE_AT = """
+if (!isFinite(value)) return '–'
+return names.length ? names[value] : String(Number(value.toPrecision(5)))
+"""
+
+
+class Scale:
+    """Places an axis's values in equally wide cells, however they are spaced."""
+
+    def __init__(self, axis: xr.DataArray | None, label: str = "") -> None:
+        axis = xr.DataArray([""]) if axis is None else axis
+        self.label, self.names = label, labels(axis)
+        values = marks.floats(axis) if is_numeric(axis) or axis.dtype.kind == "M" else np.zeros(0)
+        steps = np.diff(values)
+        self.is_ordered = bool(steps.size and (steps > 0).all())
+        tolerance = 0.2 if axis.dtype.kind == "M" else 1e-6  # months differ in length
+        self.is_even = self.is_ordered and np.allclose(steps, steps.mean(), rtol=tolerance, atol=0)
+        self.values = values
+        self.start, self.step = (values[0], steps.mean()) if self.is_even else (0.0, 1.0)
+        self.positions = self.start + self.step * np.arange(len(self.names))
+        self.limits = self.start - self.step / 2, self.positions[-1] + self.step / 2
+
+    def place(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Where numbers fall along the axis; NaN where that cannot be told."""
+        numbers = marks.floats(values)
+        if self.is_even or not self.is_ordered:
+            return numbers if self.is_even else numbers * np.nan
+        return np.interp(numbers, self.values, self.positions, left=np.nan, right=np.nan)
+
+    def index(self, position: float) -> int | None:
+        index = round((position - self.start) / self.step)
+        return index if 0 <= index < len(self.names) else None
+
+    def options(self, side: str) -> dict[str, Any]:
+        options: dict[str, Any] = {f"{side}lim": self.limits}
+        if not self.is_even:
+            options[f"{side}ticks"] = named = marks.ticks(self.names, 7 if self.is_ordered else 24)
+            if side == "x" and sum(len(name) + 2 for _, name in named) > 60:
+                options["xrotation"] = 45
+        elif len(self.names) <= 7:
+            options[f"{side}ticks"] = list(zip(self.positions.tolist(), self.names, strict=True))
+        return options
+
+    def formatter(self) -> Any:
+        arguments = {"names": self.names, "start": float(self.start), "step": float(self.step)}
+        return CustomJSHover(code=_LABEL_AT, args=arguments)
+
+
+def _image(x: Scale, y: Scale, values: NDArray[Any], **style: Any) -> Any:
+    bounds = (x.limits[0], y.limits[0], x.limits[1], y.limits[1])
+    image = hv.Image(values[::-1].astype(float), bounds=bounds, rtol=1.0)
+    return marks.styled(image, clipping_colors={"NaN": "transparent"}, **style)
+
+
+def _classes(x: Scale, y: Scale, codes: NDArray[Any], colours: Sequence[str], **style: Any) -> Any:
+    palette = [*colours, colours[-1]]  # a colour map needs two entries
+    return _image(x, y, codes, cmap=palette, clim=(-0.5, len(palette) - 0.5), **style)
+
+
+def _colour_range(values: NDArray[Any]) -> dict[str, Any]:
+    known = values[np.isfinite(values)]
+    if not known.size:
+        return {"cmap": list(Viridis256), "clim": (0, 1)}
+    low, high = float(known.min()), float(known.max())
+    reach = max(-low, high)
+    if min(-low, high) > 0.1 * reach:
+        return {"cmap": _DIVERGING, "clim": (-reach, reach), "colorbar": True}
+    if low == high:
+        low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
+    is_wide = low > 0 and high > 300 * low
+    return {"cmap": list(Viridis256), "clim": (low, high), "colorbar": True, "logz": is_wide}
+
+
+def cell_layers(
+    x: Scale,
+    y: Scale,
+    values: NDArray[Any],
+    state: NDArray[Any] | None = None,
+    label: str = "",
+    classes: Mapping[str, str] | None = None,
+    **style: Any,
+) -> list[Any]:
+    """Colour `values`, which run along y and then x. With `classes`, they index its entries."""
+    state = np.zeros(values.shape, np.uint8) if state is None else state
+    values = np.where(state == State.VALUE, values, np.nan)
+    reasons = ["", *(name for name, _ in STATES.values())]
+
+    def formatters() -> dict[str, Any]:
+        return {
+            "$x": x.formatter(),
+            "$y": y.formatter(),
+            "@image": CustomJSHover(code=_VALUE_AT, args={"names": list(classes or ())}),
+            "@state": CustomJSHover(code="return names[value]", args={"names": reasons}),
+        }
+
+    rows = [(s.label, f"${side}{{custom}}") for side, s in (("x", x), ("y", y)) if s.label]
+    rows.append((label, "@image{custom} @state{custom}"))
+    hooks = [marks.tooltip(rows, {"state": [state.astype(np.uint8)]}, formatters)]
+    if classes:
+        layers = [_classes(x, y, values, list(classes.values()), hooks=hooks)]
+        seen = [entry for code, entry in enumerate(classes.items()) if (values == code).any()]
+    else:
+        bar = {"width": 12, "title_text_font_style": "normal", "bar_line_color": None}
+        style = _colour_range(values) | {"clabel": as_typed(shortened(label, 56))} | style
+        layers, seen = [_image(x, y, values, hooks=hooks, colorbar_opts=bar, **style)], []
+    if state.any():
+        codes = np.where(state == State.VALUE, np.nan, state - 1.0)
+        layers.append(_classes(x, y, codes, [colour for _, colour in STATES.values()]))
+        seen += [entry for code, entry in STATES.items() if (state == code).any()]
+    return layers + [marks.swatch(name, colour) for name, colour in seen]
+
+
+def as_classes(
+    names: NDArray[Any], shown: NDArray[np.bool_], known: Sequence[str] = ()
+) -> tuple[NDArray[Any], dict[str, str]]:
+    """Code text as classes. `known` fixes their colours; the rarest of too many share one."""
+    found, codes, counts = np.unique(names[shown].astype(object), False, True, True)
+    order = list(known) if known and set(found) <= set(known) else found.tolist()
+    if len(order) > len(CLASS_COLOURS):
+        commonest = np.sort(np.argsort(-counts, kind="stable")[: len(CLASS_COLOURS) - 1])
+        order = [*found[commonest].tolist(), f"{number(len(found) - len(commonest))} others"]
+    places = {name: place for place, name in enumerate(order)}
+    coded = np.full(names.shape, np.nan)
+    coded[shown] = np.array([places.get(name, len(order) - 1) for name in found.tolist()])[codes]
+    colours = CLASS_COLOURS if order == list(known) else (*CLASS_COLOURS[1:], CLASS_COLOURS[0])
+    return coded, {name or "(none)": colour for name, colour in zip(order, colours, strict=False)}
+
+
+def contour(x: Scale, y: Scale, field: NDArray[Any], level: float, label: str, **pen: Any) -> Any:
+    """The line on which `field` crosses `level`, or None if it does not."""
+    from contourpy import contour_generator
+
+    if not (x.is_ordered and y.is_ordered):
+        return None
+    generator = contour_generator(x.positions, y.positions, np.ma.masked_invalid(field))
+    paths: Any = generator.lines(level)
+    return marks.strokes(paths, label, **pen) if paths else None
+
+
+def map_chart(x: Scale, y: Scale, layers: Sequence[Any], title: str = "", **options: Any) -> Any:
+    options = {"height": 400, "show_grid": False, **x.options("x"), **y.options("y"), **options}
+    if not y.label:
+        options |= {"yaxis": None, "height": 200}
+    return marks.chart(layers, title, x.label, y.label, **options)

@@ -1,0 +1,100 @@
+"""Find the cubes and tables at a path. Nothing that they name is imported or run."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from sweeplab.errors import StoreError
+from sweeplab.store import reading
+from sweeplab.store.location import ROOT
+
+PathLike = str | os.PathLike[str]
+
+
+class Table(NamedTuple):
+    title: str
+    rows: pd.DataFrame
+    note: str = ""
+
+
+@dataclass
+class Study:
+    """A study's folder, or a single cube."""
+
+    title: str
+    description: str = ""
+    addresses: dict[str, str] = field(default_factory=dict)
+    table_files: list[tuple[str, Path]] = field(default_factory=list)
+    is_cube: bool = False
+
+    def open(self, name: str) -> xr.Dataset:
+        address = self.addresses[name]
+        if self.is_cube or not address.endswith(".nc"):
+            return reading.open(address, chunks=None)
+        try:
+            return xr.load_dataset(address, engine="h5netcdf", decode_timedelta=False)
+        except (OSError, ValueError) as error:
+            raise StoreError(f"Cannot read {address}: {error}. Run the study again.") from None
+
+    def open_all(self) -> dict[str, xr.Dataset]:
+        return {name: self.open(name) for name in self.addresses}
+
+    def tables(self) -> list[Table]:
+        try:
+            # Labels such as NA and 007 must stay as they were written.
+            return [
+                Table(title, pd.read_csv(file, dtype=str, keep_default_na=False))
+                for title, file in self.table_files
+            ]
+        except (OSError, ValueError) as error:
+            raise StoreError(f"Cannot read a table: {error}. Run the study again.") from None
+
+
+def find_study(path: PathLike) -> Study:
+    address = os.fspath(path).rstrip("/") or "/"
+    folder = Path(address).expanduser()
+    if "://" in address or (folder / ROOT).exists():
+        address = address if "://" in address else str(folder.resolve())
+        name = Path(address).name.removesuffix(".zarr")
+        reading.open(address, chunks=None)
+        return Study(name, addresses={name: address}, is_cube=True)
+    if not folder.exists():
+        raise StoreError(f"There is nothing at {address}. Give a cube, or a study's folder.")
+    folder = folder.resolve()
+    found = {
+        entry.stem: str(entry)
+        for entry in sorted(folder.iterdir() if folder.is_dir() else [])
+        if entry.suffix == ".nc" or (entry.suffix == ".zarr" and (entry / ROOT).exists())
+    }
+    if not found:
+        raise StoreError(
+            f"{address} is not a cube, and holds none. Give a folder that a sweep wrote, "
+            "such as storage/quickstart or storage/quickstart/phases.zarr."
+        )
+    return _described(folder, found)
+
+
+def _described(folder: Path, found: dict[str, str]) -> Study:
+    file = folder / "study.json"
+    try:
+        about: Any = json.loads(file.read_bytes()) if file.exists() else {}
+        order = [name for name in about.get("sweeps", found) if name in found]
+        tables = [
+            (str(table.get("title") or table["name"]), (folder / table["file"]).resolve())
+            for table in about.get("tables", ())
+        ]
+    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise StoreError(f"{file} is damaged ({error}). Run the study again.") from None
+    if outside := [table for _, table in tables if not table.is_relative_to(folder)]:
+        raise StoreError(f"{file} names {outside[0]}, which lies outside the study's folder.")
+    return Study(
+        str(about.get("title") or folder.name),
+        str(about.get("description") or ""),
+        {name: found[name] for name in order},
+        [(title, table) for title, table in tables if table.exists()],
+    )
