@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.analyses.chiarella.checks import require
+from sweeplab.analyses.chiarella.calibration_inputs import require_whole
+from sweeplab.analyses.chiarella.checks import LARGEST_SEED
 from sweeplab.errors import InputError
 
 FEWEST_POINTS = 10
@@ -61,17 +62,9 @@ def is_sorted(values: NDArray[np.float64]) -> bool:
     return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
 
 
-def require_count(name: str, value: object, least: int, most: int) -> None:
-    """Refuse anything but one whole number within the bounds."""
-    requirement = f"a whole number from {least} to {most:,}"
-    if np.ndim(value):  # type: ignore[arg-type]
-        raise InputError(f"{name} must be {requirement}, not {value!r}. Use sweep() for several.")
-    require(name, value, lambda n: (n >= least) & (n <= most) & (n == n.round()), requirement)
-
-
 def check_resamples(resamples: int) -> None:
-    require_count("resamples", resamples, 1, MOST_RESAMPLES)
+    require_whole("resamples", resamples, 1, MOST_RESAMPLES)
 
 
 def check_single_seed(seed: int) -> None:
-    require_count("seed", seed, 0, 2**53)
+    require_whole("seed", seed, 0, LARGEST_SEED)

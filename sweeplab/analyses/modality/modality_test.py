@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sweeplab.analyses.chiarella.calibration_inputs import require_whole
 from sweeplab.analyses.modality.checks import (
     MOST_DRAWS,
     as_sample,
     check_resamples,
     check_single_seed,
     is_sorted,
-    require_count,
 )
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError, unknown_name
@@ -47,7 +47,7 @@ def check_method(method: str) -> None:
 
 
 def check_modes(modes: int) -> None:
-    require_count("modes", modes, 1, 1000)
+    require_whole("modes", modes, 1, 1000)
 
 
 def check_sample(sample: ArrayLike, method: str, modes: int, resamples: int) -> None:

@@ -1,0 +1,143 @@
+"""A calibration as `assess_mispricing` receives it: whole, or result by result from a cube."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sweeplab.analyses.chiarella import calibration_inputs as inputs
+from sweeplab.analyses.chiarella import checks
+from sweeplab.analyses.modality.checks import as_sample
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.numerics.calibration.fit import Options, dedrift, log_likelihood, observe
+from sweeplab.numerics.calibration.records import Array, Observed, Parameters
+
+METHODS = ("filter", "copula", "silverman")
+_SERIES = ("log_price", "mispricing_filtered", "mispricing_smoothed", "trend")
+_OPTIONAL = {
+    "alpha_estimate": math.nan,
+    "gamma_estimate": math.nan,
+    "log_likelihood": math.nan,
+    "flags": "",
+}
+
+
+class Calibration(NamedTuple):
+    """The results of `calibrate` that an assessment reads."""
+
+    log_price: Array
+    mispricing_filtered: Array
+    mispricing_smoothed: Array
+    trend: Array
+    kappa: float
+    kappa3: float
+    beta: float
+    gamma: float
+    alpha: float
+    sigma_n: float
+    noise_ratio: float
+    v0: float
+    lag: int
+    drift_order: int
+    alpha_estimate: float
+    gamma_estimate: float
+    log_likelihood: float
+    flags: str
+
+    @property
+    def point(self) -> Array:
+        return np.array([self.kappa, self.kappa3, self.beta, self.sigma_n, self.v0])
+
+    def options(self) -> Options:
+        """How to fit a resample: whatever the calibration estimated is estimated again."""
+        return inputs.fit_options(
+            "cubic" if self.kappa3 > 0 else "linear",
+            self.drift_order,
+            inputs.unless_estimated(self.alpha, self.alpha_estimate),
+            inputs.unless_estimated(self.gamma, self.gamma_estimate),
+            self.noise_ratio,
+            self.lag,
+            "moments",
+        )
+
+    def likelihood(self, parameters: Parameters) -> tuple[Observed, str]:
+        """What the filter saw, and which filter gives the calibration's own likelihood."""
+        series = dedrift(self.log_price, self.options()._replace(alpha=self.alpha))
+        observed = observe(series, self.gamma)
+        misses = {
+            name: abs(log_likelihood(parameters, observed, name) - self.log_likelihood)
+            for name in ("grid", "moments", "unscented")
+        }
+        return observed, min(misses, key=misses.__getitem__)
+
+
+def as_calibration(fit: xr.Dataset | None, given: dict[str, Any]) -> Calibration:
+    """Take each result from `given`, or else from `fit`, and check it."""
+    fields = _OPTIONAL | _results_of(fit)
+    fields |= {name: given[name] for name in Calibration._fields if given[name] is not None}
+    if missing := [name for name in Calibration._fields if name not in fields]:
+        raise InputError(
+            f"assess_mispricing needs a calibration's {', '.join(missing)}. Pass the result of "
+            "calibrate() as the first argument, or its cube as inputs= of a sweep."
+        )
+    for name in _SERIES:
+        fields[name] = as_sample(fields[name], name)
+    if len(lengths := {fields[name].size for name in _SERIES}) > 1:
+        raise InputError(f"{', '.join(_SERIES)} must be of one length, not {sorted(lengths)}.")
+    inputs.require_length(fields["log_price"].size, fields["drift_order"])
+    inputs.check_lag(fields["lag"])
+    inputs.check_alpha(fields["alpha"])
+    inputs.check_gamma(fields["gamma"])
+    inputs.check_noise_ratio(fields["noise_ratio"])
+    for name in ("kappa", "beta", "v0"):
+        checks.require(name, fields[name], lambda x: (x.size == 1) & np.isfinite(x), "one number")
+    checks.check_kappa3(fields["kappa3"])
+    checks.check_sigma_n(fields["sigma_n"])
+    for name, kind in Calibration.__annotations__.items():
+        fields[name] = fields[name] if name in _SERIES else kind(fields[name])
+    return Calibration(**fields)
+
+
+def _results_of(fit: xr.Dataset | None) -> dict[str, Any]:
+    """Read a direct call's Dataset, or one cell of a cube."""
+    if fit is None:
+        return {}
+    if not isinstance(fit, xr.Dataset):
+        raise InputError(
+            f"fit must be the result of calibrate(), not a {type(fit).__name__}. "
+            "For prices, calibrate them first; for a bare series, use modality_test()."
+        )
+    results: dict[str, Any] = {}
+    for name in Calibration._fields:
+        source = next((key for key in (f"{name}_used", name) if key in fit.variables), None)
+        if source is None:
+            continue
+        values = fit[source].compute()
+        if axes := [dim for dim in values.dims if dim != "time"]:
+            raise InputError(
+                f"fit holds many calibrations, along {axes[0]!r}. Choose one with .sel(), or "
+                "assess them all with sweep(assess_mispricing, {}, inputs=fit)."
+            )
+        results[name] = values.dropna("time").to_numpy() if values.dims else values.item()
+    return results
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+
+
+def check_matching(matching: str) -> None:
+    if matching not in ("standardise", "parameters"):
+        raise unknown_name("matching", matching, ("standardise", "parameters"))
+
+
+def check_level(level: float, resamples: int) -> None:
+    inputs.require_whole("resamples", resamples, 1, 100_000)
+    checks.require("level", level, lambda x: (x.size == 1) & (x > 0) & (x < 1), "between 0 and 1")
+    if level < 1 / (resamples + 1):
+        raise InputError(
+            f"With resamples={resamples} no p-value can reach level={level:g}. "
+            f"Use at least {math.ceil(1 / level) - 1} resamples."
+        )
