@@ -17,7 +17,7 @@ from sweeplab.analyses.chiarella.calibration_results import (
     histories,
     scalars,
 )
-from sweeplab.contract import Result, analysis
+from sweeplab.contract import Check, Result, analysis
 from sweeplab.numerics.calibration.em import em_start, fit_em
 from sweeplab.numerics.calibration.fit import Fit, dedrift, fit_dedrifted, log_likelihood
 from sweeplab.numerics.calibration.linear import fit_linear
@@ -44,7 +44,7 @@ RESULTS = {
     "step2_high": Result("Its upper end; infinite if open"),
     "step2_profile": Result("Step 2's log-likelihood less its maximum", "1", ("trial_ratio",)),
 }
-_CHECKS = (*inputs.FIT_CHECKS, inputs.check_series)
+_CHECKS: tuple[Check, ...] = (*inputs.FIT_CHECKS, inputs.check_series)
 
 
 @analysis(RESULTS, checks=[groups.check_group, *map(groups.for_each_case, _CHECKS)])

@@ -7,7 +7,6 @@ import numpy as np
 
 from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.calibration.records import Array
-from sweeplab.numerics.calibration.response import spread
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 from sweeplab.numerics.calibration.trend import LONGEST_MEMORY
 
@@ -59,8 +58,9 @@ def error_caveats(fit: Fit, errors: Mapping[str, float]) -> Caveats:
     """Whether the likelihood pins the estimate down."""
     at_kappa_bound = fit.estimate.boundary and fit.options.model == "linear"
     flat = math.isnan(errors["kappa_se"]) and not at_kappa_bound
-    lost = errors["v0_se"] > 20 * spread(fit.series.prices) and not at_kappa_bound
-    return {"unidentified": (flat or lost, "value unidentified")}
+    # With κ < 0 the cubic model can park the value far away, and keep the price in one well.
+    far = abs(fit.estimate.parameters.v0) > 1.5 * np.abs(fit.series.prices).max()
+    return {"unidentified": (bool(flat or far), "value unidentified")}
 
 
 def flag_results(caveats: Caveats) -> dict[str, bool | str]:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Hashable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sweeplab.contract import Check, Result
 from sweeplab.errors import InputError
 
 T = TypeVar("T")
-PerCase = T | Mapping[Any, T]
+PerCase: TypeAlias = T | Mapping[Any, T]
 
 CASE = Result("Asset", "", ("case",))
 TRIAL_RATIO = Result("Σ at which the profile is taken", "1", ("trial_ratio",))

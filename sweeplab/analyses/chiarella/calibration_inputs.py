@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.analyses.chiarella.checks import require
+from sweeplab.contract import Check
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.calibration.drift import highest_order
 from sweeplab.numerics.calibration.fit import Options, dedrift
@@ -174,7 +175,7 @@ def check_lag(lag: int) -> None:
     require("lag", lag, lambda x: (x.size == 1) & np.isin(x, (0, 1)), requirement)
 
 
-FIT_CHECKS = (
+FIT_CHECKS: tuple[Check, ...] = (
     check_model,
     check_filter,
     check_alpha,

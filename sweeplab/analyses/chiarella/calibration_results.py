@@ -80,7 +80,7 @@ SCALARS = {
     "response_slope_se": Result("Standard error of γ̃"),
     "em_iterations": Result("Iterations of EM"),
     **FIT_FLAGS,
-    "unidentified": Result("The likelihood is flat at the estimate"),
+    "unidentified": Result("The likelihood is flat, or the value lies far from every price"),
     **PRICE_FLAGS,
 }
 TIME = Result("Month end", "", ("time",))

@@ -11,7 +11,7 @@ from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella.calibration_flags import Caveats, flag_results, price_caveats
 from sweeplab.analyses.chiarella.calibration_groups import PerCase, of_case
 from sweeplab.analyses.chiarella.calibration_results import PRICE_FLAGS, SETTINGS
-from sweeplab.contract import Result, analysis
+from sweeplab.contract import Check, Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.fit import Options, dedrift
 from sweeplab.numerics.calibration.ratio_profile import DROP, TRIAL_RATIOS, Interval, ratio_interval
@@ -60,7 +60,12 @@ def _check_averaged(averaged: bool | None) -> None:
         raise InputError(f"averaged must be True, False or None to detect it, not {averaged!r}.")
 
 
-_CHECKS = (inputs.check_alpha, inputs.check_lag, _check_averaged, inputs.check_series)
+_CHECKS: tuple[Check, ...] = (
+    inputs.check_alpha,
+    inputs.check_lag,
+    _check_averaged,
+    inputs.check_series,
+)
 
 
 @analysis(RESULTS, checks=[_check_prices, *map(groups.for_each_case, _CHECKS)])

@@ -155,11 +155,12 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     if "seed" not in cube.dims or "kappa_again" not in cube or cube.sizes["seed"] < 20:
         raise InputError("summarise_refits needs a sweep of refit over at least 20 values of seed.")
     checks.require("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
+    results = cube.drop_vars([name for name in cube.coords if name not in cube.dims])
 
     def collect(suffix: str) -> xr.DataArray:
         # An estimate whose name is also an axis is stored under another.
         names = (name + suffix for name in shared.ESTIMATES)
-        columns = [cube[f"{n}_used" if f"{n}_used" in cube else n] for n in names]
+        columns = [results[f"{n}_used" if f"{n}_used" in results else n] for n in names]
         parameter = pd.Index(list(shared.ESTIMATES), name="parameter")
         return xr.concat(columns, parameter).transpose(..., "parameter").load()
 
@@ -183,11 +184,12 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
         "hessian_coverage": within_errors.where(error.notnull()).mean("seed"),
         "refits": refits,
     }
-    summary = xr.Dataset(columns)
+    moved = (abs(miss) > 0).any("seed")
+    summary = xr.Dataset(columns).where(moved).assign(truth=simulated, refits=refits)
     for name, long_name in _SUMMARIES.items():
         summary[name].attrs = {"long_name": long_name}
-    moved = (abs(miss) > 0).any([dim for dim in miss.dims if dim != "parameter"])
-    return summary.isel(parameter=moved.to_numpy()).assign_attrs(level=level)
+    kept = (moved | (refits == 0)).any([dim for dim in moved.dims if dim != "parameter"])
+    return summary.isel(parameter=kept.to_numpy()).assign_attrs(level=level)
 
 
 def _quantiles(sample: xr.DataArray, levels: list[float]) -> list[xr.DataArray]:

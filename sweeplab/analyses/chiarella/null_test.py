@@ -114,7 +114,7 @@ def _verdict(results: dict[str, float]) -> str:
         "p_trend": "trend following",
         "p_cubic": "a cubic pull towards value",
     }
-    found, absent = [], []
+    found, absent = list[str](), list[str]()
     for name, effect in effects.items():
         if not math.isnan(chance := results[name]):
             (found if chance <= LEVEL else absent).append(f"{effect} (p = {chance:.2g})")

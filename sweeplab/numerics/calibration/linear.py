@@ -15,7 +15,7 @@ KAPPA_RANGE = (0.001, 1.5)
 
 _LANES = 16
 _BLOCK = 16  # months between logarithms of the running product of variances
-_COARSE = np.linspace(*np.log(KAPPA_RANGE), 2 * _LANES)
+_COARSE = np.linspace(math.log(KAPPA_RANGE[0]), math.log(KAPPA_RANGE[1]), 2 * _LANES)
 _FRACTIONS = np.linspace(0, 1, _LANES)
 # Rows of the lanes' state. Y is r + κp, U the trend demand and C the constant that carries v0.
 (

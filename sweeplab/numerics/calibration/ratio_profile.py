@@ -31,10 +31,10 @@ class Interval(NamedTuple):
 
 def ratio_interval(heights: Array, drop: float = DROP) -> Interval:
     """The best Σ, and the span of all those within `drop` of it, from heights at `TRIAL_RATIOS`."""
-    from scipy.interpolate import Akima1DInterpolator
+    from scipy.interpolate import CubicSpline
 
     inverses = np.linspace(0, 1, 10_001)  # in 1/Σ infinity is an ordinary point
-    curve = Akima1DInterpolator(1 / TRIAL_RATIOS[::-1], heights[::-1], method="makima")(inverses)
+    curve = CubicSpline(1 / TRIAL_RATIOS[::-1], heights[::-1])(inverses)
     inside = inverses[curve >= curve.max() - drop]
     # No maximum is resolved between the last finite trial and infinity.
     peak = inverses[curve.argmax()]

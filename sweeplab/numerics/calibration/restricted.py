@@ -60,12 +60,25 @@ class Restricted:
 
 
 def _maximise(surface: Surface, x: float, b: float) -> tuple[float, float, float]:
-    """Scan x = log κ, then take Newton's steps in x and b; return the height and the place.
+    """The height, x = log κ and b at the top: climb from a guess, then from any other hill.
 
-    The surface is −∞ where the model is unstable, which scipy's line searches do not survive.
+    A random walk, at the lowest κ, is often one hill, and mean reversion another.
     """
-    height, x = max((surface(start, b), start) for start in (x, *_SCAN))
-    h, k = _KAPPA_NUDGE, _TREND_NUDGE
+    ends = [_climb(surface, x, b if surface(x, b) > -math.inf else 0.0)]
+    _, x, b = ends[0]
+    heights = [-math.inf, *(surface(start, b) for start in _SCAN), -math.inf]
+    for i, start in enumerate(_SCAN):
+        is_hill = heights[i] < heights[i + 1] > heights[i + 2]
+        if heights[i + 1] > ends[0][0] or (is_hill and abs(start - x) > 1):
+            ends.append(_climb(surface, start, b))
+    if x < _SCAN[1]:  # the hill of mean reversion may show only at a larger b
+        ends.append(_climb(surface, _SCAN[3], b))
+    return max(ends)
+
+
+def _climb(surface: Surface, x: float, b: float) -> tuple[float, float, float]:
+    """Newton's steps. Unstable models are at −∞, which scipy's line searches do not survive."""
+    height, h, k = surface(x, b), _KAPPA_NUDGE, _TREND_NUDGE
     for _ in range(40):
         east, west = surface(x + h, b), surface(x - h, b)
         north, south = surface(x, b + k), surface(x, b - k)
