@@ -1,0 +1,66 @@
+"""The mispricing's stationary law in continuous time, free of sampling noise."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, NOISE_CHECKS
+from sweeplab.analyses.chiarella.run_settings import PARAMETERS, as_cells, join_flags
+from sweeplab.analyses.chiarella.simulate import RESULTS as SIMULATED
+from sweeplab.contract import Result, analysis
+from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS
+from sweeplab.numerics.chiarella.stationary_law import Law, stationary_law
+
+_AS_SIMULATED = "mispricing_std", "kurtosis", "trend_std", "modes", "dip", "density"
+RESULTS = {
+    **{
+        name: SIMULATED[name]._replace(long_name=f"{SIMULATED[name].long_name}, continuous time")
+        for name in _AS_SIMULATED
+    },
+    "mispricing": SIMULATED["mispricing"],
+    "mode_position": Result("Distance of the highest mode from zero, continuous time", "log price"),
+    "resolution_error": Result("Largest relative change between the last two grids"),
+    "dynamics": Result("The model whose law this is"),
+    "converged": Result("Two grids of different box and spacing agree"),
+    "diverged": Result("There is no stationary law"),
+    "flags": Result("Caveats"),
+}
+
+
+@analysis(RESULTS, checks=[*DRIFT_CHECKS, *NOISE_CHECKS], over=PARAMETERS)
+def stationary_density(
+    *,
+    kappa: ArrayLike,
+    kappa3: ArrayLike = 0.0,
+    beta: ArrayLike,
+    gamma: ArrayLike,
+    alpha: ArrayLike,
+    sigma_n: ArrayLike,
+    noise_ratio: ArrayLike,
+) -> dict[str, Any]:
+    """Solve the stationary Fokker–Planck equation, and describe the mispricing as `simulate` does.
+
+    This is the continuous-time model, whatever lag was calibrated; for the monthly map's law, use
+    `simulate`. The grid is refined and widened until two grids agree. A cell where they never do
+    is not `converged`, and has no statistics.
+    """
+    cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
+    diverged = ~cells.is_stationary
+    laws = [
+        None if diverged[cell] else stationary_law(cells.take(np.array([cell])))
+        for cell in range(diverged.size)
+    ]
+    converged = np.array([law is not None for law in laws])
+    no_bins = np.full(DENSITY_BINS, np.nan)
+    missing = Law(*[np.nan] * 7, no_bins, no_bins)
+    columns = zip(*(law or missing for law in laws), strict=True)
+    return {
+        **{
+            name: np.array(column, float) for name, column in zip(Law._fields, columns, strict=True)
+        },
+        "dynamics": np.full(diverged.size, "continuous time"),
+        "converged": converged,
+        "diverged": diverged,
+        "flags": join_flags({"diverged": diverged, "not converged": ~converged & ~diverged}),
+    }
