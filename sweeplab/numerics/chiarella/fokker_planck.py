@@ -83,8 +83,11 @@ def _sinc_derivatives(count: int, spacing: float) -> tuple[Floats, Floats]:
     return first / spacing, second / spacing**2
 
 
-def solve(model: Model, sigma_n: float, sigma_v: float, grid: Grid) -> Floats:
-    """The masses at the nodes, with shape (columns, rows) and sum 1. Too coarse a grid ripples."""
+def solve(model: Model, sigma_n: float, sigma_v: float, grid: Grid) -> tuple[Floats, float]:
+    """The masses at the nodes, and roughly the months that a broad law takes to approach them.
+
+    The masses have shape (columns, rows) and sum to 1. On too coarse a grid they ripple.
+    """
     x, z, shear = grid.mispricing, grid.sheared, grid.shear
     h = 2 * x[0]
     first, second = _sinc_derivatives(grid.rows, z[1] - z[0])
@@ -97,9 +100,15 @@ def solve(model: Model, sigma_n: float, sigma_v: float, grid: Grid) -> Floats:
     # Little leaks through the edges, so the eigenvalue is nearly zero. The shift keeps it off zero.
     band[:, 2 * grid.bandwidth] -= 1e-13 * (price + value) / h**2
     factors, pivots, _ = lapack.dgbtrf(band.T, grid.bandwidth, grid.bandwidth, overwrite_ab=True)
-    masses = np.outer(1 - (x / grid.width) ** 2, 1 - (z / grid.height) ** 2).ravel() ** 4
+
+    def invert(vector: Floats) -> Floats:
+        return lapack.dgbtrs(factors, grid.bandwidth, grid.bandwidth, vector, pivots)[0]
+
+    bump = np.outer(1 - (x / grid.width) ** 2, 1 - (z / grid.height) ** 2).ravel() ** 4
+    masses = bump
     for _ in range(3):  # inverse iteration
-        masses = lapack.dgbtrs(factors, grid.bandwidth, grid.bandwidth, masses, pivots)[0]
+        masses = invert(masses)
         masses /= masses.sum()
-    shaped: Floats = masses.reshape(grid.columns, grid.rows)
-    return shaped
+    transient = invert(bump / bump.sum() - masses)
+    mixing_time = float(np.abs(transient - transient.sum() * masses).sum())
+    return masses.reshape(grid.columns, grid.rows), mixing_time

@@ -15,7 +15,7 @@ from sweeplab.numerics.chiarella.model import Model
 from sweeplab.numerics.chiarella.paths import path_scales, paths
 from sweeplab.numerics.chiarella.scales import Cells, Floats
 from sweeplab.numerics.chiarella.schedule import accurate_step, scheme_code
-from sweeplab.numerics.chiarella.stability import Models, largest_swing
+from sweeplab.numerics.chiarella.stability import Bools, Models, largest_swing
 from sweeplab.numerics.lanes import WIDTH
 
 TOLERANCE = 3e-4  # between two grids, of the peak density and of each moment
@@ -24,6 +24,7 @@ _RIPPLE = 3e-3  # the Fourier amplitude that may remain at the shortest waves
 _EDGE_MASS = 2e-5
 _MASS_LEFT_OUT = 1e-6  # of the reported bins
 _PILOT_STEPS = 2**16
+_RAREST_HOPS = 1e6  # trend memories
 
 
 class Law(NamedTuple):
@@ -63,7 +64,7 @@ def stationary_law(cell: Cells) -> Law | None:
     with np.errstate(all="ignore"):  # a hopeless grid gives NaN, which fails every test
         grid, previous = _first_grid(cell), None
         while grid is not None and grid.megabytes <= MOST_MEGABYTES:
-            masses = solve(model, cell.sigma_n[0], cell.sigma_v[0], grid)
+            masses, mixing_time = solve(model, cell.sigma_n[0], cell.sigma_v[0], grid)
             if not np.isfinite(masses).all():
                 break
             if (mended := _mend(grid, masses)) != grid:
@@ -71,16 +72,21 @@ def stationary_law(cell: Cells) -> Law | None:
                 continue
             marginal = _marginal(grid, masses, model.alpha)
             if previous is not None and (error := _distance(marginal, previous)) < TOLERANCE:
-                return _describe(marginal, error)
+                # Rarer hops between wells and a cycle lose out to leaks through the box's edge.
+                is_trapped = _may_cycle(cell)[0] and mixing_time * model.alpha > _RAREST_HOPS
+                return None if is_trapped else _describe(marginal, error)
             # The next grid differs in both box and spacing, so agreement vouches for both.
             grid, previous = _scaled(grid, (1.07, 1.07), (1.15, 1.15)), marginal
     return None
 
 
+def _may_cycle(cell: Cells) -> Bools:
+    """Whether wells may lie inside a large cycle, which no short path from them would find."""
+    return (cell.kappa < 0) & (cell.beta * cell.gamma > 1)
+
+
 def _first_grid(cell: Cells) -> Grid | None:
-    # Wells may lie inside a large cycle that no path from them would find.
-    may_cycle = (cell.kappa < 0) & (cell.beta * cell.gamma > 1)
-    outer = np.where(may_cycle, largest_swing(Models(*cell[:5])), cell.well)
+    outer = np.where(_may_cycle(cell), largest_swing(Models(*cell[:5])), cell.well)
     scales, heun = path_scales(cell, outer), scheme_code("heun", None)
     dt = 3 * float(accurate_step(scales, heun)[0])
     if not (0 < dt < math.inf and scales.relaxation[0] > 0):
