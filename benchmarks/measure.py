@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -26,3 +27,9 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3, warm: bool = True)
         work()
         times.append(time.process_time() - start)
     return min(times)
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held. Linux only, like the pinning to one core."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024

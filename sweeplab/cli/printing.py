@@ -60,9 +60,8 @@ def say_state(name: str, cube: "xr.Dataset", suffix: str = "") -> bool:
     from sweeplab.store.reading import failures, tally
 
     counts = tally(cube)
-    say(
-        f"{name}: {counts.done:,} done, {counts.pending:,} pending, {counts.failed:,} failed{suffix}"
-    )
+    states = ", ".join(f"{count:,} {state}" for state, count in counts._asdict().items())
+    say(f"{name}: {states}{suffix}")
     if counts.failed:
         failed = failures(cube)
         for message, count in failed["message"].value_counts().head(5).items():

@@ -33,6 +33,7 @@ _SETTINGS: dict[str, Any] = {
     "distributed.admin.large-graph-warning-threshold": "1GB",
     "distributed.admin.system-monitor.gil.enabled": False,
 }
+CONNECT_SECONDS = 10.0
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
@@ -124,7 +125,7 @@ def connect(client: Any, workers: int | None) -> Iterator[Client]:
         yield client()
     else:
         try:
-            connected = Client(client, timeout="10s", set_as_default=False)
+            connected = Client(client, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError, TypeError) as error:
             raise ClusterError(
                 f"Cannot reach a Dask scheduler at {client} ({error}). "

@@ -47,6 +47,11 @@ def grid_from_inputs(cube: xr.Dataset, defaults: Mapping[str, Any], given: Colle
         if is_free and coordinate.attrs.get("argument") == name and {*coordinate.dims} <= {*dims}:
             grid.columns[name] = _column(coordinate, dims, None)
             grid.columns[name].passed = False
+    # So does the value behind an axis's label, for a later link of the chain.
+    for name in dims:
+        if f"{name}_used" in cube.variables and name not in grid.columns:
+            grid.columns[name] = _column(cube[f"{name}_used"], dims, None)
+            grid.columns[name].passed = False
     return grid
 
 

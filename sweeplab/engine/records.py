@@ -134,7 +134,7 @@ class Recorder:
                 kind = "mixed"
         if kind in kinds.DTYPES:
             return kinds.as_kind(values, kind), kind
-        as_text = self.digest if kind == "fingerprint" else str
+        as_text = self.digest if kind == "fingerprint" else _as_text
         texts = ["" if kinds.is_missing(v) else as_text(v) for v in values.ravel().tolist()]
         return kinds.objects(texts).reshape(values.shape), kind
 
@@ -183,3 +183,7 @@ class Recorder:
                 )
         attrs = {"long_name": f"{name}, as given", "units": "as given", "argument": name}
         return Record(dims, table, attrs | {"kind": "series"}, coordinate=False)
+
+
+def _as_text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -73,6 +73,12 @@ class Folder(Location):
                     shutil.rmtree(self.path)  # a refused sweep leaves nothing behind
             lock.release()
 
+    def read(self, key: str) -> bytes | None:
+        # Through zarr, a mere look would create the folder.
+        with self.explaining_errors(), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return (self.path / key).read_bytes()
+        return None
+
     def children(self) -> list[str]:
         if self.path.is_file():
             raise StoreError(f"{self.address} is a file, not a cube. Choose another store.")

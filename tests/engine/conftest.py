@@ -1,0 +1,82 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+import sweeplab as sl
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "cube.zarr"
+
+
+@pytest.fixture(scope="session")
+def client():
+    with sl.local_cluster(2) as client:
+        yield client
+
+
+class Log:
+    """Counts calls through a file, since a counter in a closure would change the fingerprint."""
+
+    def __init__(self, path):
+        self.path = str(path)
+        path.touch()
+
+    def take(self):
+        with open(self.path, "r+") as file:
+            lines = file.read().splitlines()
+            file.truncate(0)
+        return lines
+
+
+@pytest.fixture
+def log(tmp_path):
+    return Log(tmp_path / "calls")
+
+
+@pytest.fixture
+def spawn():
+    """Start programs that end with the test."""
+    started = []
+
+    def start(*command, **options):
+        command = [sys.executable if part == "python" else str(part) for part in command]
+        options["env"] = os.environ | options.get("env", {})
+        started.append(subprocess.Popen(command, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def find():
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            return probe.getsockname()[1]
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    def wait(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.02)
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def files_of():
+    return lambda folder: {p: p.read_bytes() for p in folder.rglob("*") if p.is_file()}

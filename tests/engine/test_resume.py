@@ -1,0 +1,223 @@
+import functools
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from numpy.testing import assert_array_equal
+
+import sweeplab as sl
+from sweeplab.engine import driver
+from sweeplab.errors import StoreError
+from sweeplab.store import folder
+
+sweep = functools.partial(sl.sweep, workers=1, progress=False)
+
+
+def logged(a, b, path):
+    with open(path, "a") as file:
+        file.write(f"{a} {b}\n")
+    if f"{a} {b}" in os.environ.get("FAILING", "").split(";"):
+        raise OSError("the network is down")
+    return {"y": a * 100.0 + len(str(b)), "v": np.array([a, 1.0])}
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(driver.Driver, "_cells_per_chunk", lambda self: 4)
+
+
+def test_each_cell_is_computed_once_and_never_again(store, log):
+    grid = {"a": range(300), "b": [1, 2], "path": log.path}
+    sweep(logged, grid, store=store)
+    assert sorted(log.take()) == sorted(f"{a} {b}" for a in range(300) for b in (1, 2))
+    sweep(logged, grid, store=store)
+    assert log.take() == []
+
+
+def test_pending_cells_come_before_failed_ones(store, log, monkeypatch):
+    monkeypatch.setenv("FAILING", "1 0")
+    sweep(logged, {"a": [1, 2], "b": 0, "path": log.path}, store=store)
+    monkeypatch.delenv("FAILING")
+    log.take()
+    cube = sweep(logged, {"a": [1, 2, 3], "b": 0, "path": log.path}, store=store)
+    assert log.take() == ["3 0", "1 0"]
+    assert cube.y.values.tolist() == [101, 201, 301]
+    assert (cube.failure == "").all()
+
+
+def test_an_extension_keeps_labels_with_their_results(store, log, small_chunks):
+    long = "DOGECOIN ₿ 日本語 " * 30
+    sweep(logged, {"a": [5, 1], "b": ["DOG"], "path": log.path}, store=store)
+    sweep(logged, {"a": np.linspace(0, 1, 11), "b": ["DOG"], "path": log.path}, store=store)
+    log.take()
+    cube = sweep(logged, {"b": [long, "DOG"], "a": [0.3, 0.7], "path": log.path}, store=store)
+    assert sorted(log.take()) == [f"0.3 {long}", f"0.7 {long}"]
+    assert cube.a.to_index().is_monotonic_increasing
+    assert cube.y.sel(a=0.3, b=long) == 30 + len(long)
+    assert (cube.y.sel(b="DOG") == cube.a * 100 + 3).all()
+    plain = xr.open_zarr(store)
+    assert plain.status.sel(a=5, b=long) == 0
+    assert plain.y.sel(a=5, b=long).isnull()  # and not zero
+
+
+def test_a_label_that_differs_in_its_last_bit_is_the_same_cell(store, log):
+    sweep(logged, {"a": [1 / 3], "b": 0, "path": log.path}, store=store)
+    cube = sweep(logged, {"a": [1 - 2 / 3], "b": 0, "path": log.path}, store=store)
+    assert len(log.take()) == cube.sizes["a"] == 1
+
+
+def months(start, count):
+    return pd.Series(np.arange(count) + 1.0, pd.date_range(start, periods=count, freq="ME"))
+
+
+def test_a_longer_lived_asset_extends_time_at_both_ends(store):
+    def doubled(prices):
+        return {"twice": 2 * prices}
+
+    short, long = months("2000", 5), months("1999", 40)
+    sweep(doubled, {"asset": {"short": {"prices": short}}}, store=store)
+    cube = sweep(doubled, {"asset": {"long": {"prices": long}}}, store=store)
+    assert_array_equal(cube.time, long.index)
+    assert_array_equal(cube.twice.sel(asset="long"), 2 * long)
+    assert_array_equal(cube.twice.sel(asset="short"), 2 * short.reindex(long.index))
+    assert_array_equal(cube.prices.sel(asset="short").dropna("input_date"), short)
+
+
+def test_a_case_field_may_change_its_type_in_an_extension(store):
+    def size(x=None):
+        return {"size": len(str(x))}
+
+    cases = {}
+    for label, x in {"a": None, "b": 1, "c": 2.5, "d": "text", "e": (1, 2)}.items():
+        cases[label] = {"x": x}
+        cube = sweep(size, {"case": cases}, store=store)
+    assert cube["size"].values.tolist() == [4, 1, 3, 4, 6]
+
+
+def test_a_stop_at_any_write_of_an_extension_loses_nothing(
+    tmp_path, log, monkeypatch, small_chunks
+):
+    first = {"a": [1, 2, 3], "b": [0], "path": log.path}
+    wider = first | {"a": [1, 2, 2.5, 3], "b": [0, 7]}
+    before = sweep(logged, first, store=tmp_path / "first").compute()
+    expected = sweep(logged, wider)
+    replace = folder.DurableStore._replace
+    for allowed in range(100):
+        store, writes = shutil.copytree(tmp_path / "first", tmp_path / str(allowed)), []
+
+        def failing(*args, allowed=allowed, writes=writes):
+            writes.append(args)
+            if len(writes) > allowed:
+                raise OSError(28, "No space left on device")
+            replace(*args)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(folder.DurableStore, "_replace", failing)
+            try:
+                sweep(logged, wider, store=store)
+                break
+            except StoreError as error:
+                message = str(error)
+        assert "No space left on device. Finished cells are kept" in message
+        seen = xr.open_zarr(store, chunks=None)
+        assert_array_equal(seen.y.sel(a=[1, 2, 3], b=[0]), before.y)
+        xr.testing.assert_identical(sweep(logged, wider, store=store).compute(), expected)
+    assert 5 < allowed < 99
+
+
+def test_an_open_cube_sees_cells_that_finish_later(store, log, monkeypatch):
+    grid = {"a": [1, 2], "b": 0, "path": log.path}
+    monkeypatch.setenv("FAILING", "2 0")
+    cube = sweep(logged, grid, store=store)
+    direct = sl.open(store, chunks=None)
+    assert np.isnan([cube.y.values[1], direct.y.values[1]]).all()
+    monkeypatch.delenv("FAILING")
+    sweep(logged, grid | {"a": [0, 1, 2]}, store=store)
+    assert cube.y.values.tolist() == direct.y.values.tolist() == [101, 201]
+
+
+@pytest.mark.parametrize("damage", ["flip", "empty", "lose"])
+def test_a_damaged_chunk_is_recomputed_alone(store, log, small_chunks, damage):
+    grid = {"a": range(12), "b": 0, "path": log.path}
+    expected = sweep(logged, grid, store=store).compute()
+    chunk = store / "y" / "c.1"
+    content = bytearray(chunk.read_bytes())
+    content[len(content) // 2] ^= 1
+    chunk.write_bytes(content if damage == "flip" else b"")
+    if damage == "lose":
+        chunk.unlink()
+    else:
+        with pytest.raises(ValueError, match="checksum"):
+            xr.open_zarr(store).y.compute()
+    log.take()
+    assert sl.repair(store) == 4
+    xr.testing.assert_identical(sweep(logged, grid, store=store).compute(), expected)
+    assert sorted(log.take()) == ["4 0", "5 0", "6 0", "7 0"]
+    assert sl.repair(store) == 0
+
+
+def test_a_cube_of_a_later_format_is_left_alone(store, log, files_of):
+    grid = {"a": [1], "b": 0, "path": log.path}
+    sweep(logged, grid, store=store)
+    root = json.loads((store / "zarr.json").read_text())
+    root["attributes"]["sweeplab_format"] = 2
+    (store / "zarr.json").write_text(json.dumps(root))
+    before = files_of(store)
+    with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+        sl.open(store)
+    with pytest.raises(StoreError, match="format 2"):
+        sweep(logged, grid, store=store, overwrite=True)
+    assert files_of(store) == before
+
+
+class SweepsAgainstADictionary(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp())
+        self.store, self.log, self.expected = self.folder / "cube", self.folder / "log", {}
+        self.patch = pytest.MonkeyPatch()
+
+    def teardown(self):
+        self.patch.undo()
+        shutil.rmtree(self.folder)
+
+    @rule(
+        a=st.sets(st.sampled_from([1, 2, 3, 0.5, 0.25, -4]), min_size=1),
+        b=st.sets(st.sampled_from(["p", "qq", "é"]), min_size=1),
+        failing=st.sets(st.integers(1, 17)),
+        chunk=st.integers(1, 9),
+    )
+    def run(self, a, b, failing, chunk):
+        cells = [(float(x), y) for x in sorted(a) for y in sorted(b)]
+        bad = {cell for i, cell in enumerate(cells) if i in failing}
+        self.patch.setenv("FAILING", ";".join(f"{x} {y}" for x, y in bad))
+        self.patch.setattr(driver.Driver, "_cells_per_chunk", lambda self: chunk)
+        self.log.write_text("")
+        grid = {"a": [float(x) for x in a], "b": list(b), "path": str(self.log)}
+        sweep(logged, grid, store=self.store)
+        needed = [cell for cell in cells if self.expected.get(cell) is None]
+        assert sorted(self.log.read_text().splitlines()) == sorted(f"{x} {y}" for x, y in needed)
+        self.expected |= {(x, y): None if (x, y) in bad else x * 100 + len(y) for x, y in needed}
+
+    @precondition(lambda self: self.expected)
+    @invariant()
+    def the_cube_is_the_dictionary(self):
+        table = sl.open(self.store, chunks=None)[["y", "status"]].to_dataframe()
+        assert set(self.expected) <= set(table.index)
+        for cell, row in table.iterrows():
+            value = self.expected.get(cell)
+            assert row.status == (0 if cell not in self.expected else 2 if value is None else 1)
+            assert np.isnan(row.y) if value is None else row.y == value
+
+
+TestSweepsAgainstADictionary = SweepsAgainstADictionary.TestCase
+TestSweepsAgainstADictionary.settings = settings(max_examples=8, stateful_step_count=5)

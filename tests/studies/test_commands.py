@@ -1,0 +1,178 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import sweeplab as sl
+from sweeplab.studies.catalogue import bundled_studies
+
+MODEL = """
+def first(x, scale=1):
+    return {"y": scale / x}
+
+def second(z, x):
+    return {"w": z * x}
+
+def length(prices):
+    return {"months": len(prices)}
+"""
+STUDY = """
+[sweeps.a]
+analysis = "my_model.py:first"
+grid = { x = { from = 1, to = 4, count = 3, log = true }, scale = 8 }
+
+[sweeps.b]
+analysis = "my_model.py:second"
+inputs = "a"
+rename = { y = "z" }
+
+[tables.t]
+sweep = "b"
+columns = ["w"]
+"""
+QUICK = ("--workers", 1, "--no-report")
+
+
+def write_study(text=STUDY):
+    Path("elsewhere").mkdir(exist_ok=True)
+    Path("elsewhere/my_model.py").write_text(MODEL)
+    Path("elsewhere/my.toml").write_text(text)
+    return "elsewhere/my.toml"
+
+
+def test_the_quickstart_fills_every_cell_and_says_where(sweeplab):
+    status, said = sweeplab("run", "quickstart", "--set", "months=2000")
+    assert status == 0
+    cubes = {path.stem: xr.open_zarr(path) for path in Path("storage/quickstart").glob("*.zarr")}
+    assert all((cube.status == 1).all() for cube in cubes.values())
+    assert cubes["simulation"].status.ndim == 6
+    assert cubes["simulation"].status.size >= 10_000
+    assert set(cubes["phases"].status.dims) == set(cubes["simulation"].status.dims) - {
+        "noise_ratio"
+    }
+    assert cubes["calibration"].status.dims == ("asset", "drift_order")
+    assert Path("storage/quickstart/report.html").resolve().as_uri() in said
+
+
+def test_a_study_chains_its_sweeps_and_writes_its_tables(sweeplab):
+    assert sweeplab("run", write_study(), *QUICK)[0] == 0
+    assert pd.read_csv("storage/my/t.csv").to_dict("list") == {"x": [1, 2, 4], "w": [8, 8, 8]}
+
+
+def test_failed_cells_show_in_the_exit_status_and_in_status(sweeplab):
+    status, said = sweeplab("run", write_study(), "--set", "x=[0, 1]", *QUICK)
+    assert status == 3
+    assert "1 × Its input failed: ZeroDivisionError" in said
+    status, said = sweeplab("status", "storage/my")
+    assert status == 3
+    assert "a.zarr: 1 done, 0 pending, 1 failed" in said
+
+
+def test_a_changed_setting_needs_overwrite(sweeplab):
+    sweeplab("run", write_study(), *QUICK)
+    status, said = sweeplab("run", write_study(), "--set", "a.scale=2", *QUICK)
+    assert (status, "scale was 8, and is 2" in said) == (1, True)
+    assert sweeplab("run", write_study(), "--set", "a.scale=2", "--overwrite", *QUICK)[0] == 0
+    assert (sl.open("storage/my/b.zarr").w == 2).all()
+
+
+def test_a_dry_run_counts_what_is_left_and_writes_nothing(sweeplab):
+    assert "a: 3 of 3 cells to compute" in sweeplab("run", write_study(), "--dry-run")[1]
+    assert not Path("storage").exists()
+    sweeplab("run", write_study(), *QUICK)
+    assert "a: 1 of 2 cells" in sweeplab("run", write_study(), "--set", "x=[1, 9]", "--dry-run")[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[sweeps.a]", "[sweeps.a", "not valid TOML"),
+        ("[sweeps.a]", "[sweep.a]", "Did you mean 'sweeps'"),
+        ("[sweeps.a]", '[sweeps."../a"]', "only letters"),
+        ("inputs", "input", "sweeps.b: Unknown key 'input'. Did you mean 'inputs'"),
+        ('inputs = "a"', 'inputs = "c"', "earlier sweep 'c'"),
+        ("scale = 8", "scael = 8", "Did you mean 'scale'"),
+        ("count = 3", "cuont = 3", "Did you mean 'count'"),
+        ("from = 1", "from = -1", "cannot reach zero"),
+        ("scale = 8", "scale = []", "empty"),
+        ("scale = 8", "scale = { asets = 'bundled' }", "Did you mean 'assets'"),
+        ("scale = 8", "scale = { file = 'no.csv', colum = 1 }", "Did you mean 'column'"),
+        ('"my_model.py:first"', '"simulat"', "Did you mean 'simulate'"),
+        ("my_model.py:first", "no.py:first", "no file"),
+        ('rename = { y = "z" }', "grid = { zz = 1 }", "sweeps.b: Unknown argument 'zz'"),
+        ('sweep = "b"', 'sweep = "c"', "tables.t: Unknown sweep"),
+    ],
+)
+def test_a_malformed_study_is_refused_before_any_work(sweeplab, old, new, message):
+    status, said = sweeplab("run", write_study(STUDY.replace(old, new)), *QUICK)
+    assert status == 1
+    assert message in said
+    assert not Path("storage").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "quickstrat"], "Did you mean 'quickstart'"),
+        (["run", "quickstart", "--set", "alpha=-1"], "alpha"),
+        (["run", "quickstart", "--set", "drift_order=[500]"], "drift"),
+        (["run", "quickstart", "--set", "kapa=1"], "Did you mean 'kappa'"),
+        (["status", "."], "no cube"),
+        (["fit", "missing.csv"], "missing.csv"),
+    ],
+)
+def test_a_mistake_ends_in_a_message(sweeplab, arguments, message):
+    status, said = sweeplab(*arguments)
+    assert status == 1
+    assert message in said
+    assert not Path("storage").exists()
+
+
+def test_an_unreachable_scheduler_is_named(sweeplab, monkeypatch):
+    monkeypatch.setattr("sweeplab.engine.cluster.CONNECT_SECONDS", 0.3)
+    status, said = sweeplab("run", write_study(), "--scheduler", "tcp://127.0.0.1:1")
+    assert (status, "Cannot reach a Dask scheduler at tcp://127.0.0.1:1" in said) == (1, True)
+
+
+def write_prices(path):
+    walk = np.exp(np.random.default_rng(0).normal(0, 0.01, 6000).cumsum())
+    days = pd.bdate_range("1990-01-01", periods=6000, name="Date")
+    pd.DataFrame({"Mine": walk, "Other": walk[::-1]}, days).to_csv(path)
+    return pd.Series(walk, days)
+
+
+def test_paths_start_from_the_study_file(sweeplab):
+    study = write_study(
+        '[sweeps.a]\nanalysis = "my_model.py:length"\ngrid.asset = { files = "wide.csv" }'
+    )
+    write_prices("elsewhere/wide.csv")
+    assert sweeplab("run", study, *QUICK)[0] == 0
+    assert sl.open("storage/my/a.zarr").months.to_series().to_dict() == {"Mine": 276, "Other": 276}
+
+
+def test_fit_goes_from_a_daily_file_to_estimates_beside_their_null(sweeplab):
+    prices = write_prices("daily.csv")
+    status, said = sweeplab("fit", "daily.csv")
+    assert (status, "--column" in said) == (1, True)
+    status, said = sweeplab("fit", "daily.csv", "--column", "Mine")
+    assert status == 0
+    assert f"{float(sl.calibrate(prices).kappa):.4g}" in said
+    assert "random walks" in said
+    assert "no evidence of mean reversion" in said
+    assert sweeplab("fit", "daily.csv", "--column", "Mine", "--lag", 0, "--no-report")[0] == 0
+    assert len(list(Path("storage/fit").iterdir())) == 2
+    assert len(list(Path("storage/fit").glob("*/report.html"))) == 1
+
+
+def test_every_bundled_study_is_listed(sweeplab):
+    listed = [line.split()[0] for line in sweeplab("studies")[1].splitlines()]
+    assert listed == list(bundled_studies())
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, sweeplab.cli; print({'numpy', 'pandas', 'dask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
