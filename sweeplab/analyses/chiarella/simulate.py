@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, NOISE_CHECKS, check_seed
+from sweeplab.analyses.chiarella.checks import (
+    DRIFT_CHECKS,
+    LAG_CHECKS,
+    NOISE_CHECKS,
+    check_seed,
+    require,
+)
 from sweeplab.analyses.chiarella.run_settings import (
     PARAMETERS,
     STEP_RESULTS,
@@ -18,7 +24,7 @@ from sweeplab.analyses.chiarella.run_settings import (
 )
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.chiarella.long_runs import choose_burn_in
-from sweeplab.numerics.chiarella.scales import estimate_scales
+from sweeplab.numerics.chiarella.scales import LEAST_NOISE, estimate_scales
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
 from sweeplab.numerics.chiarella.simulation import stationary_statistics
 from sweeplab.numerics.chiarella.stepping import TILE
@@ -50,6 +56,11 @@ _FLAGS = {
 }
 
 
+def _check_least_noise(sigma_n: ArrayLike) -> None:
+    requirement = f"at least {LEAST_NOISE:g} (phase() describes the model without noise)"
+    require("sigma_n", sigma_n, lambda s: s >= LEAST_NOISE, requirement)
+
+
 def _check_work(
     kappa: ArrayLike,
     kappa3: ArrayLike,
@@ -75,6 +86,7 @@ def _check_work(
         *DRIFT_CHECKS,
         *NOISE_CHECKS,
         *LAG_CHECKS,
+        _check_least_noise,
         check_seed,
         check_months,
         check_scheme,

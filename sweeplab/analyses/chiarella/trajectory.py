@@ -46,8 +46,8 @@ def _check_sigma_n(sigma_n: ArrayLike) -> None:
     require("sigma_n", sigma_n, lambda s: np.isfinite(s) & (s >= 0), "finite and at least 0")
 
 
-def _check_start(start_price: ArrayLike, start_value: ArrayLike) -> None:
-    for name, value in (("start_price", start_price), ("start_value", start_value)):
+def _check_start(start_log_price: ArrayLike, start_log_value: ArrayLike) -> None:
+    for name, value in (("start_log_price", start_log_price), ("start_log_value", start_log_value)):
         require(name, value, np.isfinite, "a finite logarithm")
 
 
@@ -58,6 +58,7 @@ def _check_rates(start_trend: ArrayLike, value_drift: ArrayLike) -> None:
 
 def _check_points(months: float, every: float, dt: float | None, lag: int | None) -> None:
     require_duration("every", every)
+    require("every", every, lambda e: e <= months, f"at most months ({months:g})")
     if months > MOST_POINTS * recording_interval(every, scheme_code("heun", lag), dt):
         raise InputError(
             f"months={months:g} with every={every:g} would record over {MOST_POINTS:.0g} points. "
@@ -73,15 +74,15 @@ def _check_work(
     alpha: ArrayLike,
     sigma_n: ArrayLike,
     noise_ratio: ArrayLike,
-    start_price: ArrayLike,
-    start_value: ArrayLike,
+    start_log_price: ArrayLike,
+    start_log_value: ArrayLike,
     months: float,
     dt: float | None,
     scheme: str,
     lag: int | None,
 ) -> None:
     cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
-    scales = path_scales(cells, np.subtract(start_price, start_value, dtype=float))
+    scales = path_scales(cells, np.subtract(start_log_price, start_log_value, dtype=float))
     steps = choose_steps(scales, scheme_code(scheme, lag), dt)
     require_few_steps(cells, np.full(len(steps), float(months)), steps)
 
@@ -102,7 +103,7 @@ def _check_work(
         _check_points,
         _check_work,
     ],
-    over=[*PARAMETERS, "seed", "start_price", "start_value", "start_trend", "value_drift"],
+    over=[*PARAMETERS, "seed", "start_log_price", "start_log_value", "start_trend", "value_drift"],
     smallest_batch=TILE,
 )
 def trajectory(
@@ -119,29 +120,29 @@ def trajectory(
     scheme: str = "heun",
     lag: int | None = None,
     seed: ArrayLike = 0,
-    start_price: ArrayLike = 0.0,
-    start_value: ArrayLike = 0.0,
+    start_log_price: ArrayLike = 0.0,
+    start_log_value: ArrayLike = 0.0,
     start_trend: ArrayLike = 0.0,
     value_drift: ArrayLike = 0.0,
     every: float = 1.0,
 ) -> dict[str, Any]:
     """Follow the model from a start, without a burn-in, and record it `every` so many months.
 
-    `price` and `value` are natural logarithms, as are their starts; `time` is in months. Both grow
+    `price` and `value` are natural logarithms, and `time` is in months. Both grow
     by `value_drift` a month, which trend followers discount. `sigma_n=0` gives a path without
     noise. The other arguments are `simulate`'s. A path is missing from where it escapes.
     """
     path = paths(
         as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio),
         np.asarray(seed).astype(np.uint64),
-        np.subtract(start_price, start_value, dtype=float),
+        np.subtract(start_log_price, start_log_value, dtype=float),
         np.asarray(start_trend, dtype=float),
         scheme=scheme_code(scheme, lag),
         dt=None if dt is None else float(dt),
         months=float(months),
         every=float(every),
     )
-    value = path.value + np.reshape(start_value, (-1, 1)) + np.outer(value_drift, path.time)
+    value = path.value + np.reshape(start_log_value, (-1, 1)) + np.outer(value_drift, path.time)
     return {
         "time": path.time,
         "price": value + path.mispricing,

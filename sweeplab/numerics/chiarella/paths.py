@@ -72,6 +72,7 @@ def paths(
     columns = Cells(*(values[:, None] for values in cells))
     is_lost = is_unstable(columns, series[0], steps[:, None]) | ~np.isfinite(series[1])
     is_lost = np.logical_and.accumulate(is_lost[:, ::-1], axis=1)[:, ::-1]
+    is_lost[:, 0] = False
     series[:, is_lost] = np.nan
     diverged = is_lost[:, -1] | ~cells.is_stationary
     coarse = is_coarse(scales, scheme, steps) & cells.is_stationary

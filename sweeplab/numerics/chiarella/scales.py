@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 
 _BISECTIONS = 16  # geometric, so they narrow 30 decades to a thousandth
 _SLOWEST = 1e-15
+LEAST_NOISE = 1e-12
 
 
 class Cells(NamedTuple):
@@ -54,7 +55,7 @@ class Scales(NamedTuple):
 @inlined
 def _mean_gain(beta: float, gamma: float, trend_variance: float) -> float:
     """Nearly the mean slope of β tanh γM under a centred Gaussian; exact at both extremes."""
-    return beta * gamma / math.sqrt(1 + math.pi / 2 * gamma * gamma * trend_variance)
+    return beta / math.sqrt(1 / (gamma * gamma) + math.pi / 2 * trend_variance)
 
 
 @kernel
@@ -71,8 +72,8 @@ def _linearise(parameters: Floats, out: Floats) -> None:
             slope = max(kappa + (added if kappa3 > 0 else 0.0), _SLOWEST)
             forcing = alpha * (alpha * price_noise + slope * value_noise) / 2
             # The damping is slope + α(1 − gain), and the trend's variance is forcing / damping.
-            low, high = forcing * _SLOWEST**0.5, slope + alpha * (1 + abs(beta * gamma))
-            low = max(min(low, slope), 1e-100)
+            low = max(min(forcing * 1e-8, slope), 1e-100)
+            high = slope + alpha * (1 + min(abs(beta * gamma), 1 / _SLOWEST))
             for _ in range(_BISECTIONS):
                 damping = math.sqrt(low * high)
                 if damping > slope + alpha * (1 - _mean_gain(beta, gamma, forcing / damping)):
@@ -93,14 +94,13 @@ def estimate_scales(cells: Cells) -> Scales:
     # Where κ < 0 the path lives in wells, whose slope is −2κ.
     kappa = np.where(cells.kappa3 > 0, np.maximum(cells.kappa, -2 * cells.kappa), abs(cells.kappa))
     linear = np.empty((3, len(kappa)))
-    noise = np.maximum(cells.sigma_n, 1e-12)  # a limit cycle is found as the limit of small noise
+    noise = np.maximum(cells.sigma_n, LEAST_NOISE)  # a cycle is found as the limit of small noise
     _linearise(np.array(cells._replace(kappa=kappa, sigma_n=noise)), linear)
     slope, damping, variance = linear
     alpha = cells.alpha
     with np.errstate(all="ignore"):  # absurd parameters give inf or NaN, and a check refuses them
         # Noise blurs a tanh that is sharper than the trend's jitter.
-        jitter = cells.gamma * noise * np.sqrt(alpha / 2)
-        central_gain = cells.beta * cells.gamma / np.sqrt(1 + jitter * jitter)
+        central_gain = cells.beta / np.sqrt(1 / cells.gamma**2 + noise * noise * alpha / 2)
         # Beyond the Hopf point the cycle attracts about as fast as the origin repels.
         settling = damping + np.maximum(alpha * (central_gain - 1) - kappa, 0)
         trend_rate = np.maximum(alpha * np.sqrt(np.maximum(abs(central_gain), 1)), damping - slope)

@@ -30,7 +30,7 @@ def stationary_statistics(
     steps, burn_in = choose_steps(scales, scheme, dt), choose_burn_in(scales, months)
     runs = functools.partial(long_runs, cells, seeds, scheme=scheme, steps=steps, burn_in=burn_in)
     well = cells.well
-    start = well + np.where(well > 0, np.fmin(scales.spread, well / 10), scales.spread)
+    start = well + np.where(well > 0, np.fmin(scales.spread, well / 100), scales.spread)
     possible = cells.is_stationary & ~is_unstable(cells, np.zeros(count), steps)
 
     results = {name: np.full(count, np.nan) for name in (*_MOMENTS, *SHAPE)}

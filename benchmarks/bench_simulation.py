@@ -1,0 +1,114 @@
+"""`simulate` through `sweep`, against JAX and scalar numba, on awkward grids, and at its limits.
+
+A target below one is a ceiling on cost: 0.67 means at most 1.5 times the row's peer.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import sweeplab as sl
+from benchmarks.measure import Ratio, cpu_seconds
+from benchmarks.peers_simulation import DT, jax_paths, scalar_path
+from sweeplab.contract import spec_of
+from sweeplab.numerics.lanes import WIDTH, aligned_zeros, lane_kernel, load, store
+
+US = {
+    "kappa": -0.002,
+    "kappa3": 0.222,
+    "beta": 0.099,
+    "gamma": 4.17,
+    "alpha": 0.2,
+    "sigma_n": 0.042,
+    "noise_ratio": 3.8,
+}
+PEER_CELL = np.array([*list(US.values())[:-1], US["sigma_n"] / US["noise_ratio"]])
+
+
+def betas(count: int) -> np.ndarray:
+    return US["beta"] * np.linspace(0.5, 1.5, count)
+
+
+def swept(grid: dict, repeats: int = 2) -> float:
+    """CPU seconds a cell, with the whole sweep's overhead included."""
+    cubes = []
+    seconds = cpu_seconds(
+        lambda: cubes.append(sl.sweep(sl.simulate, US | grid, workers=1)), repeats, warm=False
+    )
+    return seconds / cubes[0].status.size
+
+
+@lane_kernel
+def divide(rows: np.ndarray, rounds: int) -> None:
+    for _ in range(rounds):
+        for row in range(4):
+            store(rows, row, load(rows, row) / load(rows, 4))
+
+
+def against_peers() -> Iterator[Ratio]:
+    from llvmlite.binding import get_host_cpu_features
+
+    is_wide = get_host_cpu_features().get("avx512f", False)
+    jax_step = np.inf
+    for cells, steps in ((512, 4096), (4096, 1024)):  # the peer gets its better batch
+        parameters = np.repeat(PEER_CELL[:, None], cells, axis=1)
+        parameters[2] = betas(cells)
+        jax_step = min(jax_step, cpu_seconds(jax_paths(parameters, steps), 5) / (cells * steps))
+    generator = np.random.default_rng(0)
+    scalar_cell = cpu_seconds(lambda: scalar_path(*PEER_CELL, round(1e5 / DT), generator))
+
+    # The burn-in's steps are not counted, so they count against us.
+    euler = {"scheme": "euler", "dt": DT}
+    shared = swept(euler | {"months": 4e4, "beta": betas(1024)}) / (4e4 / DT)
+    work = "Euler step, one seed for all cells"
+    yield Ratio(
+        work, "JAX scan + vmap", shared * 1e9, jax_step * 1e9, "ns", 3.5 if is_wide else 2.5
+    )
+    own = swept(euler | {"months": 1e4, "seed": range(512)}) / (1e4 / DT)
+    work, peer = "Euler step, a seed per cell", "scalar numba with a Generator"
+    yield Ratio(work, peer, own * 1e9, scalar_cell / (1e5 / DT) * 1e9, "ns", 5 if is_wide else 3.5)
+
+    rows = aligned_zeros(5, WIDTH) + 1.000000123
+    division = cpu_seconds(lambda: divide(rows, 10**6)) / (4 * WIDTH * 10**6)
+    work, peer = "Euler step, against the processor's limit", "its one division alone"
+    yield Ratio(work, peer, shared * 1e9, division * 1e9, "ns")
+
+    plain = swept({"beta": betas(1024)}, 3)
+    work, peer = "A default cell of 10⁵ months", "scalar numba at dt=0.01"
+    yield Ratio(work, peer, plain * 1e3, scalar_cell * 1e3, "ms", 100)
+    yield from awkward_grids(plain)
+
+
+def awkward_grids(plain: float) -> Iterator[Ratio]:
+    peer = "a plain axis of 1,024 cells"
+    six = {name: US[name] * np.array([0.8, 1, 1.2]) for name in US if name != "sigma_n"}
+    grids = {
+        "A cell, with three values on each of six axes": six,
+        "A cell, with 331 values × 3 seeds": {"beta": betas(331), "seed": range(3)},
+    }
+    for work, grid in grids.items():
+        yield Ratio(work, peer, swept(grid) * 1e3, plain * 1e3, "ms", 0.67)
+
+    # A stiff cell needs more steps, so what must stay level is the cost of a step.
+    mixed = {"kappa": [*np.linspace(0.01, 0.1, 31), 9.0], "beta": betas(32)}
+    steps = sl.sweep(sl.simulate, US | mixed | {"months": 1}, workers=1).time_step
+    per_step = swept(mixed) / float((1e5 / steps).mean())
+    base_steps = 1e5 / float(sl.simulate(**US, months=1).time_step)
+    work = "A step, with one stiff cell (κ=9) in 32"
+    yield Ratio(work, peer, per_step * 1e9, plain / base_steps * 1e9, "ns", 0.67)
+
+
+def against_the_kernel() -> Iterator[Ratio]:
+    grid = {"kappa": np.linspace(-0.02, 0.05, 90), "beta": betas(90)}
+    flat = dict(zip(grid, (axis.ravel() for axis in np.meshgrid(*grid.values())), strict=True))
+    spec = spec_of(sl.simulate)
+    arguments = spec.as_arrays(US | flat | {"seed": 0})
+    bare = cpu_seconds(lambda: spec.bare(**arguments), 1, warm=False)
+    whole = swept(grid, 1) * 90**2
+    yield Ratio("A sweep of 8,100 default cells", "the bare kernel", whole, bare, "s", 0.84)
+
+
+def run() -> Iterator[Ratio]:
+    swept({"beta": betas(4), "months": 100}, 1)  # compile and import
+    yield from against_peers()
+    yield from against_the_kernel()

@@ -1,0 +1,64 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from sweeplab.numerics.brownian import brownian, draw_chunk
+from sweeplab.numerics.elementary import log, tanh
+from sweeplab.numerics.lanes import WIDTH
+from sweeplab.numerics.noise import normal_pairs, random_words
+
+
+def test_tanh_matches_the_c_library():
+    points = [*np.linspace(-25, 25, 5001), *np.geomspace(1e-300, 1, 500), math.inf, -math.inf]
+    assert_allclose([tanh(x) for x in points], np.tanh(points), rtol=4e-15)
+    assert math.isnan(tanh(math.nan))
+
+
+@given(st.floats(1e-300, 1e300) | st.floats(0.5, 2))
+def test_log_matches_the_c_library(x):
+    assert log(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
+
+
+def test_philox_gives_its_published_answers():
+    assert random_words(0, 0, 0) == (0xE169C58D_6627E8D5, 0x9B00DBD8_BC57AC4C)
+    assert random_words(-1, -1, -1) == (0x41C83B0E_408F276D, 0x6D5451FD_A20BC7C6)
+
+
+def test_draws_are_independent_standard_normals():
+    draws = np.vstack(
+        [normal_pairs(0, 10**5), normal_pairs(1, 10**5), normal_pairs(0, 10**5, start=1)]
+    )
+    assert min(stats.kstest(row, "norm").pvalue for row in draws) > 0.001
+    for series in (draws, draws**2):
+        assert_allclose(np.corrcoef(series), np.eye(6), atol=4 / np.sqrt(10**5))
+
+
+def increments_of(seeds, level, start, stop):
+    """[motion, step] for the first lane."""
+    noise = brownian(np.array(seeds, np.uint64), level)
+    chunks = []
+    for origin in range(start, stop, noise.chunk):
+        draw_chunk(noise, origin)
+        buffers = np.array([noise.first, noise.second])
+        chunks.append(buffers[:, int(noise.path_of_lane[0]) :: noise.paths][:, : noise.chunk])
+    return np.hstack(chunks)
+
+
+@pytest.mark.parametrize("level", [1, 3, 12])
+def test_finer_steps_subdivide_the_same_increments(level):
+    fine = increments_of([7] * WIDTH, level, -8192, 8192)
+    coarse = normal_pairs(7, 16384 >> level, start=-8192 >> level)
+    assert_allclose(fine.reshape(2, -1, 2**level).sum(2) / 2 ** (level / 2), coarse, atol=1e-12)
+    assert stats.kstest(fine.ravel(), "norm").pvalue > 0.001
+    assert abs(np.corrcoef(fine[0, 1:], fine[0, :-1])[0, 1]) < 4 / 128
+
+
+@pytest.mark.parametrize("others", [2, 15, 16, 40, 63])
+def test_a_lanes_increments_ignore_the_other_lanes(others):
+    seeds = [7, *(np.arange(63) % others + 8)]
+    assert_array_equal(increments_of(seeds, 6, 0, 1024), increments_of([7] * WIDTH, 6, 0, 1024))
