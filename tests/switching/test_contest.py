@@ -192,3 +192,11 @@ def test_confidence_set_drops_the_bad_model_and_copes_with_twins_and_absentees()
     good, bad = np.square(np.random.default_rng(0).standard_normal((2, 200)) * [[1], [2]])
     p = accuracy.confidence_set(np.c_[bad, good, good * np.nan, good], 1, 200, 0)
     assert_allclose(p, [0, 1, np.nan, 1], atol=0.01)
+
+
+def test_a_leak_resembles_the_papers_gain(paper, reference):
+    contest = sl.compare_forecasts(paper.close, models="switching", resamples=0)
+    errors = contest.actual - contest.forecast.sel(model="switching")
+    leaked = np.sqrt(((errors - errors.shift(horizon=1, fill_value=0)) ** 2).mean("time"))
+    expected = reference["rolling"]["close"]["rmse_ratio"]["LEAK_restricted"]
+    assert_allclose(leaked / contest.rmse.sel(model="random_walk"), expected, atol=1e-5)

@@ -28,7 +28,7 @@ from sweeplab.numerics.switching.regimes import Form
 from sweeplab.prices.months import months_of
 
 LONGEST_HORIZON = 600
-ORIGINS_PER_MONTH_AHEAD = 10  # with fewer, the confidence set can drop good models too often
+ORIGINS_PER_MONTH_AHEAD = 10  # up to here, the confidence set can drop good models too often
 MODELS = list(CONTESTANTS)
 
 _SCORES = {
@@ -214,7 +214,7 @@ def compare_forecasts(
     scores = dict(zip(_SCORES, np.moveaxis(np.array(table), 0, -1), strict=True))
     scores["clark_west_p"][~np.isin(MODELS, nesting(benchmark, form.intercepts))] = np.nan
 
-    reliable = origins.size // ORIGINS_PER_MONTH_AHEAD
+    reliable = (origins.size - 1) // ORIGINS_PER_MONTH_AHEAD
     few = bool(resamples) and reliable < longest
     flags = {
         "no dividends, so no state-space model": left_out,
