@@ -27,4 +27,6 @@ def estimate_with_margins(
     without = [method.estimate(values, blocks[runs != run]) for run in present]
     factor = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.sqrt(count - 1)
     margins = {name: factor * np.std([w[name] for w in without], axis=0) for name in without[0]}
+    for name, allowance in method.unseen(values[blocks]).items():
+        margins[name] = np.hypot(margins[name], allowance)
     return method.estimate(values, blocks), margins

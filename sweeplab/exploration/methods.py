@@ -4,14 +4,15 @@ A design is made of blocks, which are kept or dropped whole. More blocks extend 
 earlier ones as they are.
 """
 
-import itertools
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.exploration.ranges import Floats
+from sweeplab.exploration.ranges import Floats, Range
 
 Estimates = dict[str, Floats]
 
@@ -43,13 +44,33 @@ class Method(ABC):
     def yardstick(self, estimates: Estimates) -> float:
         """What the width of an interval is measured against."""
 
+    @property
+    def is_noisy(self) -> bool:
+        return self.rows in self.slots
+
+    def table(self, ranges: Mapping[str, Range], seed: int) -> pd.DataFrame:
+        """Each cell's arguments, under a label that does not depend on the number of blocks."""
+        blocks = np.arange(len(self.shares))[:, None]
+        columns: dict[str, Any] = {
+            name: span.at(self.shares[..., i].ravel())
+            for i, (name, span) in enumerate(ranges.items())
+        }
+        if self.is_noisy:
+            first = np.random.default_rng([seed, 1]).integers(2**30)
+            columns["seed"] = (first + blocks + (self.slots >= self.rows)).ravel()
+        return pd.DataFrame(columns, index=(blocks * self.stride + self.slots).ravel())
+
+    def unseen(self, values: Floats) -> Estimates:
+        """How far one extreme block, of a kind too rare to have been drawn, would move an index."""
+        return {}
+
     def undefined(self) -> Estimates:
         shapes = self.shapes() | {"noise_share": ()}
         return {name: np.full(shape, np.nan) for name, shape in shapes.items()}
 
     def noise_share(self, values: Floats) -> Floats:
         """The share of the variance that is left when every parameter is known."""
-        if self.rows not in self.slots:
+        if not self.is_noisy:
             return np.array(0.0)
         change = values[:, self.rows] - values[:, self.repeated]
         return np.array(np.mean(change * change) / (2 * values.var()))
@@ -65,7 +86,10 @@ class Sobol(Method):
         from scipy.stats import qmc
 
         self.count, self.pairs, self.rows, self.repeated = count, pairs, count + 2, 1
-        points = qmc.Sobol(2 * count, rng=seed).random(blocks)[:, None]
+        # Some sets of the sequence's columns fill space badly under any scrambling, and no interval
+        # can see that. Dealt out at random, they burden no index in particular.
+        rng = np.random.default_rng(seed)
+        points = qmc.Sobol(2 * count, rng=rng).random(blocks)[:, None, rng.permutation(2 * count)]
         a, b, swapped = points[..., :count], points[..., count:], np.eye(count, dtype=bool)
         parts = [a, b, np.where(swapped, b, a), b, np.where(swapped, a, b)]
         used = np.repeat([True, True, True, noisy, pairs], [part.shape[1] for part in parts])
@@ -79,26 +103,38 @@ class Sobol(Method):
     def yardstick(self, estimates: Estimates) -> float:
         return 1.0
 
+    def unseen(self, values: Floats) -> Estimates:
+        if not (weight := len(values) * values.var()):
+            return {}
+        change = np.abs(values[:, 2 : self.rows] - values[:, :1]).max(axis=0)
+        reach = np.abs(values - values.mean()).max()
+        return {"first_order": reach * change / weight, "total_order": change**2 / (2 * weight)}
+
     def estimate(self, values: Floats, blocks: NDArray[np.intp]) -> Estimates:
         from SALib.analyze import sobol
 
         values = values[blocks]
         # With B under another seed, a first-order index holds no interaction with the noise.
-        ends = values[:, [0, self.rows if self.rows in self.slots else 1]]
+        pair = [0, self.rows if self.is_noisy else 1]
+        ends = values[:, pair]
         if not np.ptp(ends):  # SALib would answer with zeros
             return self.undefined()
-        rows = np.ascontiguousarray((values - ends.mean()).T) / ends.std()
-        a, b = (ends - ends.mean()).T / ends.std()
-        ab, ba = rows[2 : self.rows], rows[-self.count :]
+        # SALib reduces along the first axis, which is quick where that axis is contiguous.
+        rows = np.asfortranarray((values - ends.mean()) / ends.std())
+        a, b = (rows[:, [row] * self.count] for row in pair)
+        ab, ba = rows[:, 2 : self.rows], rows[:, -self.count :]
         found = {
-            "first_order": np.array([sobol.first_order(a, row, b) for row in ab]),
-            "total_order": np.array([sobol.total_order(a, row, b) for row in ab]),
+            "first_order": sobol.first_order(a, ab, b),
+            "total_order": sobol.total_order(a, ab, b),
             "noise_share": self.noise_share(values),
         }
         if self.pairs:
             found["second_order"] = both = np.full((self.count, self.count), np.nan)
-            for j, k in itertools.combinations(range(self.count), 2):
-                both[j, k] = both[k, j] = sobol.second_order(a, ab[j], ab[k], ba[j], b)
+            for j in range(1, self.count):
+                same, others = [j] * j, slice(j)
+                both[j, others] = both[others, j] = sobol.second_order(
+                    a[:, others], ab[:, same], ab[:, others], ba[:, same], b[:, others]
+                )
         return found
 
 

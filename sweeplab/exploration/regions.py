@@ -97,6 +97,7 @@ class Regions:
 
 
 def _contour(field: Floats, level: float) -> Iterator[Floats]:
-    """Lines through the cells that hold no NaN."""
-    lines: Any = contourpy.contour_generator(z=field, line_type="Separate").lines(level)
+    """Lines through the cells that hold no NaN, so each vertex is on an edge that is crossed."""
+    generator = contourpy.contour_generator(z=field, line_type="Separate", corner_mask=False)
+    lines: Any = generator.lines(level)
     return (line[:, ::-1] for line in lines)

@@ -6,13 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from sweeplab.errors import InputError, SweepError, unknown_name
 from sweeplab.exploration.fitted import around_fit
 from sweeplab.exploration.intervals import CONFIDENCE
-from sweeplab.exploration.methods import Method, Morris, Sobol
+from sweeplab.exploration.methods import Morris, Sobol
 from sweeplab.exploration.outputs import Judge, numeric_outputs
 from sweeplab.exploration.points import Column, Points, Store, read_columns, scalar_results
 from sweeplab.exploration.ranges import (
@@ -25,6 +24,7 @@ from sweeplab.exploration.ranges import (
     whole_number,
 )
 
+DEFAULT_SAMPLES = {"sobol": 4096, "morris": 256}
 MOST_CELLS = 2**22
 MOST_PARAMETERS = 200
 
@@ -67,7 +67,7 @@ def sensitivity(
     bounds: Mapping[str, Any] | xr.Dataset,
     *,
     fixed: Mapping[str, Any] | None = None,
-    samples: int = 1024,
+    samples: int | None = None,
     method: str = "sobol",
     seed: int = 0,
     outputs: str | Sequence[str] | None = None,
@@ -90,16 +90,19 @@ def sensitivity(
     the whole variance. `"morris"` screens on a lattice of `levels`, and gives `mu_star`, `mu` and
     `sigma`. Each index has a 95% interval, from `NAME_low` to `NAME_high`.
 
-    `samples` counts blocks, each a few more cells than there are parameters. A block shares the
-    analysis's `seed`, and is dropped whole if a cell fails. An output that loses more than
-    `max_dropped` of its blocks gets no indices. With a `store`, more samples reuse the earlier
-    ones. The last five arguments are those of `sweep`.
+    `samples` counts blocks (by default 4,096, or 256 for Morris), each a few more cells than there
+    are parameters. A block shares the analysis's `seed`, and is dropped whole if a cell fails. An
+    output that loses more than `max_dropped` of its blocks gets no indices. With a `store`, more
+    samples reuse the earlier ones. The last five arguments are those of `sweep`.
     """
     if isinstance(bounds, xr.Dataset):
         bounds, fixed = around_fit(analysis, bounds, fixed)
     ranges = read_ranges(bounds, "bounds")
     wanted = _read_outputs(outputs)
-    blocks = power_of_two("samples", samples, MOST_CELLS)
+    if method not in list(DEFAULT_SAMPLES):
+        raise unknown_name("method", method, DEFAULT_SAMPLES)
+    asked = DEFAULT_SAMPLES[method] if samples is None else samples
+    blocks = power_of_two("samples", asked, MOST_CELLS)
     seed = whole_number("seed", seed, 0, 2**53)
     _check_settings(ranges, blocks, method, second_order, levels, tolerance, max_dropped)
 
@@ -119,7 +122,7 @@ def sensitivity(
             if method == "sobol"
             else Morris(len(ranges), blocks, seed, noisy, int(levels))
         )
-        table = _table(design, ranges, seed if noisy else None)
+        table = design.table(ranges, seed)
         points.check(table.iloc[:: len(design.slots)].head(8), wanted)
         cube = points.run(table)
 
@@ -163,8 +166,6 @@ def _check_settings(
     tolerance: Any,
     max_dropped: Any,
 ) -> None:
-    if method not in ("sobol", "morris"):
-        raise unknown_name("method", method, ["sobol", "morris"])
     if "seed" in ranges:
         raise InputError("seed cannot have a range. Leave it out, and noise_share measures it.")
     if second_order not in (False, True):
@@ -183,19 +184,6 @@ def _check_settings(
             f"{MOST_PARAMETERS} parameters, {MOST_CELLS:,} cells, and {16 * MOST_CELLS:,} for "
             "their product. Ask for fewer samples, or fix some parameters."
         )
-
-
-def _table(design: Method, ranges: Mapping[str, Range], seed: int | None) -> pd.DataFrame:
-    """Each cell's arguments, under a label that does not depend on how many blocks there are."""
-    blocks = np.arange(len(design.shares))[:, None]
-    columns: dict[str, Any] = {
-        name: span.at(design.shares[..., i].ravel())
-        for i, (name, span) in enumerate(ranges.items())
-    }
-    if seed is not None:
-        first = np.random.default_rng([seed, 1]).integers(2**30)
-        columns["seed"] = (first + blocks + (design.slots >= design.rows)).ravel()
-    return pd.DataFrame(columns, index=(blocks * design.stride + design.slots).ravel())
 
 
 def _dataset(judge: Judge, outputs: Mapping[str, Column]) -> xr.Dataset:
