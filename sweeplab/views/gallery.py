@@ -12,10 +12,11 @@ import xarray as xr
 
 from sweeplab.views import cubes, general, marks, phases
 from sweeplab.views.catalogue import CELL_VIEWS, CUBE_VIEWS
+from sweeplab.views.inference import groups
 from sweeplab.views.marks import Plot
 from sweeplab.views.slices import MOST_READ, Slice, View, choose_view, read_slice
 from sweeplab.views.tables import headline_results
-from sweeplab.views.wording import long_name
+from sweeplab.views.wording import long_name, selection
 
 MOST_MAPPED = 45_000
 _MOST_MAPS = 6
@@ -72,7 +73,7 @@ def _model_maps(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> Iterator[F
         if not cubes.axes_of(cube):
             return
         part = _read(cube, result)
-        if part.view.y is None or len(part.values) <= _FEW_LINES and not is_phase:
+        if part.view.y is None or (len(part.values) <= _FEW_LINES and not is_phase):
             yield _map(cube, result)
             continue
         size = {"width": 900, "height": 520} if is_phase else {}
@@ -94,15 +95,20 @@ def _within_cells(cube: xr.Dataset) -> Iterator[Figure]:
     if not entries:
         return
     axis = cubes.case_axis(cube)
-    chosen = cube.isel(cubes.central_slice(cube, [axis]))
-    cases = cubes.thinned(chosen, 200)
-    cells = list(cubes.members(cases, axis)) or [cube.isel(cubes.central_slice(cube))]
+    chosen = cubes.thinned(cube.isel(cubes.central_slice(cube, [axis])), 200)
+    cells = (
+        list(groups(chosen, axis).values())
+        if "hessian" in cube
+        else list(cubes.members(chosen, axis))
+    )
     if "observations" in cubes.scalars_of(cube):
         cells.sort(key=lambda cell: -float(cell["observations"]))
     total = cubes.cell_count(cube)
     for entry in entries:
         shown = [cell for cell in cells if entry.applies(cell)][: entry.most]
-        note = f" Shown: {len(shown)} of the cube's {total:,} cells." * (total > len(shown))
+        where = selection(chosen)
+        note = f" Shown: {len(shown)} of {total:,} cells{f', at {where}' * bool(where)}."
+        note = note if total > len(shown) else ""
         if shown:
             yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, shown))
 

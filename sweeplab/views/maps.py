@@ -37,7 +37,7 @@ CLASS_COLOURS = (
     *("#99DDFF", "#77AADD", "#EE8866", "#EEDD88", "#44BB99"),
     *("#FFAABB", "#AAAA00", "#AA4499", "#332288", "#882255"),
 )
-_DIVERGING = list(interp_palette(RdBu[11], 255))
+DIVERGING = list(interp_palette(RdBu[11], 255))
 _LABEL_AT = "return names[Math.round((value - start) / step)] ?? ''"
 _VALUE_AT = """
 if (!isFinite(value)) return '–'
@@ -105,7 +105,7 @@ def _colour_range(values: NDArray[Any]) -> dict[str, Any]:
     low, high = float(known.min()), float(known.max())
     reach = max(-low, high)
     if min(-low, high) > 0.1 * reach:
-        return {"cmap": _DIVERGING, "clim": (-reach, reach), "colorbar": True}
+        return {"cmap": DIVERGING, "clim": (-reach, reach), "colorbar": True}
     if low == high:
         low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
     is_wide = low > 0 and high > 300 * low
@@ -141,7 +141,13 @@ def cell_layers(
         layers = [_classes(x, y, values, list(classes.values()), hooks=hooks)]
         seen = [entry for code, entry in enumerate(classes.items()) if (values == code).any()]
     else:
-        bar = {"width": 12, "title_text_font_style": "normal", "bar_line_color": None}
+        bar = {
+            "width": 12,
+            "title_text_font_style": "normal",
+            "bar_line_color": None,
+            "title_standoff": 8,
+            "major_tick_line_color": None,
+        }
         style = _colour_range(values) | {"clabel": as_typed(shortened(label, 56))} | style
         layers, seen = [_image(x, y, values, hooks=hooks, colorbar_opts=bar, **style)], []
     if state.any():

@@ -150,7 +150,11 @@ def rule(*, x: float | None = None, y: float | None = None) -> Any:
 
 def texts(x: ArrayLike, y: ArrayLike, words: Sequence[str], colour: str = INK) -> Any:
     mark = hv.Labels((floats(x), floats(y), list(words)), vdims=["text"])
-    return styled(mark, text_color=colour, text_font_size="8pt")
+    return styled(mark, text_color=colour, text_font_size="8pt", hooks=[_sans_serif])
+
+
+def _sans_serif(plot: Any, _: Any) -> None:
+    plot.handles["glyph"].text_font = {"value": _FONT}
 
 
 def ticks(names: Sequence[str], most: int = 40, length: int = 44) -> list[tuple[int, str]]:
@@ -170,12 +174,14 @@ def chart(
     """Lay marks over each other, between labelled axes. A layer that is None is left out."""
     drawn = [layer for layer in layers if layer is not None] or [line([], [])]
     entries = {layer.label for layer in drawn} - {""}
-    columns = int(np.clip(64 // (max(map(len, entries), default=0) + 6), 1, 5))
+    room = options.get("width", WIDTH) // 8  # letters in a row of the legend
+    columns = max(room // (max(map(len, entries), default=0) + 7), 1)
+    columns = max(len(entries), 1) if sum(len(entry) + 7 for entry in entries) <= room else columns
     if options.get("legend_position") != "right":
         height += 22 * -(-len(entries) // columns)
         options["legend_cols"] = columns
     defaults = {
-        "title": as_typed(shortened(title, 70)).replace("{", "{{").replace("}", "}}"),
+        "title": _title(title),
         "xlabel": as_typed(shortened(x, 70)),
         "ylabel": as_typed(shortened(y, 56)),
         "width": WIDTH,
@@ -188,6 +194,15 @@ def chart(
         "hooks": [_polish],
     }
     return styled(hv.Overlay(drawn), **defaults | options)
+
+
+def _title(text: str) -> str:
+    """HoloViews reads a title as a format string."""
+    return as_typed(shortened(text, 64)).replace("{", "{{").replace("}", "}}")
+
+
+def titled(chart: Plot, title: str) -> Plot:
+    return styled(chart, title=_title(title))
 
 
 def panels(charts: Sequence[Plot], columns: int = 2) -> Plot:
@@ -232,6 +247,9 @@ def _polish(plot: Any, _: Any) -> None:
             label_text_font_size="12px",
             location="top_left" if legend in figure.right else "center",
             padding=2,
-            margin=4,
-            spacing=2 if legend in figure.right else 4,
+            margin=8 if legend in figure.right else 4,
+            glyph_width=18,
+            spacing=2 if legend in figure.right else 8,
+            glyph_height=16,
+            label_height=16,
         )

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from sweeplab.views import cubes
+from sweeplab.views.exploration import ranked_outputs, ranking_index
 from sweeplab.views.findings import (
     LEVEL,
     Finding,
@@ -15,7 +16,9 @@ from sweeplab.views.findings import (
     shares,
     span,
 )
-from sweeplab.views.wording import count, number, share
+from sweeplab.views.inference import groups, refitted
+from sweeplab.views.switching import model_name
+from sweeplab.views.wording import count, listed, number, selection, share, symbol
 
 
 @finds("phase", "hopf_margin", "cycle_period")
@@ -57,7 +60,7 @@ def _calibrations(data: xr.Dataset) -> Findings:
         text += f"; κ₃ {span(cubic)}"
     yield Finding(text + ".")
     text = f"βγ, the response to a small trend, {span(gain)}."
-    if (gain < 1).all():
+    if (gain < 1).all() and (kappa >= 0).all():
         text += " Below 1, trend followers cannot sustain a cycle in continuous time."
     yield Finding(text)
     fits["spread"] = fits["mispricing_smoothed"].std("time")
@@ -104,3 +107,152 @@ def _null_tests(data: xr.Dataset) -> Findings:
             f"{claim} goes beyond random walks at the 5% level in {passed.size:,} of "
             f"{count(tested, 'cell')}{which}. Chance alone would give {tested * LEVEL:.1f}."
         )
+
+
+def _texts(data: xr.Dataset, name: str, most: int = 8) -> str:
+    """A text result case by case, or group by group."""
+    chosen, where = by_case(data, name)
+    found = {
+        label: cubes.setting(one, name)
+        for label, one in groups(chosen, cubes.case_axis(data)).items()
+    }
+    parts = [f"{text} for {label}" if label else str(text) for label, text in found.items()]
+    more = f"; and {len(parts) - most} more" if len(parts) > most else ""
+    return "; ".join(parts[:most]) + more + (f" ({where.rstrip(': ').lower()})" if where else "")
+
+
+@finds("interval", "profile", "unbounded")
+def _excess_volatility(data: xr.Dataset) -> Findings:
+    yield Finding(f"The 95% interval of Σ = σN / σV is: {_texts(data, 'interval')}.")
+    if (done(data, "unbounded") == 1).any():
+        yield Finding("An open interval bounds Σ on one side at most, and gives no estimate.", True)
+
+
+@finds("step2_interval", "step2_profile")
+def _class_ratio(data: xr.Dataset) -> Findings:
+    text = f"In step 2, the likelihood is within 1.92 of its maximum for Σ of: {_texts(data, 'step2_interval')}."
+    yield Finding(f"{text} De-drifting inflates these, and they are no confidence intervals.", True)
+
+
+@finds("reverting_share", "trending_share", "windows")
+def _rolling(data: xr.Dataset) -> Findings:
+    for name, claim in (
+        ("reverting_share", "mean reversion"),
+        ("trending_share", "trend following"),
+    ):
+        text = f"The share of windows in which {claim} goes beyond random walks {span(done(data, name))}"
+        yield Finding(f"{text}. Chance alone would give {LEVEL}.")
+
+
+@finds("seed", "log_likelihood", "a_true")
+@finds("seed", "kappa_true")
+def _refits(data: xr.Dataset) -> Findings:
+    if "seed" not in data.dims:
+        return
+    chosen = data.isel(cubes.central_slice(data, ["seed"]))
+    where = f" ({selection(chosen)})" if selection(chosen) else ""
+    for name in refitted(data):
+        values, truth = done(chosen, name), done(chosen, f"{name}_true")
+        values = values[np.isfinite(values)]
+        if values.size > 1 and np.ptp(values):
+            low, high = map(number, np.quantile(values, [0.025, 0.975]))
+            yield Finding(
+                f"{symbol(data, name)} was simulated at {number(truth[0])}{where}. "
+                f"{count(values.size, 'refit')} average {number(values.mean())}, and 95% of them "
+                f"lie between {low} and {high}."
+            )
+
+
+@finds("verdict", "model_modes", "js_distance")
+def _mispricing(data: xr.Dataset) -> Findings:
+    yield Finding(f"The empirical mispricing is {shares(done(data, 'verdict'))}.")
+    modes = done(data, "model_modes")
+    yield Finding(
+        f"The fitted model has two modes or more in {np.count_nonzero(modes > 1):,} of "
+        f"{count(len(modes), 'cell')}, and its Jensen–Shannon distance from the data "
+        f"{span(done(data, 'js_distance'))}."
+    )
+
+
+@finds("decades", "eigenvector")
+def _sloppiness(data: xr.Dataset) -> Findings:
+    yield Finding(f"The number of decades that the spectrum spans {span(done(data, 'decades'))}.")
+    weights = np.abs(data["eigenvector"].isel(mode=0, drop=True).compute())
+    if (known := weights.notnull().any("parameter").to_numpy()).any():
+        names = np.array([symbol(xr.Dataset(), name) for name in data["parameter"].to_numpy()])
+        leading = names[weights.fillna(0).to_numpy().argmax(axis=-1)[known]]
+        yield Finding(f"The parameter that weighs most in the stiffest mode is {shares(leading)}.")
+
+
+@finds("fundamental", "dividend_yield", "adf")
+def _fundamental(data: xr.Dataset) -> Findings:
+    spread = data.assign(spread=data["mispricing"].std("time"))
+    yield Finding(
+        f"The mean dividend yield {span(done(data, 'dividend_yield'))} a year, and the standard "
+        f"deviation of the log price about the dividends' value {span(done(spread, 'spread'))}."
+    )
+
+
+@finds("a", "cycle", "like_random_walk")
+def _state_space(data: xr.Dataset) -> Findings:
+    yield Finding(
+        f"a, the chartists' share times their reaction, {span(done(data, 'a'))}, and the cycle "
+        f"that it implies is {shares(done(data, 'cycle'))}."
+    )
+    yield Finding("The data tell that product only, so any share or β shown is assumed.", True)
+
+
+@finds("a", "duration_f", "duration_c")
+def _switching(data: xr.Dataset) -> Findings:
+    yield Finding(f"a, the chartists' coefficient on the last return, {span(done(data, 'a'))}.")
+    yield Finding(
+        f"The expected length of a fundamentalist spell {span(done(data, 'duration_f'))} months, "
+        f"and that of a chartist spell {span(done(data, 'duration_c'))}."
+    )
+
+
+@finds("rmse_ratio", "dm", "dm_p")
+def _forecasts(data: xr.Dataset) -> Findings:
+    if "benchmark" in data.dims:
+        walk = np.flatnonzero(data["benchmark"].to_numpy() == "random_walk")
+        data = data.isel(benchmark=walk[0] if walk.size else 0)
+    benchmark = model_name(cubes.setting(data, "benchmark", "benchmark"))
+    data = cubes.loaded(data, "rmse_ratio", "dm", "dm_p")
+    for index, model in enumerate(data["model"].to_numpy()):
+        ratio, dm, p = (data[n].isel(model=index).to_numpy() for n in ("rmse_ratio", "dm", "dm_p"))
+        if tests := np.count_nonzero(np.isfinite(p)):
+            better, worse = (np.count_nonzero((p <= LEVEL) & side) for side in (dm > 0, dm < 0))
+            yield Finding(
+                f"{model_name(model)}: its RMSE over the {benchmark}'s {span(ratio.ravel())}. Of "
+                f"{count(tests, 'test')} at the 5% level, it wins {better:,} and loses {worse:,}."
+            )
+    yield Finding(
+        "The tests at different horizons overlap, and are not corrected for their number.", True
+    )
+
+
+@finds("output", "rank", "refused")
+def _sensitivity(found: xr.Dataset) -> Findings:
+    index = ranking_index(found)
+    for output in ranked_outputs(found)[:8]:
+        one = found.sel(output=output)
+        top = one.isel(parameter=int(np.nanargmax(one[index].to_numpy())))
+        low, high = (number(float(top[f"{index}_{end}"]), 2) for end in ("low", "high"))
+        measure = "total index" if index == "total_order" else "μ*"
+        yield Finding(
+            f"{output} depends most on {symbol(found, top['parameter'].item())}: "
+            f"{measure} {number(float(top[index]), 2)} ({low} to {high})."
+        )
+    flags = found["flags"].to_series()
+    for text, outputs in flags[flags != ""].groupby(flags):
+        yield Finding(f"{listed(list(outputs.index))}: {text}.", True)
+    if found.attrs.get("cell_flags"):
+        yield Finding(f"The analysis flagged: {found.attrs['cell_flags']}.", True)
+
+
+@finds("area_share", "region_index")
+def _regions(found: xr.Dataset) -> Findings:
+    areas = found["area_share"].to_series().sort_values(ascending=False)
+    parts = [f"{region} {share(area, 1)}" for region, area in areas.items()]
+    yield Finding(f"The plane divides into {listed(parts, 10)}.")
+    yield Finding(str(found.attrs.get("may_miss", "A narrow region can be missed.")), True)

@@ -67,15 +67,16 @@ def annotated(
     """A map of the model with the boundaries that it, or a cube of the same cells, can give."""
     x, y = general.scales(part)
     layers, notes = general.map_layers(part, x, y), []
+    colours = (marks.RED, marks.PINK) if part.kind == "float" else (marks.INK, marks.INK)
     regions = [part.region] if not part.view.reduce else []
     regions += [r for r in (_alongside(part, other) for other in others) if r is not None]
     if (source := _first_with(regions, part, "hopf_margin")) is not None:
         margin = np.where(_field(source, part, "phase") == "runaway", np.nan, 1.0)
         margin *= _field(source, part, "hopf_margin")
-        layers.append(maps.contour(x, y, margin, 0, "Hopf boundary", colour=marks.INK, width=2))
+        layers.append(maps.contour(x, y, margin, 0, "Hopf boundary", colour=colours[0], width=2))
     if (source := _first_with(regions, part, "modes")) is not None:
         modes = np.minimum(_field(source, part, "modes"), 2)
-        pen = {"colour": marks.INK if part.kind != "float" else marks.ORANGE, "dash": "dashed"}
+        pen = {"colour": colours[1], "dash": "dashed"}
         layers.append(maps.contour(x, y, modes, 1.5, "bimodality boundary", width=2, **pen))
         where = selection(source, without=part.region.attrs["axes"])
         if layers[-1] is not None and where:

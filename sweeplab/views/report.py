@@ -13,7 +13,7 @@ from sweeplab.views import cubes, marks, tables
 from sweeplab.views.findings import Finding
 from sweeplab.views.gallery import Figure, figures_of
 from sweeplab.views.pages import render, summarise
-from sweeplab.views.sources import PathLike, Study, Table, find_study
+from sweeplab.views.sources import PathLike, Study, Table, explaining_damage, find_study
 
 MOST_BYTES = 20_000_000
 _DATA_BYTES = 14_000_000  # the rest is for BokehJS, the tables and the plots' own descriptions
@@ -39,8 +39,9 @@ def write_report(path: PathLike, output: PathLike | None = None) -> Path:
     if target.is_dir():
         raise InputError(f"{target} is a folder. Name a file, such as {target / 'report.html'}.")
     opened = study.open_all()
-    sections = [_section(name, opened) for name in opened]
-    figures, left_out = _rendered(sections)
+    with explaining_damage(path):
+        sections = [_section(name, opened) for name in opened]
+        figures, left_out = _rendered(sections)
     models = [chart for figure in figures for chart in figure["charts"]]
     script, divs = components(models) if models else ("", [])
     holders = iter(divs)

@@ -61,6 +61,24 @@ class View:
         skipping = {dim: slice(None, None, step) for dim, step in self.steps(cube).items()}
         return cube.isel({**self.at, **skipping})
 
+    def check(self, cube: xr.Dataset) -> None:
+        for dim, how in self.reduce.items():
+            if how not in REDUCTIONS:
+                raise unknown_name("reduction", how, REDUCTIONS)
+            if cubes.kind(cube[self.result]) in ("text", "date"):
+                raise InputError(
+                    f"{self.result} is no number, so it has no {how}. Choose one {dim}."
+                )
+        steps = self.steps(cube)
+        size = math.prod(
+            math.ceil(cube.sizes[d] / steps.get(d, 1)) for d in (*self.shown, *self.reduce)
+        )
+        if size > MOST_READ:
+            raise InputError(
+                f"This view would read {size:,} values, and the limit is {MOST_READ:,}. "
+                "Reduce over fewer axes, or use xarray on the cube."
+            )
+
 
 class Slice(NamedTuple):
     view: View
@@ -118,12 +136,14 @@ def choose_view(
     return View(result, x or y, y if x else None, at, reduce)
 
 
-def read_slice(cube: xr.Dataset, view: View) -> Slice:
-    """Read the cells of `view` and no others."""
+def read_slice(cube: xr.Dataset, view: View, status: NDArray[Any] | None = None) -> Slice:
+    """Read the cells of `view` and no others. `status` is theirs, if it has just been read."""
+    view.check(cube)
     region = view.region(cube)
+    if status is not None and "status" in region:
+        region = region.assign(status=region["status"].copy(data=status))
     array = region[view.result]
     value_kind = cubes.kind(array)
-    _check_reductions(view, array, value_kind)
     sizes = {dim: region.sizes[dim] for dim in (*view.shown, *view.reduce)}
 
     def read(name: str) -> Any:
@@ -156,19 +176,6 @@ def read_slice(cube: xr.Dataset, view: View) -> Slice:
         state = np.where((state == State.VALUE) & np.isinf(values), np.uint8(State.INFINITE), state)
     shape = [sizes[dim] if dim else 1 for dim in (view.y, view.x)]
     return Slice(view, region, values.reshape(shape), state.reshape(shape), value_kind, incomplete)
-
-
-def _check_reductions(view: View, array: xr.DataArray, value_kind: str) -> None:
-    for dim, how in view.reduce.items():
-        if how not in REDUCTIONS:
-            raise unknown_name("reduction", how, REDUCTIONS)
-        if value_kind in ("text", "date"):
-            raise InputError(f"{view.result} is no number, so it has no {how}. Choose one {dim}.")
-    if array.size > MOST_READ:
-        raise InputError(
-            f"This view would read {array.size:,} values, and the limit is {MOST_READ:,}. "
-            "Reduce over fewer axes, or use xarray on the cube."
-        )
 
 
 def _reduced(view: View, values: NDArray[Any], state: NDArray[Any]) -> tuple[Any, Any, int]:

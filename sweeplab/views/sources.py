@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,6 +55,18 @@ class Study:
             ]
         except (OSError, ValueError) as error:
             raise StoreError(f"Cannot read a table: {error}. Run the study again.") from None
+
+
+@contextmanager
+def explaining_damage(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "checksum" not in str(error):  # zarr has no error of its own for this
+            raise
+        raise StoreError(
+            f"A chunk of {path} is damaged. Run `sweeplab repair` on the cube, and sweep again."
+        ) from error
 
 
 def find_study(path: PathLike) -> Study:

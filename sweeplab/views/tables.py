@@ -1,6 +1,7 @@
 """A cube's numbers and provenance as tables of text."""
 
 import contextlib
+import json
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sweeplab.views.wording import count, labels, long_name, number, shortened, 
 
 MOST_ROWS = 300
 MOST_COLUMNS = 10
+_EXPLORED = ("explored", "method", "samples", "resolution", "evaluations", "seed")
 # The results that a reader looks for first, for the analyses that have many.
 _HEADLINES = (
     "p_kappa p_trend p_cubic kappa kappa3 beta_gamma",
@@ -48,8 +50,8 @@ def cube_table(cube: xr.Dataset, sample: xr.Dataset) -> Table | None:
         values = data[name].to_numpy()[done]
         values = values[~np.isnan(values)]
         points = np.quantile(values, [0, 0.5, 1], method="lower") if values.size else [np.nan] * 3
-        units = str(data[name].attrs.get("units", "1")).removeprefix("1")
-        units = str(data[name].attrs["units"]) if units else ""
+        units = str(data[name].attrs.get("units", "1"))
+        units = "" if units == "1" else units
         rows.append([name, long_name(data, name), units, *map(number, [*points, values.size])])
     columns = ["result", "meaning", "units", "least", "median", "greatest", "cells"]
     return Table("Range of the results", pd.DataFrame(rows, columns=columns)) if rows else None
@@ -100,8 +102,8 @@ def readable(table: Table) -> Table:
 def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:
     def settings(key: str) -> str:
         values = cube.attrs.get(key, {})
-        pairs = values.items() if isinstance(values, dict) else [(key, values)]
-        return ", ".join(f"{name} = {value!r}" for name, value in pairs)
+        values = json.loads(values) if isinstance(values, str) else values  # netCDF holds no dicts
+        return ", ".join(f"{name} = {value!r}" for name, value in values.items())
 
     def extent(axis: str) -> str:
         size = cube.sizes[axis]
@@ -111,6 +113,7 @@ def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:
     versions = cube.attrs.get("versions", {})
     rows = [
         ("Analysis", str(cube.attrs.get("analysis", ""))),
+        *((name.capitalize(), str(cube.attrs.get(name, ""))) for name in _EXPLORED),
         *((f"Axis {axis}", extent(axis)) for axis in cubes.axes_of(cube)),
         ("Fixed", settings("fixed")),
         ("Defaults", settings("defaults")),

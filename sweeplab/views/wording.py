@@ -20,6 +20,7 @@ SYMBOLS = {
     "sigma_v": ("σV", "log price per √month"),
     "noise_ratio": ("Σ", ""),
     "drift_order": ("drift order", ""),
+    "dip": ("dip", ""),
     "sigma": ("σ", ""),
     "sigma_f": ("σF", ""),
     "sigma_c": ("σC", ""),
@@ -29,7 +30,8 @@ _LONGEST_NAME = 40
 
 def _is_ours(data: xr.Dataset) -> bool:
     """A user's `alpha` need not be the model's."""
-    return str(data.attrs.get("analysis", "sweeplab.")).startswith("sweeplab.")
+    analysis = data.attrs.get("explored") or data.attrs.get("analysis", "sweeplab.")
+    return str(analysis).startswith("sweeplab.")
 
 
 def symbol(data: xr.Dataset, name: str) -> str:
@@ -41,7 +43,9 @@ def axis_label(data: xr.Dataset, name: str) -> str:
     attrs = data.variables[name].attrs if name in data.variables else {}
     long_name, units = str(attrs.get("long_name", name)), str(attrs.get("units", ""))
     text = symbol(data, name)
-    if text == name and len(long_name) <= _LONGEST_NAME:
+    if len(long_name) <= _LONGEST_NAME and not (
+        _is_ours(data) and name.removesuffix("_used") in SYMBOLS
+    ):
         text = long_name
     # An axis records no units, and the second paper's β has none.
     if long_name == name != text and "state_space" not in str(data.attrs.get("analysis")):
@@ -51,6 +55,7 @@ def axis_label(data: xr.Dataset, name: str) -> str:
 
 def long_name(data: xr.Dataset, name: str) -> str:
     text = str(data.variables[name].attrs.get("long_name", name))
+    text = f"dip: {text}" if name == "dip" != text else text
     return text if text == name or not text[:1].isascii() else text[:1].upper() + text[1:]
 
 

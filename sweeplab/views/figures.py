@@ -1,0 +1,138 @@
+"""Figures for a paper: the same plots, drawn by matplotlib, without a browser."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.mpl
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.views import marks
+from sweeplab.views.gallery import figures_of
+from sweeplab.views.marks import Plot
+from sweeplab.views.sources import PathLike, explaining_damage, find_study
+
+FORMATS = ("pdf", "svg", "png")
+_PIXELS_PER_INCH = 100
+_SETTINGS: Any = {
+    "text.parse_math": False,  # labels are text
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#EEF1F4",
+}
+_SAME = ("color", "alpha", "cmap", "clim", "logz", "colorbar", "clipping_colors")
+_RENAMED = {"line_dash": "linestyle", "text_color": "color", "fill_color": "color"}
+_AXES = (
+    *("title", "xlabel", "ylabel", "xlim", "ylim", "xticks", "yticks", "xrotation"),
+    *("invert_yaxis", "show_grid", "padding", "yaxis", "logx", "logy"),
+)
+
+
+def save_figure(plot: Plot, path: PathLike, *, dpi: int = 200) -> Path:
+    """Save a view as PDF, SVG or PNG, according to the suffix of `path`."""
+    target = Path(path)
+    _check_format(target.suffix.removeprefix("."))
+    if not isinstance(plot, hv.Element | hv.Overlay | hv.NdOverlay | hv.Layout):
+        raise InputError(
+            f"save_figure takes a plot from sweeplab.views, not a {type(plot).__name__}."
+        )
+    charts = marks.charts_of(plot)
+    rows, columns = plot.shape if isinstance(plot, hv.Layout) else (1, 1)
+    options = [_options(chart) for chart in charts]
+    width = columns * max(o.get("width") or marks.WIDTH for o in options) / _PIXELS_PER_INCH
+    height = rows * max(o.get("height") or 330 for o in options) / _PIXELS_PER_INCH
+    with mpl.rc_context(_SETTINGS):
+        figure = Figure((width, height), layout="constrained")
+        for place, chart in enumerate(charts, start=1):
+            _draw(chart, figure.add_subplot(rows, columns, place))
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            figure.savefig(target, dpi=dpi)
+        except OSError as error:
+            raise InputError(f"Cannot write {target}: {error.strerror}.") from None
+    return target
+
+
+def save_figures(path: PathLike, folder: PathLike, format: str = "pdf") -> list[Path]:
+    """Save every figure of the report of a cube or a study, as CUBE-FIGURE.FORMAT in `folder`."""
+    _check_format(format)
+    study, saved = find_study(path).open_all(), list[Path]()
+    with explaining_damage(path):
+        for name, cube in study.items():
+            for figure in figures_of(cube, study):
+                stem = re.sub(r"[^\w-]+", "_", f"{name}-{figure.name}")[:60]
+                if any(file.stem.lower() == stem.lower() for file in saved):
+                    stem += f"-{len(saved)}"
+                saved.append(save_figure(figure.draw(), Path(folder, f"{stem}.{format}")))
+    return saved
+
+
+def _check_format(name: str) -> None:
+    if name.lower() not in FORMATS:
+        raise unknown_name("figure format", name, FORMATS)
+
+
+def _options(item: Any) -> dict[str, Any]:
+    return dict(item.opts.get(backend="bokeh", defaults=False).kwargs)
+
+
+def _translated(layer: Any) -> Any:
+    """The same mark, with its Bokeh options under matplotlib's names."""
+    given = _options(layer)
+    options = {name: given[name] for name in _SAME if name in given}
+    options |= {new: given[old] for old, new in _RENAMED.items() if old in given}
+    if "line_width" in given:
+        options["linewidth"] = 0.72 * given["line_width"]
+    if isinstance(layer, hv.Scatter) and "size" in given:
+        options |= {"s": (0.72 * given["size"]) ** 2, "edgecolors": given.get("line_color")}
+        options["marker"] = "s" if given.get("marker") == "square" else "o"
+    if isinstance(layer, hv.Labels):
+        options["size"] = 7
+    if isinstance(layer, hv.Image):
+        options |= {"colorbar": False, "interpolation": "nearest"}
+    return layer.clone().opts(backend="matplotlib", **options)
+
+
+def _draw(chart: Plot, axes: Any) -> None:
+    given = _options(chart)
+    layers = list(chart) if isinstance(chart, hv.CompositeOverlay) else [chart]
+    options = {name: given[name] for name in _AXES if name in given}
+    overlay = hv.Overlay([_translated(layer) for layer in layers])
+    overlay.opts(
+        backend="matplotlib", aspect="auto", show_legend=False, fontsize={"title": 10}, **options
+    )
+    renderer = hv.Store.renderers["matplotlib"]
+    plot = renderer.plotting_class(overlay)(overlay, fig=axes.figure, axis=axes, renderer=renderer)
+    plot.initialize_plot()
+    entries: dict[str, tuple[Any, ...]] = {}
+    for layer, drawn in zip(layers, plot.subplots.values(), strict=True):
+        artist = drawn.handles.get("artist")
+        if layer.label and artist is not None:
+            entries[layer.label] = (*entries.get(layer.label, ()), artist)
+        if (style := _options(layer)).get("colorbar"):
+            axes.figure.colorbar(artist, ax=axes, label=style.get("clabel")).outline.set_visible(
+                False
+            )
+    if entries:
+        beside = given.get("legend_position") == "right"
+        depth = 62 / (given.get("height") or 330)
+        place: Any = (
+            ("upper left", (1, 1), 1)
+            if beside
+            else ("upper center", (0.5, -depth), given.get("legend_cols", 3))
+        )
+        axes.legend(
+            entries.values(),
+            entries,
+            loc=place[0],
+            bbox_to_anchor=place[1],
+            ncols=place[2],
+            frameon=False,
+            fontsize=8,
+        )

@@ -1,0 +1,90 @@
+"""Sloppiness: the spectrum of the Hessian, and what its eigenvectors are made of."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweeplab.views import cubes, maps, marks
+from sweeplab.views.inference import groups
+from sweeplab.views.maps import Scale, State
+from sweeplab.views.marks import Plot
+from sweeplab.views.wording import number, selection, symbol
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_MOST_COLUMNS = 60
+_AXIS = "eigenvalue over the largest"
+
+
+def spectrum(data: xr.Dataset, **where: Any) -> Plot:
+    """The eigenvalues over the largest. Assets or classes that are left in are a column each."""
+    cubes.require(data, "sloppiness", "relative_eigenvalue")
+    axis = cubes.case_axis(data)
+    chosen = cubes.loaded(cubes.select(data, where, keep=[axis]), "relative_eigenvalue", "decades")
+    columns = dict(list(groups(chosen, axis).items())[:_MOST_COLUMNS])
+    ratios = np.array([one["relative_eigenvalue"] for one in columns.values()], float, ndmin=2)
+    heights = np.log10(np.where(ratios > 0, ratios, np.nan))
+    flagged = np.array([bool(cubes.setting(one, "flags")) for one in columns.values()])
+    lowest = int(np.floor(np.nan_to_num(heights).min(initial=-1)))
+    powers = range(0, lowest - 1, -(-lowest // 8 + 1))
+    options: dict[str, Any] = {
+        "yticks": [(power, "10" + str(power).translate(_SUPERSCRIPTS)) for power in powers],
+        "ylim": (lowest - 0.3, 0.3),
+    }
+    if axis not in chosen.dims:
+        decades, flags = cubes.setting(chosen, "decades"), cubes.setting(chosen, "flags", "")
+        title = "No spectrum" if decades is None else f"Spectrum, {number(decades, 2)} decades"
+        modes = np.arange(1, heights.shape[1] + 1)
+        layers = [
+            marks.line(modes, heights[0], colour=marks.PALE),
+            marks.dots(modes, heights[0], fill="white" if flags else None, size=9),
+        ]
+        title += f" ({flags})" * bool(flags)
+        return marks.chart(
+            layers, title, "mode, stiffest first", _AXIS, 290, padding=0.05, **options
+        )
+    places, layers = np.arange(len(columns)), []
+    for mode, row in enumerate(heights.T):
+        if np.isfinite(row).any():
+            colour = (*marks.COLOURS, marks.INK)[mode % 7]
+            ends = (places - 0.36, row, places + 0.36, row)
+            layers.append(marks.whiskers(*ends, f"mode {mode + 1}", colour=colour, width=2.6))
+    if flagged.any():
+        at = places[flagged]
+        layers.append(marks.dots(at, np.full(at.size, lowest), "flagged", marks.INK, fill="white"))
+    if len(columns) > 8:
+        options |= {"width": 900, "xrotation": 60}
+    options |= {
+        "xticks": marks.ticks(list(columns), _MOST_COLUMNS),
+        "xlim": (-0.6, len(places) - 0.4),
+    }
+    return marks.chart(layers, selection(chosen), "", _AXIS, 380, **options)
+
+
+def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
+    """Each mode's weight on the logarithm of each parameter."""
+    cubes.require(data, "sloppiness", "eigenvector")
+    cell = cubes.loaded(cubes.select(data, where), "eigenvector")
+    weights = marks.floats(cell["eigenvector"].transpose("mode", "parameter"))
+    rows, columns = (np.isfinite(weights).any(axis=i) | np.isnan(weights).all() for i in (1, 0))
+    weights = weights[rows][:, columns]
+    names = [symbol(xr.Dataset(), name) for name in cell["parameter"].to_numpy()[columns]]
+    x = Scale(xr.DataArray(names), "parameter")
+    y = Scale(
+        xr.DataArray([f"{mode}" for mode in cell["mode"].to_numpy()[rows]]), "mode, stiffest first"
+    )
+    state = np.where(np.isnan(weights), State.MISSING, State.VALUE)
+    layers = maps.cell_layers(
+        x, y, weights, state, "weight", cmap=maps.DIVERGING, clim=(-1, 1), logz=False
+    )
+    for colour, low, high in ((marks.INK, 0.05, 0.6), ("white", 0.6, 2)):
+        up, across = np.nonzero((np.abs(weights) >= low) & (np.abs(weights) < high))
+        if up.size:
+            words = [f"{weight:.2f}".replace("-", "−") for weight in weights[up, across]]
+            layers.append(marks.texts(across, up, words, colour))
+    group = cell.attrs.get("group_by")
+    title = str(cell[group].item()) if group and group in cell.coords else selection(cell)
+    flags = cubes.setting(cell, "flags", "")
+    return maps.map_chart(
+        x, y, layers, title + f" ({flags})" * bool(flags), height=300, invert_yaxis=True
+    )
