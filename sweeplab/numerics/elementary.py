@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numba import float64, uint64
-from numba.extending import intrinsic
 
 from sweeplab.numerics.jit import inlined
-from sweeplab.numerics.lanes import shaped_like, where
+from sweeplab.numerics.lanes import intrinsic, shaped_like, where
 
 _LN2 = math.log(2)
 # Adding this rounds to an integer k, and leaves the exponent field of 2**k in the low bits.
@@ -37,11 +36,11 @@ def from_bits(typing: Any, value: Any) -> Any:
 @inlined
 def tanh(x: float) -> float:
     """The hyperbolic tangent, to 3e-15 of its value. NaN stays NaN."""
-    x = where(x > 20.0, 20.0, x)
-    x = where(x < -20.0, -20.0, x)
-    # exp(2x) = 2**k exp(2r), and exp(2r) = (even + odd) / (even - odd) by Padé's [5/5] formula.
-    rounded = x * (2 / _LN2) + _ROUNDER
-    r = x - (rounded - _ROUNDER) * (_LN2 / 2)
+    capped = where(x > 20.0, 20.0, x)
+    y: float = where(capped < -20.0, -20.0, capped)
+    # exp(2y) = 2**k exp(2r), and exp(2r) = (even + odd) / (even - odd) by Padé's [5/5] formula.
+    rounded = y * (2 / _LN2) + _ROUNDER
+    r = y - (rounded - _ROUNDER) * (_LN2 / 2)
     power: float = from_bits(to_bits(rounded) << _FRACTION_BITS)
     square = r * r
     even = (15.0 * square + 420.0) * square + 945.0

@@ -12,14 +12,16 @@ from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 from sweeplab.numerics.jit import F, kernel
 
 WIDTH = 16
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -150,10 +152,10 @@ def any_lane(typing: Any, condition: Any) -> Any:
 
 @intrinsic
 def in_every_lane(typing: Any, number: Any) -> Any:
-    result = Lanes(number)
-    return result(number), lambda c, builder, s, values: _convert(
-        c, builder, *values, number, result
-    )
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _convert(context, builder, values[0], number, Lanes(number))
+
+    return Lanes(number)(number), generate
 
 
 def _row_address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:

@@ -10,9 +10,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import sweeplab as sl
 
-US = dict(
-    kappa=-0.002, kappa3=0.222, beta=0.099, gamma=4.17, alpha=0.2, sigma_n=0.042, noise_ratio=3.8
-)
+US = {
+    "kappa": -0.002,
+    "kappa3": 0.222,
+    "beta": 0.099,
+    "gamma": 4.17,
+    "alpha": 0.2,
+    "sigma_n": 0.042,
+    "noise_ratio": 3.8,
+}
 NOISE = 0.042 * np.hypot(1, 1 / 3.8)
 STATISTICS = ["mispricing_std", "kurtosis", "trend_std", "density", "modes", "dip"]
 
@@ -60,9 +66,14 @@ def test_without_trend_followers_the_law_is_boltzmanns(kappa, kappa3, months):
 def test_variances_solve_the_lyapunov_equation(chiarella_reference, settings, mispricing, trend):
     exact = chiarella_reference["lyapunov"]
     # Table 3's US row, with βγ kept and the tanh straightened.
-    linear = dict(
-        kappa=0.027, kappa3=0, beta=7.6, gamma=0.04168, sigma_n=0.043, noise_ratio=43 / 11
-    )
+    linear = {
+        "kappa": 0.027,
+        "kappa3": 0,
+        "beta": 7.6,
+        "gamma": 0.04168,
+        "sigma_n": 0.043,
+        "noise_ratio": 43 / 11,
+    }
     runs = simulate(**linear, **settings, seed=np.arange(64))
     for spreads, name in ((runs.mispricing_std, mispricing), (runs.trend_std, trend)):
         assert abs((spreads**2).mean() - exact[name]) < 4 * (spreads**2).std() / 8
@@ -85,7 +96,14 @@ def test_table5_agrees_with_the_fokker_planck_equation(reference_data, chiarella
 
 @pytest.mark.parametrize("lag", [0, 1])
 def test_the_maps_dip_matches_a_long_histogram(lag):
-    wheat = dict(kappa=-0.045, kappa3=1.07, beta=0.2, gamma=2.52, sigma_n=0.087, noise_ratio=3.48)
+    wheat = {
+        "kappa": -0.045,
+        "kappa3": 1.07,
+        "beta": 0.2,
+        "gamma": 2.52,
+        "sigma_n": 0.087,
+        "noise_ratio": 3.48,
+    }
     expected = histogram_dip(long_path(**wheat, lag=lag, months=4e6, seed=1), 0.03)
     assert_allclose(simulate(**wheat, lag=lag, months=1e6).dip, expected, atol=0.015)
 
@@ -93,9 +111,9 @@ def test_the_maps_dip_matches_a_long_histogram(lag):
 @pytest.mark.parametrize(
     "cell",
     [
-        dict(kappa=0.02, kappa3=0, beta=0.35, gamma=30),  # a cycle of amplitude 14
-        dict(kappa=0.05, kappa3=0, beta=0.35, sigma_n=0.01),
-        dict(kappa=0.015, kappa3=0, beta=0.05, gamma=500),
+        {"kappa": 0.02, "kappa3": 0, "beta": 0.35, "gamma": 30},  # a cycle of amplitude 14
+        {"kappa": 0.05, "kappa3": 0, "beta": 0.35, "sigma_n": 0.01},
+        {"kappa": 0.015, "kappa3": 0, "beta": 0.05, "gamma": 500},
     ],
 )
 def test_cycles_and_sharp_responses_match_a_histogram(cell):
@@ -107,7 +125,14 @@ def test_cycles_and_sharp_responses_match_a_histogram(cell):
 
 
 def test_a_fast_cycle_has_no_modes_made_of_counting_noise():
-    cycle = dict(kappa=0.056, kappa3=1.33, beta=0.324, gamma=174, alpha=0.091, sigma_n=0.03)
+    cycle = {
+        "kappa": 0.056,
+        "kappa3": 1.33,
+        "beta": 0.324,
+        "gamma": 174,
+        "alpha": 0.091,
+        "sigma_n": 0.03,
+    }
     assert (simulate(**cycle, months=1e4, seed=np.arange(16)).modes == 2).all()
 
 
@@ -173,7 +198,7 @@ def test_a_confined_model_has_a_symmetric_density_of_unit_mass(**cell):
 
 @pytest.mark.parametrize("lag", [None, 1])
 def test_a_linear_models_bins_follow_its_noise(lag):
-    linear = dict(kappa=0.1, kappa3=0, gamma=0.01, lag=lag, months=1e4)
+    linear = {"kappa": 0.1, "kappa3": 0, "gamma": 0.01, "lag": lag, "months": 1e4}
     loud, quiet = simulate(**linear, sigma_n=1e-2), simulate(**linear, sigma_n=1e-10)
     assert_allclose(quiet.mispricing_std * 1e8, loud.mispricing_std, rtol=1e-6)
     assert 3 < quiet.mispricing.max() / quiet.mispricing_std < 4.5
@@ -182,11 +207,11 @@ def test_a_linear_models_bins_follow_its_noise(lag):
 @pytest.mark.parametrize(
     "cell",
     [
-        dict(kappa=0, kappa3=0, months=1),
-        dict(kappa=-1e-6, kappa3=0, months=10),
-        dict(kappa=2.0001, kappa3=0, lag=0, months=10),
-        dict(kappa=9, dt=0.25, months=10),
-        dict(kappa3=80, sigma_n=0.1, lag=1, months=1000),
+        {"kappa": 0, "kappa3": 0, "months": 1},
+        {"kappa": -1e-6, "kappa3": 0, "months": 10},
+        {"kappa": 2.0001, "kappa3": 0, "lag": 0, "months": 10},
+        {"kappa": 9, "dt": 0.25, "months": 10},
+        {"kappa3": 80, "sigma_n": 0.1, "lag": 1, "months": 1000},
     ],
 )
 def test_an_escape_or_a_missing_law_gives_no_statistics(cell):
@@ -203,7 +228,7 @@ def test_one_deep_well_speaks_for_both():
 
 
 def test_wells_inside_a_cycle_are_flagged():
-    cell = dict(kappa=-0.1, kappa3=1, beta=0.19, gamma=10, sigma_n=1e-4, months=5000)
+    cell = {"kappa": -0.1, "kappa3": 1, "beta": 0.19, "gamma": 10, "sigma_n": 1e-4, "months": 5000}
     ends = [long_path(**cell, start_log_price=start) for start in (np.sqrt(0.1), 1)]
     assert ends[0].min() > 0 > ends[1].min()
     assert simulate(**cell).start_matters

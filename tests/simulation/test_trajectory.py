@@ -6,7 +6,15 @@ from scipy.integrate import solve_ivp
 import sweeplab as sl
 from sweeplab.numerics.noise import normal_pairs
 
-CELL = dict(kappa=0.05, kappa3=0.3, beta=0.35, gamma=5.0, alpha=0.2, sigma_n=0.04, noise_ratio=4)
+CELL = {
+    "kappa": 0.05,
+    "kappa3": 0.3,
+    "beta": 0.35,
+    "gamma": 5.0,
+    "alpha": 0.2,
+    "sigma_n": 0.04,
+    "noise_ratio": 4,
+}
 
 
 def trajectory(**changes):
@@ -28,7 +36,12 @@ def test_the_path_follows_the_printed_recursion(settings, dt, lag):
         price.append(price[-1] + changes[-1] + 0.005 * dt)
         value.append(value[-1] + 0.01 * value_draw + 0.005 * dt)
         trend.append((1 - 0.2 * dt) * trend[-1] + 0.2 * changes[-1 - lag])
-    start = dict(start_log_price=4.2, start_log_value=4, start_trend=0.01, value_drift=0.005)
+    start = {
+        "start_log_price": 4.2,
+        "start_log_value": 4,
+        "start_trend": 0.01,
+        "value_drift": 0.005,
+    }
     path = trajectory(**settings, **start, months=100, seed=3)
     assert_allclose(path.time, np.arange(101))
     for name, expected in (("price", price), ("value", value), ("trend", trend)):
@@ -40,7 +53,7 @@ def test_heun_converges_to_the_flow_at_second_order():
         return demand(*state), 0.2 * (demand(*state) - state[1])
 
     exact = solve_ivp(flow, (0, 60), [0.1, 0], t_eval=range(61), rtol=1e-11, atol=1e-12).y[0]
-    quiet = dict(sigma_n=0, start_log_price=0.1, months=60)
+    quiet = {"sigma_n": 0, "start_log_price": 0.1, "months": 60}
     errors = [abs(trajectory(**quiet, dt=dt).mispricing - exact).max() for dt in (0.1, 0.05, None)]
     assert_allclose(errors[0] / errors[1], 4, rtol=0.1)
     assert errors[2] < 0.005

@@ -23,7 +23,7 @@ def require(
         raise InputError(f"{name} must be {requirement}, not {wrong[0].item()!r}.")
 
 
-def _not_negative(values: NDArray[Any]) -> NDArray[np.bool_]:
+def _not_negative(values: NDArray[Any]) -> Any:
     return np.isfinite(values) & (values >= 0)
 
 

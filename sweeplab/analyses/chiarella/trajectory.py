@@ -26,6 +26,7 @@ from sweeplab.analyses.chiarella.run_settings import (
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval
+from sweeplab.numerics.chiarella.scales import Floats
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
 from sweeplab.numerics.chiarella.stepping import TILE
 
@@ -87,6 +88,10 @@ def _check_work(
     require_few_steps(cells, np.full(len(steps), float(months)), steps)
 
 
+def _column(values: ArrayLike) -> Floats:
+    return np.asarray(values, dtype=float).reshape(-1, 1)
+
+
 @analysis(
     RESULTS,
     checks=[
@@ -142,7 +147,7 @@ def trajectory(
         months=float(months),
         every=float(every),
     )
-    value = path.value + np.reshape(start_log_value, (-1, 1)) + np.outer(value_drift, path.time)
+    value = path.value + _column(start_log_value) + _column(value_drift) * path.time
     return {
         "time": path.time,
         "price": value + path.mispricing,

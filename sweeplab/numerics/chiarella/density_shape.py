@@ -1,6 +1,7 @@
 """Turn a tile's tallies into each cell's density, modes and dip."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -23,15 +24,16 @@ _SMALLEST_SIDE_DIP = 0.005  # of the highest peak
 _SIDE_ERRORS = 5.0  # many pairs of bins are compared, on a jackknife of few batches
 _FLAT_TOPPED = 2.5  # a kurtosis below which a dip is no surprise; exp(−x⁴) has 2.19
 _MASS_LEFT_OUT = 1e-4
+_CENTRE: Any = np.intp(0)  # for a literal 0, numba would compile each callee again
 
 
 @kernel
 def _stands_above(masses: Floats, high: int, low: int, least: float, samples: float) -> bool:
     """Whether one bin exceeds another by at least `least`, and beyond all doubt."""
-    gap = masses[0, high] - masses[0, low]
+    gap: float = masses[0, high] - masses[0, low]
     if gap <= least:
         return False
-    counting = (masses[0, high] + masses[0, low]) / samples
+    counting: float = (masses[0, high] + masses[0, low]) / samples
     return gap * gap > _SIDE_ERRORS**2 * max(jackknife_variance(masses, high, low, 1.0), counting)
 
 
@@ -42,14 +44,14 @@ def _count_modes(masses: Floats, top: int, central_errors: float, samples: float
     A rise from the centre needs only `central_errors` standard errors.
     """
     modes = direction = 0
-    centre = high = low = np.intp(0)
+    high = low = _CENTRE
     least = _SMALLEST_SIDE_DIP * masses[0, top]
     for index in range(1, masses.shape[1]):
         high = index if masses[0, index] > masses[0, high] else high
         low = index if masses[0, index] < masses[0, low] else low
-        rise = masses[0, index] - masses[0, centre]
+        rise = masses[0, index] - masses[0, _CENTRE]
         if direction == 0 and rise > _SMALLEST_DIP * masses[0, top]:
-            variance = jackknife_variance(masses, index, centre, 1.0)
+            variance = jackknife_variance(masses, index, _CENTRE, 1.0)
             direction = int(rise * rise >= central_errors**2 * variance)
         elif direction < 0 and _stands_above(masses, index, low, least, samples):
             direction, high = 1, index
@@ -108,7 +110,7 @@ def _measure(masses: Floats, errors: float, is_flat: bool, samples: float, shape
     # A single mode is in doubt unless the density has clearly fallen by half a deviation out.
     other = top if modes > 1 else int(math.sqrt(variance) / 2)
     weight = 1 - dip if modes > 1 else 1.0
-    error = math.sqrt(jackknife_variance(masses, np.intp(0), other, weight)) / masses[0, top]
+    error = math.sqrt(jackknife_variance(masses, _CENTRE, other, weight)) / masses[0, top]
     is_close = abs(masses[0, other] - masses[0, 0]) < 2 * error * masses[0, top]
     shape[0], shape[1], shape[2] = modes, dip if modes > 1 else 0.0, error
     shape[3] = is_flat and modes <= 2 and (is_close or (modes == 1 and dip > _SMALLEST_DIP))

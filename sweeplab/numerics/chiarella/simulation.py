@@ -35,10 +35,10 @@ def stationary_statistics(
 
     results = {name: np.full(count, np.nan) for name in (*_MOMENTS, *SHAPE)}
     density = np.full((count, DENSITY_BINS), np.nan)
-    batch_spreads, ends = np.full((BATCHES, count), np.nan), np.zeros(count)
+    batch_spreads, ends = np.full((BATCHES, 2, count), np.nan), np.zeros(count)
     for run in runs(possible, start=start, months=months):
         members, used = run.members, len(run.members)
-        moments, batch_spreads[:, members] = _moments(run)
+        moments, batch_spreads[..., members] = _moments(run)
         tile = cells.take(members)
         noise = np.sqrt(tile.sigma_n * tile.sigma_n + tile.sigma_v * tile.sigma_v)
         facts = np.array(
@@ -59,9 +59,10 @@ def stationary_statistics(
     start_matters = np.zeros(count, bool)
     outside = well + np.cbrt(abs(cells.beta) / np.where(may_coexist, cells.kappa3, np.inf))
     for run in runs(may_coexist, start=outside, months=months / BATCHES):
-        spread, seen = _moments(run)[0]["mispricing_std"], batch_spreads[:, run.members]
-        excess = np.maximum(spread / seen.max(axis=0), seen.min(axis=0) / spread)
-        start_matters[run.members] = excess > 1 + _START_TOLERANCE
+        moments, seen = _moments(run)[0], batch_spreads[..., run.members]
+        spreads = np.array([moments["mispricing_std"], moments["trend_std"]])
+        excess = np.maximum(spreads / seen.max(axis=0), seen.min(axis=0) / spreads)
+        start_matters[run.members] = (excess > 1 + _START_TOLERANCE).any(axis=0)
 
     is_noisy = results["mispricing_std_se"] > _LARGEST_RELATIVE_ERROR * results["mispricing_std"]
     is_short = ~diverged & (months < _RELAXATIONS_NEEDED * scales.relaxation)
@@ -79,13 +80,13 @@ def stationary_statistics(
 
 
 def _moments(run: Run) -> tuple[dict[str, Floats], Floats]:
-    """The results in `_MOMENTS`, and the spread in each batch."""
+    """The results in `_MOMENTS`, and the spreads of mispricing and trend in each batch."""
     used = len(run.members)
     with np.errstate(all="ignore"):  # lanes that have escaped
         square, fourth, trend = run.sums.sum(axis=0) / run.samples.sum()
-        batch_squares = run.sums[:, 0] / run.samples[:, None]
+        batch_squares = run.sums[:, ::2] / run.samples[:, None, None]
         spread = np.sqrt(square)
-        error = batch_squares.std(axis=0, ddof=1) / (2 * spread * np.sqrt(BATCHES))
+        error = batch_squares[:, 0].std(axis=0, ddof=1) / (2 * spread * np.sqrt(BATCHES))
         moments = spread, error, fourth / (square * square), np.sqrt(trend)
     named = {name: values[:used] for name, values in zip(_MOMENTS, moments, strict=True)}
-    return named, np.sqrt(batch_squares[:, :used])
+    return named, np.sqrt(batch_squares[..., :used])

@@ -48,13 +48,13 @@ class Stepping(NamedTuple):
 
 
 @inlined
-def _get(state: State, row: int, vector: int) -> float:
+def _get(state: State, row: np.intp, vector: int) -> float:
     lanes: float = load(state, row * _VECTORS + vector)
     return lanes
 
 
 @inlined
-def _put(state: State, row: int, vector: int, lanes: float) -> None:
+def _put(state: State, row: np.intp, vector: int, lanes: float) -> None:
     store(state, row * _VECTORS + vector, lanes)
 
 
@@ -160,7 +160,7 @@ def advance(
 ) -> None:
     """Take the steps from `start` to `stop`, sampling before the first and then at each stride.
 
-    Samples update the state's sums and, for the first `cells` lanes, `tallies[batch, :, bin, lane]`:
+    Samples update the state's sums and, in the first `cells` lanes, `tallies[batch, :, bin, lane]`:
     a count, and a sum of the trend followers' outward demand. The monthly map bins the next
     month's expected mispricing instead of the present one. `packed` is scratch, left at zero.
     """
