@@ -71,10 +71,7 @@ RESULTS = {
 }
 
 
-@analysis(
-    RESULTS,
-    checks=[inputs.check_method, inputs.check_matching, inputs.check_level, check_single_seed],
-)
+@analysis(RESULTS, checks=[*inputs.OPTION_CHECKS, check_single_seed])
 def assess_mispricing(
     fit: xr.Dataset | None = None,
     *,

@@ -133,6 +133,11 @@ def check_matching(matching: str) -> None:
         raise unknown_name("matching", matching, ("standardise", "parameters"))
 
 
+def check_continuous(continuous: bool) -> None:
+    if continuous not in (True, False):
+        raise InputError(f"continuous must be True or False, not {continuous!r}.")
+
+
 def check_level(level: float, resamples: int) -> None:
     inputs.require_whole("resamples", resamples, 1, 100_000)
     checks.require("level", level, lambda x: (x.size == 1) & (x > 0) & (x < 1), "between 0 and 1")
@@ -141,3 +146,6 @@ def check_level(level: float, resamples: int) -> None:
             f"With resamples={resamples} no p-value can reach level={level:g}. "
             f"Use at least {math.ceil(1 / level) - 1} resamples."
         )
+
+
+OPTION_CHECKS = (check_method, check_matching, check_continuous, check_level)

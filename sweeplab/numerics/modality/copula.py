@@ -24,7 +24,7 @@ from sweeplab.numerics.modality.bandwidth import (
 )
 from sweeplab.numerics.modality.bootstrap import Modality, bootstrap_p_value
 from sweeplab.numerics.modality.persistence import fit_autoregression
-from sweeplab.numerics.modality.ties import Ties, find_ties, spread_ties
+from sweeplab.numerics.modality.ties import Ties, find_ties, spread_ties, without_stale
 
 _SCORE_LIMIT = 6.0
 _TABLE_STEPS = 2048
@@ -32,6 +32,7 @@ _TABLE_STEPS = 2048
 
 def copula_test(series: Floats, modes: int, resamples: int, seed: int) -> Modality:
     """Test a stationary series for at most `modes` modes between its 5% and 95% quantiles."""
+    series = without_stale(series)
     observed = np.sort(series)
     ties = find_ties(observed)
     ordered = spread_ties(ties)

@@ -1,4 +1,4 @@
-"""Undo rounding, whose spikes a kernel density would take for modes."""
+"""Undo rounding and stale quotes, whose spikes a kernel density would take for modes."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,19 @@ class Ties(NamedTuple):
 
     values: Floats
     counts: NDArray[np.intp]
+
+
+def without_stale(series: Floats) -> Floats:
+    """Keep one point of each run, if many points merely repeat the last fresh one.
+
+    Runs are left alone where rounding explains them, or a value to which the series returns.
+    """
+    fresh = series[np.diff(series, prepend=np.inf) != 0]
+    if not 10 <= fresh.size < 0.8 * series.size:
+        return series
+    values, counts = np.unique(fresh, return_counts=True)
+    is_rounding = np.median(np.abs(np.diff(fresh))) < 2.5 * np.median(np.diff(values))
+    return series if is_rounding or counts.max() > fresh.size / 4 else fresh
 
 
 def find_ties(ordered: Floats) -> Ties:

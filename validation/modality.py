@@ -1,0 +1,128 @@
+"""Size and power of the modality tests. `python -m validation.modality [series] [filtered]`."""
+
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import ndtr
+
+import sweeplab as sl
+from sweeplab.analyses.chiarella.assess_mispricing_null import filter_test
+from sweeplab.numerics.calibration.fit import Options, fit_model
+from sweeplab.numerics.modality.copula import copula_test
+from sweeplab.numerics.modality.silverman import silverman_test
+
+LEVELS = (0.02, 0.05)
+BURN_IN = 1000
+MONTHS = 1700
+PARAMETERS = ("kappa", "kappa3", "beta", "gamma", "alpha", "sigma_n", "noise_ratio")
+
+
+def row_of(table: str, asset: str) -> dict[str, float]:
+    return {name: sl.published(table)[asset][name] for name in PARAMETERS}
+
+
+FLAT = row_of("table5", "US") | {"kappa": 0.0, "beta": 0.0}  # its density is exp(−cδ⁴)
+
+
+def autoregression(shocks: np.ndarray, phi: float) -> np.ndarray:
+    return lfilter([np.sqrt(1 - phi**2)], [1, -phi], shocks)
+
+
+def mispricings(model: dict[str, float], paths: int, months: int = MONTHS) -> np.ndarray:
+    path = sl.trajectory(**model, months=BURN_IN + months, seed=np.arange(paths))
+    return path.mispricing.to_numpy()[:, -months:]
+
+
+def series(paths: int) -> Iterator[tuple[str, str, np.ndarray]]:
+    generator, shape = np.random.default_rng(2025), (paths, BURN_IN + MONTHS)
+    gaussian = autoregression(generator.standard_normal(shape), 0.97)[:, BURN_IN:]
+    fat = autoregression(generator.standard_t(4, shape), 0.97)[:, BURN_IN:]
+    yield "Gaussian AR(1), φ = 0.97", "one", gaussian
+    yield "The same, rounded to whole deviations", "one", gaussian.round()
+    yield "The same, with one far outlier", "one", np.where(np.arange(MONTHS) == 9, 1e9, gaussian)
+    yield "AR(1) with Student-4 noise", "one", fat
+    yield "Flat top: US with κ = β = 0", "one", mispricings(FLAT, paths)
+    yield "The same, 500 months", "one", mispricings(FLAT, paths, 500)
+    yield "Uniform, φ = 0.97", "one", ndtr(gaussian)
+    yield "Uniform, 300 independent points", "one", generator.random((paths, 300))
+    for asset, dip in (("US", 2), ("AU", 52), ("CORN", 66)):
+        yield f"{asset}, dip {dip}%", "two", mispricings(row_of("table5", asset), paths)
+
+
+def log_prices(model: dict[str, float], paths: int, months: int, clustering: float) -> np.ndarray:
+    """The monthly map at lag 1, whose log volatility has the deviation `clustering`."""
+    kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio = (model[name] for name in PARAMETERS)
+    shocks = np.random.default_rng(2026).standard_normal((3, 2 * paths, BURN_IN + months))
+    shocks[0] *= np.exp(clustering * autoregression(shocks[2], 0.9) - clustering**2)
+    prices = np.zeros(shocks.shape[1:])
+    value = trend = last = price = np.zeros(2 * paths)
+    with np.errstate(all="ignore"):  # a path that escapes is left out
+        for t in range(BURN_IN + months):
+            gap = value - price
+            change = kappa * gap + kappa3 * gap**3 + beta * np.tanh(gamma * trend)
+            change += sigma_n * shocks[0, :, t]
+            trend, last = trend + alpha * (last - trend), change
+            prices[:, t] = price = price + change
+            value = value + sigma_n / noise_ratio * shocks[1, :, t]
+    return prices[np.abs(prices).max(axis=1) < 100][:paths, BURN_IN:]
+
+
+def rates(p_values: np.ndarray) -> str:
+    """One cell for each column of p-values."""
+    cells = (" / ".join(f"{np.mean(p <= level):.1%}" for level in LEVELS) for p in p_values.T)
+    return " | ".join(cells)
+
+
+def report_series(paths: int = 500, resamples: int = 199) -> None:
+    print("| Series | Modes | Copula (default) | Silverman |\n|---|---|---|---|")
+    for name, modes, samples in series(paths):
+        p_values = [
+            [
+                float(sl.modality_test(x, method=method, resamples=resamples, seed=seed).p_value)
+                for method in ("copula", "silverman")
+            ]
+            for seed, x in enumerate(samples)
+        ]
+        print(f"| {name} | {modes} | {rates(np.array(p_values))} |", flush=True)
+
+
+def report_filtered(resamples: int = 99) -> None:
+    linear = row_of("table3", "US")
+    truths = (
+        ("Flat top, volatility clustering", "one", FLAT, 500, 300, 0.45),
+        ("Linear US, volatility clustering", "one", linear, 600, 300, 0.45),
+        ("Random walk", "none", linear | {"kappa": 0.0, "beta": 0.0}, 500, 300, 0.0),
+        ("LCATTLE", "one", row_of("table5", "LCATTLE"), 600, 300, 0.0),
+        ("Flat top", "one", FLAT, 500, 300, 0.0),
+        ("Flat top", "one", FLAT, MONTHS, 200, 0.0),
+        ("AU", "two", row_of("table5", "AU"), MONTHS, 100, 0.0),
+    )
+    tests = [
+        f"{test}, {kind}"
+        for test in ("Filter", "Copula", "Silverman")
+        for kind in ("filtered", "smoothed")
+    ]
+    print(f"| Model | Modes | Months | Paths | {' | '.join(tests)} |\n" + "|---" * 10 + "|")
+    for name, modes, model, months, paths, clustering in truths:
+        options = Options("cubic", noise_ratio=model["noise_ratio"])
+        p_values = []
+        for seed, prices in enumerate(log_prices(model, paths, months, clustering)):
+            fit = fit_model(prices, options)
+            values = fit.values()
+            pair = fit.series.prices - values.filtered, fit.series.prices - values.smoothed
+            p_values.append(
+                [*filter_test(prices, options, resamples, seed)]
+                + [copula_test(x, 1, resamples, seed).p_value for x in pair]
+                + [silverman_test(np.sort(x), 1, resamples, seed).p_value for x in pair]
+            )
+        cells = f"{name} | {modes} | {months:,} | {len(p_values)} | {rates(np.array(p_values))}"
+        print(f"| {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    reports = {"series": report_series, "filtered": report_filtered}
+    for chosen in sys.argv[1:] or reports:
+        reports[chosen]()
+        print()
