@@ -5,7 +5,7 @@ import pandas as pd
 
 from sweeplab.errors import InputError
 from sweeplab.prices.monthly import monthly_prices
-from sweeplab.prices.months import last_days
+from sweeplab.prices.months import month_end_index
 from sweeplab.prices.sampling import dated, is_monthly, one_a_month
 
 BASE = 100.0
@@ -23,8 +23,10 @@ def prices_from_returns(
     _refuse(series.isna(), series, "return", "Fill it, or drop it if the market was closed.")
     rates = series / 100 if percent else series
     if not log:
-        advice = "A price cannot lose 100% or more." + ("" if percent else " Set percent=True?")
-        _refuse(rates <= -1, series, "return", advice)
+        advice = "That is a total loss, or a marker of a missing value." + (
+            "" if percent else " For percentages, set percent=True."
+        )
+        _refuse(rates <= -0.9998, series, "return", advice)
     if rates.abs().median() > 0.3:
         raise InputError(
             f"A typical return here is {rates.abs().median():.0%}. "
@@ -35,15 +37,14 @@ def prices_from_returns(
             )
         )
     levels = BASE * (rates.cumsum().map(np.exp) if log else (1 + rates).cumprod())
+    notes: list[str] = []
     if is_monthly(series):
         months, values, notes = one_a_month(levels, "returns")
-        ends = last_days(np.append(months[:1] - 1, months)).astype(series.index.dtype)
+        ends = month_end_index(np.append(months[:1] - 1, months), series.index)
         levels = pd.Series(np.append(BASE, values), ends, name=series.name)
-    else:
-        notes = []
     kind = ("log" if log else "simple") + " returns" + (" in percent" if percent else "")
     levels.attrs["notes"] = [f"Compounded {kind} from {BASE:g}.", *notes]
-    return monthly_prices(levels.rename_axis(series.index.name))
+    return monthly_prices(levels)
 
 
 def prices_from_yields(
@@ -63,7 +64,7 @@ def prices_from_yields(
         raise InputError(f"maturity is in years and must be positive, not {maturity!r}.")
     series = dated(yields, "yields")
     months, quoted, notes = one_a_month(series, "yields")
-    ends = pd.DatetimeIndex(last_days(months).astype(series.index.dtype), name=series.index.name)
+    ends = month_end_index(months, series.index)
     rates = quoted / 100 if percent else quoted
     advice = "Yields must lie between -10% and 100%; check percent, and drop missing months."
     impossible = pd.Series(~((rates > -0.1) & (rates < 1)), ends)
@@ -75,14 +76,16 @@ def prices_from_yields(
     discounted = -np.expm1(-2 * maturity * np.log1p(rate / 2))
     annuity = np.divide(discounted, rate, out=np.full(rate.size, float(maturity)), where=rate != 0)
     growth = 1 + (coupon - rate) * annuity + (coupon / 12 if coupons else 0)
-    levels = pd.Series(BASE * np.cumprod(np.append(1.0, growth))[: ends.size], ends)
+    levels = pd.Series(
+        BASE * np.cumprod(np.append(1.0, growth))[: ends.size], ends, name=series.name
+    )
     kind = "total return" if coupons else "price"
     done = f"Converted yields to the {kind} index of a {maturity:g}-year par bond."
     levels.attrs["notes"] = [*notes, done]
-    return monthly_prices(levels).rename(series.name)
+    return monthly_prices(levels)
 
 
 def _refuse(bad: "pd.Series[bool]", values: "pd.Series[float]", what: str, advice: str) -> None:
     if bad.any():
-        date = bad.idxmax()
-        raise InputError(f"The {what} for {date:%Y-%m-%d} is {values[date]:g}. {advice}")
+        date, value = next(iter(values[bad].items()))
+        raise InputError(f"The {what} for {date:%Y-%m-%d} is {value:g}. {advice}")

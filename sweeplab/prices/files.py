@@ -16,6 +16,7 @@ from sweeplab.prices.conversions import prices_from_returns, prices_from_yields
 from sweeplab.prices.monthly import monthly_prices
 from sweeplab.prices.reader import read_prices
 from sweeplab.prices.reading.grid import Rows
+from sweeplab.prices.reading.series import series_of
 from sweeplab.prices.reading.table import Table
 
 Location = str | os.PathLike[str]
@@ -83,8 +84,16 @@ def read_assets(
     files, is_one_file = _files(path, folder, besides={_file_of(spec, folder) for spec in specs})
     if is_one_file:
         ((stem, file),) = files.items()
+        for name, given in {**reading, "column": column, "where": where}.items():
+            if _is_per_asset(name, given) and set(given) != {stem}:
+                raise InputError(f"Give {name} once for {file.name}, not for each of its assets.")
         options = {name: _own(name, given, stem) for name, given in reading.items()}
         table = Table.read(file, **options)
+        # A column of this very file is no asset, even where it is named by way of the file.
+        inside = [
+            s for s in specs if isinstance(s, Mapping) and _file_of(s, folder) == file.resolve()
+        ]
+        specs += [spec.get("column") for spec in inside]
         found = list(_in_one_table(stem, table, settings, columns, by, specs))
         labels = [asset.label for asset in found]
     elif columns is not None or by is not None:
@@ -240,7 +249,7 @@ def _companion(
     for key in spec.keys() - (_FILE_KEYS if "file" in spec else ("column",)):
         raise unknown_name(f"key of {name}", key, _FILE_KEYS)
     if "file" not in spec:
-        return found.table.series(found.table.find(spec["column"], name), found.rows)
+        return series_of(found.table, found.table.find(spec["column"], name), found.rows)
     options = {key: value for key, value in spec.items() if key != "file"}
     if all(isinstance(value, str | int) for value in options.values()):
         return read_once(_file_of(spec, folder), tuple(options.items()))
@@ -253,7 +262,7 @@ def _asset(found: _Found, own: dict[str, Any], states_averaging: bool) -> Asset:
         raise unknown_name("kind", kind, KINDS)
     if asset_class is not None and asset_class not in ASSET_CLASSES:
         raise unknown_name("asset_class", asset_class, ASSET_CLASSES)
-    quoted = KINDS[kind](found.table.series(found.column, found.rows))
+    quoted = KINDS[kind](series_of(found.table, found.column, found.rows))
     prices = monthly_prices(quoted, deflator=own["deflator"], exclude=own["exclude"])
     paid = own["dividends"]
     return Asset(

@@ -10,6 +10,7 @@ from sweeplab.prices.conversions import prices_from_yields
 from sweeplab.prices.downloads import fetch
 from sweeplab.prices.monthly import monthly_prices
 from sweeplab.prices.reader import read_prices
+from sweeplab.prices.reading.series import series_of
 from sweeplab.prices.reading.table import Table
 
 SHILLER = "shiller_sp500.csv"
@@ -57,7 +58,7 @@ def shiller_assets() -> dict[str, Asset]:
 
 def _columns(path: Path, sheet: str | None = None) -> Callable[[str], "pd.Series[float]"]:
     table = Table.read(path, sheet=sheet)
-    return lambda name: table.series(table.find(name, "column"), table.rows(None))
+    return lambda name: series_of(table, table.find(name), table.rows())
 
 
 def _sp500(path: Path, real: bool) -> Asset:
@@ -101,8 +102,8 @@ def _currencies(files: dict[str, Path]) -> dict[str, Asset]:
 
     # Only the monthly file has the mark, which carries the euro back before 1999.
     table = Table.read(files["fed_fx_monthly.csv"])
-    rate = table.find("Exchange rate", "column")
-    marks, euros = (table.series(rate, table.rows({"Country": c})) for c in ("Germany", "Euro"))
+    rate = table.find("Exchange rate")
+    marks, euros = (series_of(table, rate, table.rows({"Country": c})) for c in ("Germany", "Euro"))
     per_dollar = pd.concat([marks[marks.index < euros.index[0]] / MARKS_PER_EURO, euros])
     source = "Federal Reserve, as dollars per EUR, and per 1.95583 DEM before 1999"
     prices = monthly_prices(1 / per_dollar, exclude=PEGGED)

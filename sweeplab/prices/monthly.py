@@ -14,6 +14,7 @@ from sweeplab.prices.months import (
     Months,
     Values,
     last_days,
+    month_end_index,
     month_name,
     periods,
     some,
@@ -41,7 +42,7 @@ def monthly_prices(
     spans = periods(exclude)
     notes: list[str] = []
     if deflator is None and not spans and _is_prepared(prices):
-        dates, values = prices.index, prices.to_numpy()
+        dates, values = prices.index, np.asarray(prices.values, np.float64)
     else:
         dates, values, notes = _prepared(prices, deflator, spans)
     result = pd.Series(values, dates, name=prices.name)
@@ -61,10 +62,11 @@ def _prepared(
         _refuse_impossible(sampled, "price", remedy, prices)
         _refuse_sparse(sampled.months)
         if deflator is not None:
-            sampled = _deflated(sampled, deflator)
+            # Inflation would make a stale price seem to move.
+            stale = stale_notes(month_end_index(sampled.months, by_date.index), sampled.values)
+            sampled = _deflated(sampled._replace(notes=sampled.notes + stale), deflator)
     months, values, notes = _spliced(sampled)
-    stamps = last_days(months).astype(by_date.index.to_numpy().dtype)
-    return pd.DatetimeIndex(stamps, name=prices.index.name), values, notes
+    return month_end_index(months, by_date.index), values, notes
 
 
 @contextlib.contextmanager
@@ -86,11 +88,10 @@ def _is_prepared(prices: Any) -> bool:
     """Whether these are positive prices at month ends, with every gap already spliced."""
     if not isinstance(prices, pd.Series) or prices.size < 2:
         return False
-    dates, values = prices.index.values, prices.values
-    if not isinstance(prices.index.dtype, np.dtype) or not isinstance(values, np.ndarray):
+    stamped = prices.index.dtype
+    if not isinstance(stamped, np.dtype) or stamped.kind != "M" or prices.dtype != np.float64:
         return False
-    if dates.dtype.kind != "M" or values.dtype != np.float64:
-        return False
+    dates, values = np.asarray(prices.index.values), np.asarray(prices.values)
     if not (values.min() > 0 and values.max() < np.inf):
         return False
     ends, stamps = _month_ends(dates.dtype).view(np.int64), dates.view(np.int64)

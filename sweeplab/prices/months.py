@@ -22,7 +22,13 @@ def months_of(days: Days) -> Months:
 
 
 def last_days(months: Months) -> Days:
-    return (months + 1).astype("datetime64[M]").astype("datetime64[D]") - np.timedelta64(1, "D")
+    next_firsts = (months + 1).astype("datetime64[M]").astype("datetime64[D]")
+    return np.asarray(next_firsts - np.timedelta64(1, "D"))
+
+
+def month_end_index(months: Months, like: pd.Index) -> pd.DatetimeIndex:
+    """Stamp months at their ends, with another index's name and resolution."""
+    return pd.DatetimeIndex(last_days(months).astype(like.to_numpy().dtype), name=like.name)
 
 
 def month_name(month: int | np.integer[Any]) -> str:

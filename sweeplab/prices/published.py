@@ -39,7 +39,7 @@ def published(table: str) -> Cases:
     if table not in TABLES:
         raise unknown_name("table", table, TABLES)
     with (resources.files("sweeplab.prices") / "tables" / f"{table}.csv").open("rb") as file:
-        rows = pd.read_csv(file, index_col=0, float_precision="round_trip")
+        rows = pd.read_csv(file, index_col=0)
     if "kappa" in rows:
         if "kappa3" not in rows:
             rows["kappa3"] = 0.0

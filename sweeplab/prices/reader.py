@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from sweeplab.prices.reading.series import series_of
 from sweeplab.prices.reading.table import Table
 
 
@@ -40,4 +41,4 @@ def read_prices(
         encoding=encoding,
     )
     rows = table.rows(where)
-    return table.series(table.price_column(column, besides=table.filters(where)), rows)
+    return series_of(table, table.price_column(column, besides=table.filters(where)), rows)

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sweeplab as sl
@@ -95,3 +96,25 @@ def test_the_prepared_shiller_series_matches_the_reference(reference_data, chiar
         rtol=0,
         atol=1e-10,
     )
+
+
+def test_every_open_file_reads_as_pandas_reads_it(reference_data):
+    for path in (reference_data / "data/open").glob("*.csv"):
+        table = pd.read_csv(path, index_col=0, parse_dates=True)
+        where = {"Country": "Japan"} if "Country" in table else None
+        column = (table[table.Country == "Japan"] if where else table).iloc[:, -1].dropna()
+        series = sl.read_prices(path, column=column.name, where=where)
+        assert series.index.equals(column.index)
+        np.testing.assert_allclose(series, column, rtol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["investing_SP500_monthly.csv", "shiller_ie_data.csv"])
+def test_a_copy_saved_by_a_german_spreadsheet_reads_the_same(
+    reference_data, expected, tmp_path, name
+):
+    original, copy = reference_data / "data/wild" / name, tmp_path / name
+    cells = pd.read_csv(original, header=None, dtype=str, keep_default_na=False)
+    cells = cells.map(lambda cell: cell.translate(str.maketrans(".,", ",.")))
+    cells.to_csv(copy, sep=";", header=False, index=False, encoding="utf-16", lineterminator="\r\n")
+    column = expected[name]["price_column"]
+    assert sl.read_prices(copy, column=column).equals(sl.read_prices(original, column=column))

@@ -130,7 +130,7 @@ def _parquet_grid(data: bytes) -> Grid:
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
     check_size(file.metadata.num_rows, file.metadata.num_columns)
     frame = file.read().to_pandas()
-    if not isinstance(frame.index, pd.RangeIndex):
+    if frame.index.dtype.kind not in "iu" or frame.index.name is not None:
         frame = frame.reset_index(allow_duplicates=True)
     columns = []
     for name, values in frame.items():

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.prices.months import Days, Months
-from sweeplab.prices.reading.grid import Mask, RowError, Text, mask, matches
+from sweeplab.prices.reading.grid import Mask, RowError, Text, mask
 from sweeplab.prices.reading.vocabulary import month_number
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -51,7 +51,7 @@ SHAPES = (
     Shape(rf"(?P<a>{_YEAR})[.,](?P<b>{_MONTH}|[1-9])", ("y.m",), numeric=True),
     Shape(rf"(?P<a>{_MONTH}|[1-9])\.(?P<b>{_YEAR})", ("my",), numeric=True),
 )
-# Mere counts are dates only under a header that says so.
+# Mere counts are dates only under a header that says so, or if they lead and are sorted.
 SERIAL = Shape(r"\d{3,5}(?:[.,]\d+)?", (), numeric=True)
 EPOCH = Shape(r"-?\d{8,10}(?:000)?", (), numeric=True)
 QUARTER = rf"{_YEAR}[-/ :]?q[1-4]|q[1-4][-/ ]?(?:{_YEAR}|\d\d)"

@@ -23,9 +23,9 @@ SAMPLE_CHARACTERS = 60_000
 
 def text_grid(data: bytes, encoding: str | None) -> Grid:
     encodings = [encoding] if encoding else ENCODINGS
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10).best()
-    text = "" if decoded is None else str(decoded)
-    if not text or "\0" in text[:SAMPLE_CHARACTERS]:
+    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10)
+    text = min(map(str, readings), key=len, default="")  # UTF-8 misread as cp1252 is longer
+    if not text or text.count("\0", 0, 1000) > 1 + len(text[:1000]) // 50:
         raise InputError(
             f"This is not a workbook, a Parquet file, or text in {' or '.join(encodings)}. "
             "If it is text, name its encoding with encoding=."
@@ -39,7 +39,9 @@ def text_grid(data: bytes, encoding: str | None) -> Grid:
     elif separator != "\t" and f'{separator} "' in sample[len(sample) // 2]:
         text = text.replace(f'{separator} "', f'{separator}"')
     width = Counter(len(_fields(line, separator)) for line in sample if line).most_common(1)
-    return _split(text, separator, max(width[0][0], 1) if width else 1)
+    grid = _split(text, separator, max(width[0][0], 1) if width else 1)
+    is_quoted = any(re.search(r'(^|,)"\W?\d+\.\d{3}\W*"', line) for line in sample)
+    return grid._replace(is_plain_csv=separator == "," and not is_quoted)
 
 
 def _sample_lines(text: str) -> list[str]:
@@ -66,9 +68,11 @@ def _dated_rows(lines: list[str], separator: str) -> float:
     is_date, is_number = matches(cells, ANY_PERIOD), matches(cells, NUMBER)
     dates = np.bincount(owner[is_date], minlength=len(rows))
     either = np.bincount(owner[is_date | is_number], minlength=len(rows))
-    count = float(np.sum((dates > 0) & (either > 1)))
-    # Spaces also stand inside dates and labels, so they separate only if nothing else does.
-    return min(count, 0.5) if separator == " " else count
+    # A date beside an empty field counts a little, so that a file without values says so.
+    split = (dates > 0) & (np.bincount(owner, minlength=len(rows)) > 1)
+    count = float(np.sum(split & (either > 1)) + split.mean() / 10)
+    # Commas and spaces also stand inside dates and numbers, so the other separators come first.
+    return {",": count / 2, " ": 0.3 * (count >= 1)}.get(separator, count)
 
 
 def _split(text: str, separator: str, width: int) -> Grid:

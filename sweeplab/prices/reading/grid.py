@@ -22,6 +22,7 @@ class Grid(NamedTuple):
     columns: list[Text]  # trimmed; a row's number in the file is its position plus one
     separator: str = ""  # of a text file
     widths: Rows | None = None  # the fields in each row of a text file
+    is_plain_csv: bool = False  # unquoted numbers between commas, so that a point is decimal
 
     @property
     def height(self) -> int:
@@ -57,7 +58,7 @@ def columns_of(rows: Sequence[Sequence[str]], width: int) -> list[Text]:
 
 
 def trimmed(cells: Text) -> Text:
-    return pc.utf8_trim(cells, " \t\r\n\xa0\u202f\u200b\u200e\u200f\ufeff\x1a")
+    return pc.utf8_trim(cells, " \t\r\n\xa0\u202f\u200b\u200e\u200f\ufeff\x1a\0")
 
 
 def mask(flags: Any) -> Mask:

@@ -31,7 +31,10 @@ class Header:
             main = [" ".join(stack[-2:]) for stack in self.stacks]
         self.labels = [name or f"#{j}" for j, name in enumerate(main)]
         self._answers: dict[str, dict[int, None]] = {}
+        self._words: dict[str, set[int]] = {}
         for j, stack in enumerate(self.stacks):
+            for cell in stack:
+                self._words.setdefault(folded(cell), set()).add(j)
             joined = (" ".join(stack[first:]) for first in range(len(stack) - 1))
             for name in (*stack, *joined, f"#{j}"):
                 for key in (name, f"\0{name.casefold()}"):
@@ -41,7 +44,7 @@ class Header:
         if isinstance(name, int):
             name = f"#{name}"
         exact = _tidy(name)
-        return list(self._answers.get(exact) or self._answers.get(f"\0{exact.casefold()}", ()))
+        return list(self._answers.get(exact) or self._answers.get(f"\0{exact.casefold()}", {}))
 
     def find(self, name: Column, argument: str, among: Collection[int] = ()) -> int:
         """The one column of this name, looking first at those in `among`."""
@@ -55,8 +58,9 @@ class Header:
             raise InputError(f"Several columns are called {name!r}. Set {argument} to {choices}.")
         return found[0]
 
-    def called(self, words: frozenset[str], among: Iterable[int]) -> list[int]:
-        return [j for j in among if any(folded(cell) in words for cell in self.stacks[j])]
+    def called(self, words: frozenset[str], besides: Collection[int] = ()) -> list[int]:
+        """The columns that have one of these words above them."""
+        return sorted({j for word in words for j in self._words.get(word, ()) if j not in besides})
 
     def telling_apart(self, columns: list[int]) -> list[str]:
         """Labels without the cells that these columns share, such as Close above each ticker."""

@@ -31,6 +31,7 @@ class Layout(NamedTuple):
     first: int
     stop: int
     numeric: list[int]
+    header_width: int  # the fields of a text file's header, or 0
 
 
 def find_layout(grid: Grid, date_column: Column | None) -> Layout:
@@ -44,7 +45,7 @@ def find_layout(grid: Grid, date_column: Column | None) -> Layout:
         ):
             raise
     rows = [column.to_pylist() for column in grid.columns]
-    return _upright(Grid(columns_of(rows, grid.height), grid.separator), date_column)
+    return _upright(grid._replace(columns=columns_of(rows, grid.height), widths=None), date_column)
 
 
 def _top(grid: Grid) -> list[list[str]]:
@@ -82,10 +83,11 @@ def _upright(grid: Grid, date_column: Column | None) -> Layout:
     dated = matches(grid.columns[date], shape.pattern)
     rows = np.flatnonzero(dated)
     rows = rows[spread(0, rows.size, 10 * SAMPLE_ROWS if len(grid.columns) > 10 else SAMPLE_ROWS)]
-    numeric, has_number = [], np.zeros(rows.size, bool)
+    numeric, has_number, filled = [], np.zeros(rows.size, bool), np.zeros(rows.size, int)
     for j, column in enumerate(grid.columns):
         cells = column.take(rows)
         numbers = matches(cells, NUMBER)
+        filled += mask(pc.not_equal(cells, ""))
         if j != date and numbers.any() and 2 * numbers.sum() >= np.sum(~is_missing(cells)):
             numeric.append(j)
             has_number |= numbers
@@ -93,9 +95,11 @@ def _upright(grid: Grid, date_column: Column | None) -> Layout:
         raise NoTableError(f"No column beside the dates holds numbers, as in row {rows[0] + 1}.")
 
     first = _edge(grid, date, dated, numeric, int(rows[has_number][0]), -1)
-    stop = _edge(grid, date, dated, numeric, int(rows[-1]), 1) + 1
+    stop = _edge(grid, date, dated, numeric, int(rows[filled > 1][-1]), 1) + 1
     header = Header(_header_rows(grid, first, numeric), len(grid.columns), numeric, date)
-    return Layout(grid, header, date, shape, dated, first, stop, numeric)
+    return Layout(
+        grid, header, date, shape, dated, first, stop, numeric, _header_width(grid, first)
+    )
 
 
 def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, Shape]:
@@ -115,7 +119,7 @@ def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, 
 
     most = max((count for count, _ in found.values()), default=0)
     found = {j: fit for j, fit in found.items() if fit[0] > 0.1 * most}
-    worded = [j for j, (_, shape) in found.items() if not shape.numeric]
+    worded = [j for j, (_, shape) in found.items() if not shape.numeric or is_named(j)]
     if len({tuple(samples[j][-200:].to_pylist()) for j in worded}) > 1:
         raise InputError(
             "Several columns hold dates. Set date_column to the one that belongs to the prices: "
@@ -131,7 +135,7 @@ def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, 
             return j, found[j][1]
         _refuse_coarse(samples[j])
         for shape in (SERIAL, EPOCH):
-            if is_named(j) and _are_counts(samples[j], shape):
+            if _are_counts(samples[j], shape, is_named(j)):
                 return j, shape
     for cells in samples.values():
         _refuse_coarse(cells, years=False)
@@ -161,12 +165,15 @@ def _refuse_coarse(cells: Text, years: bool = True) -> None:
             )
 
 
-def _are_counts(cells: Text, shape: Shape) -> bool:
+def _are_counts(cells: Text, shape: Shape, is_named: bool) -> bool:
     """Whether these are days or seconds since an epoch, rather than row numbers or YYMMDD."""
     counts = cells.filter(matches(cells, shape.pattern))
     if len(counts) < 2 or len(counts) < 0.9 * matches(cells, NUMBER).sum():
         return False
     values = pc.replace_substring(counts, ",", ".").cast(pa.float64()).to_numpy()
+    steps = np.diff(values)
+    if not is_named and (values.size < 12 or not ((steps > 0).all() or (steps < 0).all())):
+        return False
     return bool(20_000 < values.max() < 60_000 if shape is SERIAL else values.max() > 4e8)
 
 
@@ -181,7 +188,9 @@ def _edge(grid: Grid, date: int, dated: Mask, numeric: list[int], row: int, step
             has_number |= matches(grid.columns[j].take(rows), NUMBER)
         blank = np.all([mask(pc.equal(c.take(rows), "")) for c in grid.columns], axis=0)
         # Numbers beside an empty date are a header in the top row, and data anywhere else.
-        undated = mask(pc.equal(cells, "")) & (rows > 0) | matches(cells, r".*\d.*|#+")
+        undated = is_missing(cells) & (rows > 0) | matches(cells, r".*\d.*|#+")
+        if date:
+            undated &= ~matches(grid.columns[0].take(rows), vocabulary.SUMMARY)
         is_data = dated[rows] | (has_number & undated)
         ends = np.flatnonzero(~(is_data | blank))
         if ends.size or rows.size < size - 1:
@@ -190,6 +199,14 @@ def _edge(grid: Grid, date: int, dated: Mask, numeric: list[int], row: int, step
             ]
             return int(inside[-1]) if inside.size else row
         size *= 8
+
+
+def _header_width(grid: Grid, first: int) -> int:
+    above = [i for i in range(max(first - 4, 0), first) if any(grid.row(i))]
+    if grid.widths is None or not above:
+        return 0
+    # Spaces split a title too, so there only the last row counts.
+    return int(grid.widths[above[-1:] if grid.separator == " " else above].max())
 
 
 def _header_rows(grid: Grid, first: int, numeric: list[int]) -> list[list[str]]:

@@ -10,22 +10,27 @@ from sweeplab.errors import InputError
 from sweeplab.prices.months import Values
 from sweeplab.prices.reading.grid import Mask, RowError, Text, matches
 
+# Unicode classes such as \p{Sc} take RE2 milliseconds to compile, and Arrow compiles at each call.
+_SIGNS = "$¢£¥€₹₩₽₺₪₿"
 MISSING = (
     r"[-.…–—−:?*_ ]*|#?n[./]?[acdv]\.?(?: [a-z/ ]+)?|<na>|na[nt]|null|none|nil|missing|k\. ?a\.|\\n"
-    r"|[$¢£¥€₹₩₽₺₪₿] *-+"
+    rf"|[{_SIGNS}] *-+"
 )
-_CURRENCY = r"(?-i:[A-Z]{0,3}[$¢£¥€₹₩₽₺₪₿]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|HKD|INR|SEK|NOK|DKK|PLN|BRL|kr\.?|Fr\.|zł|Kč|Ft|円|元)"
+_CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|HKD|INR|SEK|NOK|DKK|PLN|BRL"
+_CURRENCY = rf"(?-i:[A-Z]{{0,3}}[{_SIGNS}]|{_CODES}|kr\.?|Fr\.|zł|Kč|Ft|円|元)"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _GAP = r"[ '’\x{a0}\x{202f}\x{2009}]"
 # Loose on purpose: a column in a notation that we refuse must not be overlooked for another.
 NUMBER = (
     rf"[-+−–(]?(?:{_CURRENCY}{_SPACE}*)?[-+−–(]?[.,]?\d(?:[\d.,]|{_GAP}\d)*(?:e[-+]?\d+)?"
-    rf"\)?{_SPACE}?[a-z%*$¢£¥€₹₩₽₺₪₿łč円元.]{{0,3}}"
+    rf"\)?{_SPACE}?[a-z%*{_SIGNS}łč円元.]{{0,3}}"
 )
 
 
 def _notation(decimal: str, thousands: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{thousands}]|{_GAP})\d{{3}})+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    mark = f"[{thousands}]"
+    western = "|".join(rf"[1-9]\d{{0,2}}(?:{between}\d{{3}})+" for between in (mark, _GAP))
+    grouped = rf"{western}|[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"  # or in lakhs and crores
     return rf"[-+]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?"
 
 
@@ -50,7 +55,7 @@ def decimal_mark(cells: Text) -> str | None:
 
 
 def parse_numbers(
-    cells: Text, decimal: str | None, separator: str, elsewhere: Callable[[], str | None]
+    cells: Text, decimal: str | None, point_by_default: bool, elsewhere: Callable[[], str | None]
 ) -> Values:
     """Read cells that are not missing. `elsewhere` finds the decimal mark of the other columns."""
     if decimal not in (None, ".", ","):
@@ -61,7 +66,7 @@ def parse_numbers(
             return plain
     bare = _bare(cells)
     _refuse_mixed_units(cells, bare)
-    decimal = decimal or decimal_mark(bare) or _undecided(bare, separator, elsewhere)
+    decimal = decimal or decimal_mark(bare) or _undecided(bare, point_by_default, elsewhere)
     unreadable = np.flatnonzero(~matches(bare, NOTATIONS[decimal]))
     if not unreadable.size:
         thousands = "," if decimal == "." else "."
@@ -110,7 +115,7 @@ def _refuse_mixed_units(cells: Text, bare: Text) -> None:
         )
 
 
-def _undecided(bare: Text, separator: str, elsewhere: Callable[[], str | None]) -> str:
+def _undecided(bare: Text, point_by_default: bool, elsewhere: Callable[[], str | None]) -> str:
     """Settle a column whose every mark, as in 1,234 or 1.234, could be of either kind."""
     marked = matches(bare, r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
     if not marked.any():
@@ -118,9 +123,9 @@ def _undecided(bare: Text, separator: str, elsewhere: Callable[[], str | None]) 
     if decimal := elsewhere():
         return decimal
     cell = bare[marked.argmax()].as_py()
-    # Where commas separate fields, a point is decimal, unless 998 stands beside 1.002.
-    if separator == "," and "." in cell:
+    if point_by_default and "." in cell:
         crosses_thousand = matches(bare, r"\d{3}").any() and matches(bare, r"\d\.\d{3}").any()
+        # 998 beside 1.002 is more likely a thousand than a collapse.
         if not crosses_thousand and not matches(bare, ".*,.*").any():
             return "."
     whole, mark = cell.replace(",", "").replace(".", ""), cell[-4]

@@ -61,8 +61,11 @@ PRICE = (
         "precio último prezzo preço koers цена"
     ),
 )
-NEVER_THE_PRICE = _words("volume vol volumen umsatz turnover open_interest flag flags id")
+NEVER_THE_PRICE = _words(
+    "open high low change chg volume vol volumen umsatz turnover open_interest flag flags id"
+)
 SERIES_NAME = _words(
     "ticker symbol asset instrument series series_id security name isin permno ric country "
     "location ref_area geo commodity currency contract variable"
 )
+SUMMARY = r"(?:grand )?totals?:?|summe?|average|mean"
