@@ -91,7 +91,7 @@ def fit(
     calibration, null = cells["calibration"], cells.get("null_test")
     table = estimates_table(calibration, null, model == "cubic")
     say_table(f"The {model} model, at drift order {calibration['drift_order'].item():.0f}", table)
-    say(f"\nΣ comes from: {calibration['noise_ratio_source'].item()}.")
+    say(f"\nΣ is {calibration['noise_ratio_source'].item()}.")
     if flags := calibration["flags"].item():
         say(f"Caveats: {flags}.")
     if null is not None:
@@ -126,7 +126,9 @@ def _with_flags(message: str) -> str:
     names = "column|where|sheet|date_column|date_order|decimal|missing|encoding|exclude"
     message = re.sub(r"""where=\{["'](.*?)["']: ["'](.*?)["']\}""", r'where="\1=\2"', message)
     message = re.sub(r"missing=\[(.*?)\]", r"missing=\1", message)
-    return re.sub(rf"\b({names})=", lambda found: f"--{found[1].replace('_', '-')} ", message)
+    message = re.sub(rf"\b({names})=(?=\S)(?!\.\s*$)", r"\1= ", message)
+    named = rf"(?:(?<=Set )|(?<=with ))({names})\b=?|\b({names})="
+    return re.sub(named, lambda found: "--" + found[0].rstrip("=").replace("_", "-"), message)
 
 
 def fetch() -> None:

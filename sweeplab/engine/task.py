@@ -59,6 +59,7 @@ class Hand:
         self.job, self.location = job, location
         self.caller = Caller(job.analysis, job.grid)
         self._writer: CellWriter | None = None
+        self._may_write = location is not None
 
     def run(self, task: Task) -> Report:
         evaluation = Evaluation(self.caller, task.schema, task.pace, LONGEST_BLOCK_SECONDS)
@@ -67,12 +68,12 @@ class Hand:
         outcomes += task.ready
         done = sum(len(outcome.cells) for outcome in outcomes if outcome.values)
         failed = sum(len(outcome.cells) for outcome in outcomes) - done
-        if task.writes and self.location is not None:
+        if task.writes and self._may_write:
             try:
                 self.write(outcomes)
                 outcomes = []
             except StoreError:
-                self.location = None  # the driver writes from now on, or says why it cannot
+                self._may_write = False  # the driver writes from now on, or says why it cannot
         return Report(
             outcomes, left, done, failed, evaluation.schema, task.pace, evaluation.traceback
         )

@@ -16,7 +16,7 @@ from obstore.store import S3Store
 from zarr.storage import ObjectStore
 
 from sweeplab.errors import StoreError
-from sweeplab.store.location import DRIVER, Location
+from sweeplab.store.location import DRIVER, MARK, Location
 
 RENEWAL_SECONDS = 1.0
 LEASE_SECONDS = 15.0
@@ -68,7 +68,7 @@ class Bucket(Location):
             self._client.put(DRIVER, token.encode(), mode=mode)
         except _TAKEN:
             raise self.busy() from None
-        self._client.put(f"{DRIVER}.lock", b"")  # marks the prefix as a cube's
+        self._client.put(MARK, b"")
 
     def _renew(self, token: str, finished: threading.Event) -> None:
         while not finished.wait(RENEWAL_SECONDS):

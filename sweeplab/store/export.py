@@ -155,8 +155,8 @@ def _netcdf(cube: xr.Dataset, results: Sequence[str], path: Path) -> None:
             k: int(v) if isinstance(v, bool) else v for k, v in variable.attrs.items()
         }
         if variable.dtype == object:
-            variable.encoding = {"dtype": str}
-    cube.to_netcdf(path, engine="h5netcdf", auto_complex=True)
+            variable.load().encoding = {"dtype": str}  # xarray cannot stream text
+    cube.to_netcdf(path, engine="h5netcdf")
 
 
 _TABLE_WRITERS: dict[str, Callable[[_Tables, Path], None]] = {

@@ -13,7 +13,7 @@ from zarr.abc.buffer import Buffer
 from zarr.storage import LocalStore
 
 from sweeplab.errors import StoreError
-from sweeplab.store.location import DRIVER, ROOT, Location
+from sweeplab.store.location import DRIVER, MARK, Location
 
 
 class DurableStore(LocalStore):
@@ -53,7 +53,7 @@ class Folder(Location):
     def lock(self, token: str) -> Iterator[None]:
         partials = self.path / f"{DRIVER}.partial"
         lock = filelock.FileLock(self.path / f"{DRIVER}.lock", blocking=False)
-        is_new = not self.children()
+        existed, was_empty = self.path.exists(), not self.children()
         with self.explaining_errors():
             try:
                 lock.acquire()
@@ -63,14 +63,15 @@ class Folder(Location):
             with self.explaining_errors():
                 shutil.rmtree(partials, ignore_errors=True)
                 partials.mkdir(exist_ok=True)
+                (self.path / MARK).touch()
             self.write(DRIVER, token.encode())
             yield
         finally:
             with contextlib.suppress(OSError):
                 (self.path / DRIVER).unlink(missing_ok=True)
                 shutil.rmtree(partials)
-                if is_new and not (self.path / ROOT).exists() and self.children() == ["status"]:
-                    shutil.rmtree(self.path)  # a refused sweep leaves nothing behind
+                if was_empty and self.children() == ["status"]:  # a refusal leaves nothing behind
+                    shutil.rmtree(self.path / "status" if existed else self.path)
             lock.release()
 
     def read(self, key: str) -> bytes | None:

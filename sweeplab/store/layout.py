@@ -66,7 +66,7 @@ def read_attrs(location: Location) -> dict[str, Any] | None:
     if not location.children():
         return None
     root = location.read(ROOT)
-    if root is None and f"{DRIVER}.lock" in location.keys("status"):
+    if root is None and any(key.startswith(DRIVER) for key in location.keys("status")):
         return None  # a sweep stopped before it had laid out its cube
     try:
         attrs: dict[str, Any] = json.loads(root or "")["attributes"]

@@ -17,6 +17,7 @@ from sweeplab.errors import StoreError
 ROOT = "zarr.json"
 # Inside an array's folder, where no zarr reader looks for members.
 DRIVER = "status/driver"
+MARK = f"{DRIVER}.mark"  # tells a cube that was never finished from somebody's folder
 
 
 class Location(ABC):

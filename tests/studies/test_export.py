@@ -22,7 +22,7 @@ def cube(sweeplab):
 
 def test_csv_keeps_every_digit_and_no_label_runs_or_turns_into_a_number(cube, sweeplab):
     assert sweeplab("export", "c.zarr", "c.csv")[0] == 0
-    table = pd.read_csv("c.csv", float_precision="round_trip")
+    table = pd.read_csv("c.csv", converters={"y": lambda text: float(text or "nan")})
     np.testing.assert_array_equal(table.y, cube.y.values.ravel())
     assert set(table.name) == {label if label[0] == "S" else f"'{label}" for label in LABELS}
     assert table.failure[0].startswith("ZeroDivisionError")
