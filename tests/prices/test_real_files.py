@@ -59,11 +59,12 @@ def test_a_bad_last_point_is_returned_and_pointed_out(reference_data):
     assert any("spike" in note and "2024-02-10" in note for note in corn.attrs["notes"])
 
 
-def test_a_table_of_three_frequencies_asks_for_one(reference_data):
+def test_a_table_of_three_frequencies_gives_the_monthly_one(reference_data):
     path = reference_data / "data/restricted/oecd_share_prices.csv"
-    with pytest.raises(sl.InputError, match="FREQUENCY has A, Q, M"):
-        sl.read_prices(path, where={"LOCATION": "AUS"})
+    unaided = sl.read_prices(path, where={"LOCATION": "AUS"})
+    assert "by year or by quarter" in unaided.attrs["notes"][0]
     monthly = sl.read_prices(path, where={"LOCATION": "AUS", "FREQUENCY": "M"})
+    assert unaided.equals(monthly)
     assert (np.diff(monthly.index.to_period("M").asi8) == 1).all()
 
 

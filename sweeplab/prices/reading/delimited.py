@@ -50,7 +50,8 @@ def _sample_lines(text: str) -> list[str]:
     middle = len(text) // 2
     parts = [text] if len(text) <= 2 * size else [text[:size], text[middle : middle + size]]
     lines = [line for part in parts for line in re.split(r"\r\n?|\n", part)]
-    return lines[:: 1 + len(lines) // 400] if len(lines) > 400 else lines
+    lines = [line for line in lines if re.search(r"\d", line)] or lines
+    return lines[:: 1 + len(lines) // 400]
 
 
 def _fields(line: str, separator: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The names of a table's columns, which may be stacked over several rows."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 from sweeplab.errors import InputError, unknown_name
@@ -29,12 +30,13 @@ class Header:
         main = dated[-1] if dated else distinct[0] if distinct else None
         if main is None:
             main = [" ".join(stack[-2:]) for stack in self.stacks]
-        self.labels = [name or f"#{j}" for j, name in enumerate(main)]
+        uses = Counter(main)
+        self.labels = [name if name and uses[name] == 1 else f"#{j}" for j, name in enumerate(main)]
         self._answers: dict[str, dict[int, None]] = {}
         self._words: dict[str, set[int]] = {}
         for j, stack in enumerate(self.stacks):
             for cell in stack:
-                self._words.setdefault(folded(cell), set()).add(j)
+                self._words.setdefault(folded(cell).lstrip("0123456789"), set()).add(j)
             joined = (" ".join(stack[first:]) for first in range(len(stack) - 1))
             for name in (*stack, *joined, f"#{j}"):
                 for key in (name, f"\0{name.casefold()}"):
@@ -70,4 +72,8 @@ class Header:
         return [cells[0] if len(cells) == 1 else self.labels[j] for j, cells in pairs]
 
     def listed(self, columns: Iterable[int]) -> str:
-        return some((repr(self.labels[j]) for j in columns), 80)
+        return some(map(self._described, columns), 80)
+
+    def _described(self, column: int) -> str:
+        label, stack = self.labels[column], self.stacks[column]
+        return f"{label!r} ({' '.join(stack[-3:])})" if stack and label[0] == "#" else repr(label)

@@ -7,8 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweeplab.errors import InputError
+from sweeplab.prices.months import some
 from sweeplab.prices.reading import vocabulary
-from sweeplab.prices.reading.dates import ANY_DATE, EPOCH, QUARTER, SERIAL, SHAPES, YEAR, Shape
+from sweeplab.prices.reading.dates import (
+    ANY_DATE,
+    EPOCH,
+    QUARTER,
+    SERIAL,
+    SHAPES,
+    YEAR,
+    Shape,
+    parse_dates,
+)
 from sweeplab.prices.reading.grid import Grid, Mask, Rows, Text, columns_of, mask, matches, spread
 from sweeplab.prices.reading.header import Column, Header
 from sweeplab.prices.reading.numbers import NUMBER, is_missing
@@ -120,14 +130,16 @@ def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, 
     most = max((count for count, _ in found.values()), default=0)
     found = {j: fit for j, fit in found.items() if fit[0] > 0.1 * most}
     worded = [j for j, (_, shape) in found.items() if not shape.numeric or is_named(j)]
-    if len({tuple(samples[j][-200:].to_pylist()) for j in worded}) > 1:
-        raise InputError(
-            "Several columns hold dates. Set date_column to the one that belongs to the prices: "
-            + ", ".join(f"'#{j}' ({next((c for c in top[j] if c), '')})" for j in worded)
-            + "."
-        )
     if worded:
-        return worded[0], found[worded[0]][1]
+        best = min(worded, key=lambda j: (-found[j][0], SHAPES.index(found[j][1])))
+        dates = {j: (samples[j], found[j][1]) for j in worded}
+        if not all(_agree(dates[best], dates[j], abs(j - best) == 1) for j in worded):
+            choices = (f"'#{j}' ({next((c for c in top[j] if c), '')})" for j in worded)
+            raise InputError(
+                "Several columns hold dates. Set date_column to the one that belongs to the "
+                f"prices: {some(choices, 20)}."
+            )
+        return best, found[best][1]
     # Prices near 2000 can look like 1871.01, so such a column must lead or be named.
     leading = [j for j, cells in samples.items() if matches(cells, r".*\d.*").mean() > 0.2][:1]
     for j in [*filter(is_named, candidates), *leading]:
@@ -143,6 +155,22 @@ def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, 
         "No column holds two or more dates in a known form, such as 2020-01-31, 31/01/2020, "
         "Jan 2020 or 202001. Check the file, or name the column with date_column."
     )
+
+
+def _agree(one: tuple[Text, Shape], other: tuple[Text, Shape], adjacent: bool) -> bool:
+    """Whether two columns of dates never disagree in a row. Neighbours may be day and month."""
+    both = matches(one[0], one[1].pattern) & matches(other[0], other[1].pattern)
+    if one[0].filter(both).equals(other[0].filter(both)):
+        return True
+    try:
+        first, second = (
+            parse_dates(cells.filter(both), shape, None, both[both])[0]
+            for cells, shape in (one, other)
+        )
+    except InputError:
+        return False
+    unit = "datetime64[M]" if adjacent and len(other[1].orders[0]) == 2 else "datetime64[D]"
+    return np.array_equal(first.astype(unit), second.astype(unit))
 
 
 def _best_shape(cells: Text) -> tuple[int, Shape] | None:

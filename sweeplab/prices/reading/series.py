@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from sweeplab.errors import InputError
 from sweeplab.prices.months import Days, Values, some
 from sweeplab.prices.oddities import spike_notes
-from sweeplab.prices.reading.dates import ANY_DATE, parse_dates
+from sweeplab.prices.reading.dates import ANY_DATE, QUARTER, YEAR, parse_dates
 from sweeplab.prices.reading.grid import RowError, Rows, mask, matches, spread
 from sweeplab.prices.reading.numbers import NUMBER, decimal_mark, is_missing, parse_numbers
 from sweeplab.prices.reading.table import Table, located
@@ -20,9 +20,9 @@ def series_of(table: Table, column: int, rows: Rows) -> "pd.Series[float]":
     with located(table.source):
         if column == layout.date:
             raise InputError(f"{label!r} holds the dates. Set column to the one with prices.")
-        rows = _dated_rows(table, column, rows)
+        rows, notes = _dated_rows(table, column, rows)
         _refuse_shifted(table, rows)
-        notes = _outside_notes(table, column)
+        notes += _outside_notes(table, column)
 
     dated_rows, cells = rows.size, table.cells(column, rows)
     valued = ~is_missing(cells, table.missing)
@@ -61,23 +61,27 @@ def series_of(table: Table, column: int, rows: Rows) -> "pd.Series[float]":
     return series
 
 
-def _dated_rows(table: Table, column: int, rows: Rows) -> Rows:
-    """Pass over blank rows and repeats of the header, and refuse any other undated row."""
+def _dated_rows(table: Table, column: int, rows: Rows) -> tuple[Rows, list[str]]:
+    """Pass over blank rows, repeated headers and coarser series, and refuse other undated rows."""
     layout = table.layout
     undated = rows[~layout.dated[rows]]
     if not undated.size:
-        return rows
+        return rows, []
     dates, cells = table.cells(layout.date, undated), table.cells(column, undated)
     date_names, names = (pa.array(["", *layout.header.stacks[j]]) for j in (layout.date, column))
     skipped = is_missing(dates) & is_missing(cells, table.missing)
     skipped |= mask(pc.is_in(dates, date_names)) & mask(pc.is_in(cells, names))
+    coarse, notes = matches(dates, f"{YEAR}|{QUARTER}"), []
+    if coarse.sum() > 1 and undated.size < rows.size:  # a lone year is more likely a typo
+        skipped |= coarse
+        notes.append(f"Left out {coarse.sum():,} rows that are dated by year or by quarter.")
     if not skipped.all():
         cell = dates[skipped.argmin()].as_py()[:60]
         example = layout.grid.columns[layout.date][layout.dated.argmax()].as_py()
         fault = f"{cell!r} is not a date like {example!r}" if cell else "The date is empty"
         remedy = f"Correct or delete the row. {table.choice_of_rows(rows)}".strip()
         raise RowError(undated[skipped.argmin()], f"{fault}. {remedy}")
-    return rows[layout.dated[rows]]
+    return rows[layout.dated[rows]], notes
 
 
 def _refuse_shifted(table: Table, rows: Rows) -> None:
