@@ -4,7 +4,7 @@ import numpy as np
 
 from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.chiarella.scales import Floats
-from sweeplab.numerics.chiarella.tangents import Draw, Seeds, Sums, chunks_between
+from sweeplab.numerics.chiarella.tangents import Seeds, Sums, chunk_lengths, shocks
 from sweeplab.numerics.lanes import WIDTH, aligned_zeros, lane_kernel, load, store
 
 _STEPS_AT_ONCE = 1024
@@ -29,7 +29,6 @@ def difference_sums(
     seeds: Seeds,
     lag: int,
     edges: list[int],
-    draw: Draw,
     *,
     nudge: float,
     central: bool,
@@ -39,13 +38,15 @@ def difference_sums(
     factors[:, 1:15] += nudge * np.hstack([np.eye(7), -np.eye(7)])
     shape = len(seeds), len(edges) - 1
     sums = Sums(np.zeros(shape), np.zeros(shape), np.zeros((*shape, 7, 7)))
+    blocks = chunk_lengths(edges, _STEPS_AT_ONCE)
     for cell, seed in enumerate(seeds.tolist()):
         state = aligned_zeros(10, WIDTH)
         state[:7] = theta[:, [cell]] * factors
-        for block, chunks in enumerate(chunks_between(edges, _STEPS_AT_ONCE)):
-            for start, count in chunks:
+        stream = shocks(seed, blocks)
+        for block, lengths in enumerate(blocks):
+            for count in lengths:
                 paths = aligned_zeros(count, WIDTH)
-                _walk(state, draw(seed, count, start=start), lag, paths)
+                _walk(state, next(stream), lag, paths)
                 base, up, down = paths[:, :1], paths[:, 1:8], paths[:, 8:15]
                 jacobian = (up - down) / (2 * nudge) if central else (up - base) / nudge
                 sums.mispricing[cell, block] += base.sum()

@@ -11,8 +11,7 @@ import numpy as np
 
 from sweeplab.numerics.chiarella.scales import Cells, Floats
 from sweeplab.numerics.chiarella.stability import Bools
-from sweeplab.numerics.chiarella.tangents import Draw, Seeds, Sums, tangent_sums
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.chiarella.tangents import Seeds, Sums, tangent_sums
 
 BURN_IN = 1000  # months
 _BLOCKS = 10
@@ -23,7 +22,7 @@ _AMPLIFIED = 20  # the largest eigenvalue is 1 to 4 where shocks simply decay
 # positive" would flip between seeds, since two entries of several modes are nearly opposite.
 _ORIENTATION = np.array([0.3, -0.3, 0.7, 1.0, 1.5, 1.0, 0.5])
 
-Method = Callable[[Floats, Seeds, int, list[int], Draw], Sums]
+Method = Callable[[Floats, Seeds, int, list[int]], Sums]
 
 
 class Hessians(NamedTuple):
@@ -40,7 +39,6 @@ def hessians(
     lag: int,
     months: float,
     method: Method = tangent_sums,
-    draw: Draw = normal_pairs,
 ) -> Hessians:
     """Follow each stationary cell from rest, with `steps` months a step."""
     # An Euler step is the monthly map with rescaled parameters, which leaves log derivatives alone.
@@ -51,12 +49,13 @@ def hessians(
     found = Hessians(*(np.full(shape, np.nan) for shape in shapes))
     order = np.argsort(seeds, kind="stable")  # neighbours with one seed share their draws
     for step in np.unique(steps[cells.is_stationary]):
-        edges = np.rint(np.linspace(BURN_IN, BURN_IN + months, _BLOCKS + 1) / step).astype(int)
+        ends = np.r_[0, BURN_IN + np.linspace(0, months, _BLOCKS + 1)]
+        edges = np.rint(ends / step).astype(int)
         chosen = order[(cells.is_stationary & (steps == step))[order]]
         for group in np.split(chosen, range(_CELLS_AT_ONCE, len(chosen), _CELLS_AT_ONCE)):
             with np.errstate(all="ignore"):  # a path that escapes gives inf or NaN
-                sums = method(theta[:, group], seeds[group], lag, [0, *edges.tolist()], draw)
-                part = _normalise(Sums(*(values[:, 1:] for values in sums)), np.diff(edges))
+                sums = method(theta[:, group], seeds[group], lag, edges.tolist())
+                part = _normalise(Sums(*(values[:, 1:] for values in sums)), np.diff(edges[1:]))
             for whole, values in zip(found, part, strict=True):
                 whole[group] = values
     found.mean[~np.isfinite(found.deviations).all(axis=(1, 2, 3))] = np.nan

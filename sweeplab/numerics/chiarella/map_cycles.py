@@ -73,11 +73,14 @@ class _Orbits(NamedTuple):
 def _follow(
     models: Models, well: Floats, start: Floats, rate: Floats, lag: int, is_outer: bool
 ) -> _Orbits:
-    """Follow the cells whose `start` is not NaN. Transients may decay as slowly as `rate`."""
-    state = np.stack([*models, start, np.zeros_like(start), np.zeros_like(start)])
-    amplitude, period = np.full((2, start.size), np.nan)
-    crosses, escaped = np.zeros((2, start.size), dtype=bool)
-    active = np.flatnonzero(~np.isnan(start))
+    """Follow each cell from a `start` of mispricing, trend and last return, unless that is NaN.
+
+    Transients may decay as slowly as `rate`.
+    """
+    state = np.stack([*models, *start])
+    amplitude, period = np.full((2, well.size), np.nan)
+    crosses, escaped = np.zeros((2, well.size), dtype=bool)
+    active = np.flatnonzero(~np.isnan(start[0]))
     for months in _WINDOWS:
         if not active.size:
             break
@@ -96,8 +99,16 @@ def _follow(
                 resting = np.abs(np.abs(low) - well[active]) + swing < 1e-3 * well[active]
                 done |= ~crosses[active] & ((turns > 3) | resting)
         active = active[~done]
-    unsettled = np.isin(np.arange(start.size), active)
+    unsettled = np.isin(np.arange(well.size), active)
     return _Orbits(crosses & ~escaped, amplitude, period, escaped, unsettled)
+
+
+def _crest(models: Models, points: FixedPoints, lag: int) -> Floats:
+    """Mispricing, trend and last return at the top of the linear oscillation of amplitude one."""
+    turn = np.exp(1j * np.angle(points.eigenvalues[:, 0]))
+    with np.errstate(all="ignore"):  # cells that do not oscillate are not used
+        trend = models.alpha * (turn - 1) / (turn - 1 + models.alpha) / turn**lag
+    return np.stack([np.ones(turn.size), trend.real, 1 - turn.real])
 
 
 def map_cycles(models: Models, points: FixedPoints, guess: Floats, lag: int) -> Cycles:
@@ -105,13 +116,15 @@ def map_cycles(models: Models, points: FixedPoints, guess: Floats, lag: int) -> 
     well, repels, outermost = points.position, ~points.is_stable, largest_swing(models)
     nearby = linear_range(models)
     # A start too far out would escape, though the orbits from the fixed point never do.
-    radius = np.where(guess < 10 * nearby, guess, nearby)
+    is_guessed = guess < 10 * nearby
+    start = np.outer([1, 0, 0], np.where(repels, well + nearby, np.nan))
+    start[:, is_guessed] = (guess * _crest(models, points, lag))[:, is_guessed]
     rate = np.abs(np.minimum(points.hopf_margin, points.flip_margin))
-    inner = _follow(models, well, np.where(repels, well + radius, np.nan), rate, lag, False)
+    inner = _follow(models, well, start, rate, lag, False)
     small = repels & ~inner.crosses & ~inner.escaped & (well > 0)
     may_coexist = (well > 0) & (models.beta * models.gamma > 1) & (small | ~repels)
-    start = np.where(may_coexist, outermost, np.nan)
-    outer = _follow(models, well, start, np.full_like(start, 1e-3), lag, True)
+    start = np.outer([1, 0, 0], np.where(may_coexist, outermost, np.nan))
+    outer = _follow(models, well, start, np.full_like(well, 1e-3), lag, True)
     large = outer.crosses | (repels & ~small & ~inner.escaped)
     amplitude, period = np.where(
         outer.crosses, [outer.amplitude, outer.period], [inner.amplitude, inner.period]

@@ -4,7 +4,7 @@ A sensitivity is θ ∂δ/∂θ under fixed noise. Differentiating each step giv
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,10 @@ _X, _M, _RETURN = 7, 8, 9  # after the parameters
 _DX, _DM, _DRETURN = 10, 17, 24  # seven rows each
 _SUMS = 31  # of δ, of δ², and of the 28 products
 _ROWS = _SUMS + 30
-_DRAWS_AT_ONCE = 2**16
+_DRAWS_AT_ONCE = 2**17
+_STEPS_HELD = 2**15
 
 Seeds = NDArray[np.uint64]
-Draw = Callable[..., Floats]
-"""Takes a seed, a count and a `start`, and returns standard normal draws of shape (2, count)."""
 
 
 class Sums(NamedTuple):
@@ -46,10 +45,29 @@ class Sums(NamedTuple):
     products: Floats  # of the sensitivities to each two parameters
 
 
-def chunks_between(edges: list[int], longest: int) -> Iterator[Iterator[tuple[int, int]]]:
-    """For each block, the start and length of pieces short enough to hold in memory."""
-    for first, last in itertools.pairwise(edges):
-        yield ((start, min(longest, last - start)) for start in range(first, last, longest))
+def chunk_lengths(edges: list[int], longest: int) -> list[list[int]]:
+    """For each block, the lengths of pieces that are short enough to hold in memory."""
+    blocks = itertools.pairwise(edges)
+    return [[min(longest, end - at) for at in range(start, end, longest)] for start, end in blocks]
+
+
+def shocks(seed: int, blocks: list[list[int]]) -> Iterator[Floats]:
+    """NumPy's `default_rng(seed).standard_normal((2, steps))`, piece by piece.
+
+    Anyone can draw the same noise, and so check a Hessian digit by digit with code of their own.
+    """
+    lengths = list(itertools.chain(*blocks))
+    price = np.random.default_rng(seed)
+    if sum(lengths) <= _STEPS_HELD:
+        whole = price.standard_normal((2, sum(lengths)))
+        for start, end in itertools.pairwise([0, *itertools.accumulate(lengths)]):
+            yield whole[:, start:end].copy()
+        return
+    value = np.random.default_rng(seed)
+    for length in lengths:  # the second row starts where the first ends
+        value.standard_normal(length)
+    for length in lengths:
+        yield np.stack([price.standard_normal(length), value.standard_normal(length)])
 
 
 @inlined
@@ -105,7 +123,7 @@ def _step(w: Floats, i: int, lag: int, first: float, second: float) -> None:
 
 @lane_kernel
 def _advance(tiles: Floats, noise: Floats, lag: int) -> None:
-    """`noise[tile, step]` holds each lane's price noise, then its value noise. One may serve all."""
+    """`noise[tile, step]` holds the lanes' price noise, then value noise. Tiles may share one."""
     lanes = noise.shape[2] // 2  # given a constant, LLVM unrolls the loop instead of vectorising it
     for tile in range(len(tiles)):
         w, draws = tiles[tile], noise[min(tile, len(noise) - 1)]
@@ -114,7 +132,7 @@ def _advance(tiles: Floats, noise: Floats, lag: int) -> None:
                 _step(w, i, lag, draws[t, i], draws[t, i + _LANES])
 
 
-def tangent_sums(theta: Floats, seeds: Seeds, lag: int, edges: list[int], draw: Draw) -> Sums:
+def tangent_sums(theta: Floats, seeds: Seeds, lag: int, edges: list[int]) -> Sums:
     """Sum over the steps between successive `edges`. `theta` has shape (7, cells)."""
     cells = len(seeds)
     lanes = np.resize(np.arange(cells), (-(-cells // _LANES), _LANES))  # spare ones repeat a cell
@@ -123,12 +141,13 @@ def tangent_sums(theta: Floats, seeds: Seeds, lag: int, edges: list[int], draw: 
     distinct, source = np.unique(seeds, return_inverse=True)
     source = source[lanes if len(distinct) > 1 else lanes[:1]]
     totals = np.empty((cells, len(edges) - 1, 30))
-    for block, chunks in enumerate(chunks_between(edges, _DRAWS_AT_ONCE // source.size)):
+    blocks = chunk_lengths(edges, _DRAWS_AT_ONCE // source.size)
+    streams = [shocks(seed, blocks) for seed in distinct.tolist()]
+    for block, lengths in enumerate(blocks):
         tiles[:, _SUMS:] = 0
-        for start, count in chunks:
+        for count in lengths:
             noise = np.empty((len(source), count, 2 * _LANES))
-            draws = np.stack([draw(seed, count, start=start) for seed in distinct.tolist()])
-            _deal(draws, source, noise)
+            _deal(np.stack([next(stream) for stream in streams]), source, noise)
             _advance(tiles.reshape(len(tiles), -1), noise, lag)
         totals[:, block] = tiles[:, _SUMS:].swapaxes(1, 2).reshape(-1, 30)[:cells]
     first, shift = np.divmod(np.arange(28), 4)
