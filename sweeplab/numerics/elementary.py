@@ -10,8 +10,8 @@ from sweeplab.numerics.jit import inlined
 from sweeplab.numerics.lanes import intrinsic, shaped_like, where
 
 _LN2 = math.log(2)
-# Adding this rounds to an integer k, and leaves the exponent field of 2**k in the low bits.
-_ROUNDER = 1.5 * 2.0**52 + 1023
+# Adding this rounds to an integer k, and leaves the exponent field of 2**k / 2 in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1022
 _FRACTION_BITS = np.uint64(52)
 _FRACTION_MASK = np.uint64(2**52 - 1)
 _ONE = np.float64(1).view(np.uint64)
@@ -41,12 +41,12 @@ def tanh(x: float) -> float:
     # exp(2y) = 2**k exp(2r), and exp(2r) = (even + odd) / (even - odd) by Padé's [5/5] formula.
     rounded = y * (2 / _LN2) + _ROUNDER
     r = y - (rounded - _ROUNDER) * (_LN2 / 2)
-    power: float = from_bits(to_bits(rounded) << _FRACTION_BITS)
+    excess: float = from_bits(to_bits(rounded) << _FRACTION_BITS) - 0.5  # (2**k − 1) / 2
     square = r * r
     even = (15.0 * square + 420.0) * square + 945.0
     odd = ((square + 105.0) * square + 945.0) * r
-    below, above = power - 1.0, power + 1.0
-    return (below * even + above * odd) / (above * even + below * odd)
+    both = even + odd
+    return (excess * both + odd) / (excess * both + even)
 
 
 @inlined
