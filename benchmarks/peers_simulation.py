@@ -34,13 +34,15 @@ def jax_paths(parameters, steps):
     import jax.numpy as jnp
 
     def one_cell(cell, shocks):
-        kappa, kappa3, beta, gamma, alpha, sigma_n, sigma_v = cell
-
         def step(state, shock):
+            # XLA makes a faster loop when the cell is unpacked inside it.
+            kappa, kappa3, beta, gamma, alpha, sigma_n, sigma_v = cell
             mispricing, trend = state
-            pull = mispricing * (kappa + kappa3 * mispricing * mispricing)
-            change = (beta * jnp.tanh(gamma * trend) - pull) * DT + sigma_n * shock[0]
-            moved = mispricing + change - sigma_v * shock[1]
+            demand = beta * jnp.tanh(gamma * trend) - mispricing * (
+                kappa + kappa3 * mispricing * mispricing
+            )
+            change = demand * DT + sigma_n * math.sqrt(DT) * shock[0]
+            moved = mispricing + change - sigma_v * math.sqrt(DT) * shock[1]
             return (moved, trend + alpha * (change - trend * DT)), None
 
         def stride(carry, some_shocks):
@@ -55,7 +57,7 @@ def jax_paths(parameters, steps):
 
     @jax.jit
     def all_cells(cells, key):
-        shocks = math.sqrt(DT) * jax.random.normal(key, (steps // STRIDE, STRIDE, 2))
+        shocks = jax.random.normal(key, (steps // STRIDE, STRIDE, 2))
         return jax.vmap(one_cell, in_axes=(1, None))(cells, shocks)
 
     cells, key = jnp.asarray(parameters), jax.random.key(0)
