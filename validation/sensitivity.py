@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 import sweeplab as sl
 from sweeplab.exploration.intervals import estimate_with_margins
-from sweeplab.exploration.methods import Estimates, Sobol
+from sweeplab.exploration.methods import Estimates, Morris, Sobol
 from sweeplab.exploration.ranges import read_ranges
 
 REPEATS = 200
@@ -105,10 +105,13 @@ KNOWN = {
 }
 
 
-def study(known: Known, samples: int, seed: int) -> tuple[Estimates, Estimates]:
+def study(
+    known: Known, samples: int, seed: int, kind: str = "sobol"
+) -> tuple[Estimates, Estimates]:
     """The indices and margins that `sensitivity` reports, without the cost of a cube each time."""
     noisy = "seed" in inspect.signature(known.function).parameters
-    design = Sobol(len(known.bounds), samples, seed, noisy, pairs=False)
+    size = len(known.bounds), samples, seed, noisy
+    design = Morris(*size, levels=4) if kind == "morris" else Sobol(*size, pairs=kind == "pairs")
     table = design.table(read_ranges(known.bounds, "bounds"), seed)
     values = known.function(**{name: table[name].to_numpy() for name in table})["y"]
     values = values.reshape(samples, -1).astype(float)
@@ -123,6 +126,33 @@ def repeat(known: Known, samples: int, seed: int) -> tuple[float, np.ndarray]:
     return np.max(list(errors.values())), np.concatenate(held)
 
 
+def exact_morris(known: Known) -> Estimates:
+    """Morris's measures from every step that the lattice of four levels allows."""
+    axes = np.meshgrid(*(np.linspace(*ends, 4) for ends in known.bounds.values()), indexing="ij")
+    y = known.function(*(axis.ravel() for axis in axes))["y"].reshape(axes[0].shape)
+    steps = [(y.take([2, 3], i) - y.take([0, 1], i)).ravel() for i in range(y.ndim)]
+    effects = np.array(steps) / (2 / 3)
+    return {"mu_star": abs(effects).mean(1), "mu": effects.mean(1), "sigma": effects.std(1)}
+
+
+def other_coverage() -> None:
+    noisy, smooth = KNOWN["Ishigami, noisy"], KNOWN["Sobol g"]
+    pairs = np.zeros((4, 4))
+    pairs[0, 2] = pairs[2, 0] = ISHIGAMI_INTERACTION / noisy.variance
+    np.fill_diagonal(pairs, np.nan)
+    truths = {"second_order": pairs, "noise_share": np.array(_NOISE**2 / noisy.variance)}
+    cases = [("Ishigami, noisy", "pairs", truths), ("Sobol g", "morris", exact_morris(smooth))]
+    print("\n| Function | Index | Samples | Coverage | Worst index's |\n" + "|---" * 5 + "|")
+    for name, kind, truths in cases:
+        for samples in SIZES[:2]:
+            studies = [study(KNOWN[name], samples, seed, kind) for seed in range(REPEATS)]
+            for index, truth in truths.items():
+                held = [abs(found[index] - truth) <= margin[index] for found, margin in studies]
+                shares = np.mean(held, axis=0)[np.isfinite(truth)]
+                cells = name, f"`{index}`", samples, f"{shares.mean():.1%}", f"{shares.min():.1%}"
+                print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
 def main() -> None:
     print("| Function | Samples | Coverage | Worst index's | Median error | Within 0.02 |")
     print("|---" * 6 + "|")
@@ -135,6 +165,7 @@ def main() -> None:
                 f"| {np.median(errors):.3f} | {(errors <= 0.02).mean():.1%} |",
                 flush=True,
             )
+    other_coverage()
 
 
 if __name__ == "__main__":

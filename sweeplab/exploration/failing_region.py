@@ -18,7 +18,8 @@ def describe_region(shares: Floats, failing: Bools, ranges: Mapping[str, Range])
     """Name up to three boxes that hold the failures. `shares` are [cell, parameter], 0 to 1."""
     if failing.all() or not failing.any():
         return "everywhere" if failing.any() else ""
-    boxes, left = [], np.ones(len(failing), bool)
+    boxes: list[str] = []
+    left = np.ones(len(failing), bool)
     while len(boxes) < _MOST_BOXES and (failing & left).any():
         sides, inside = _box(shares, failing, left)
         if not sides or (failing & inside).sum() < _LEAST_HELD * failing.sum():

@@ -52,7 +52,7 @@ class Judge(NamedTuple):
         """Everything that is reported of one output. `regions` remembers those already named."""
         method, (blocks, _, count) = self.method, self.method.shares.shape
         values = column.values.reshape(blocks, -1)
-        kept = ~column.missing.reshape(blocks, -1).any(axis=1)
+        kept = np.asarray(~column.missing.reshape(blocks, -1).any(axis=1))
         dropped, usable = blocks - int(kept.sum()), values[kept]
         refused = dropped > self.max_dropped * blocks or len(usable) < 2
         size = float(np.abs(usable).max(initial=0.0))

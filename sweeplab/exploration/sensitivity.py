@@ -210,7 +210,7 @@ def _dataset(judge: Judge, outputs: Mapping[str, Column]) -> xr.Dataset:
 
 def _cell_flags(cube: xr.Dataset) -> str:
     """How often the analysis raised each caveat of its own."""
-    flags = cube["flags"].to_numpy() if "flags" in scalar_results(cube) else []
+    flags: Any = cube["flags"].to_numpy() if "flags" in scalar_results(cube) else []
     counts = Counter(p for text in flags if isinstance(text, str) for p in text.split("; ") if p)
     return "; ".join(f"{p} in {n:,} of {len(flags):,} cells" for p, n in counts.most_common(8))
 
