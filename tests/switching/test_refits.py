@@ -22,6 +22,7 @@ def test_switching_refits_match_the_reference(paper, reference):
     share = summary.other_mode_wins.sel(statistic="mean")
     assert share == pytest.approx(expected["other_mode_wins"], abs=0.07)
     assert (cube.sigma_c >= cube.sigma_f).all()
+    assert list(summary[FIVE].to_pandas()) == FIVE
 
 
 def test_state_space_refits_match_the_reference(paper, reference):

@@ -107,13 +107,13 @@ def _origins(sample: Sample, window: int, ahead: int, first_origin: object) -> N
     origins = np.arange(window - 1, months.size - ahead)
     # The return across a spliced gap is made up, so no forecast is scored against it.
     unbroken = months[origins + ahead] - months[origins] == ahead
-    origins = origins[unbroken & (months[origins] >= span(first_origin, None)[0])]
-    if not origins.size:
+    scored: NDArray[np.intp] = origins[unbroken & (months[origins] >= span(first_origin, None)[0])]
+    if not scored.size:
         raise InputError(
             f"No origin is followed by {ahead} months of prices without a gap. Shorten the window "
             "or the horizons, or choose an earlier first_origin."
         )
-    return origins
+    return scored
 
 
 def _score(errors: Floats, base: int, horizon: int, resamples: int, seed: int) -> list[Floats]:
@@ -220,7 +220,7 @@ def compare_forecasts(
         "no dividends, so no state-space model": left_out,
         f"tests undefined from horizon {origins.size}": longest >= origins.size,
         f"few origins, so a rough confidence set from horizon {reliable + 1}": few,
-        **{f"{n} doubtful {name} fits": n for name, n in zip(MODELS, doubtful, strict=True)},
+        **{f"doubtful {name} fits: {n}": n for name, n in zip(MODELS, doubtful, strict=True)},
     }
     return {
         "model": MODELS,

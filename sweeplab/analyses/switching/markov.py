@@ -116,10 +116,10 @@ def fit_switching(
                 found = form.regimes(regression.parameters(mode.theta))
                 by_mode[:, column] = *found, mode.log_likelihood
 
-    tied = fit.equal_variances and not common_variance
+    on_edge, tied = bool(fit.on_edge.any()), fit.equal_variances and not common_variance
     rare = bool(smoothed.sum(axis=1).min() < FEWEST_REGIME_MONTHS)
     beaten = best.log_likelihood > fit.log_likelihood + 1e-6
-    flags = ending_flags(fit.converged, fit.collapsed, fit.on_edge.any(), tied) | {
+    flags = ending_flags(fit.converged, fit.collapsed, on_edge, tied) | {
         f"a regime holds under {FEWEST_REGIME_MONTHS} months": rare,
         "no standard errors": np.isnan(errors["a"]),
         "a is negative, against β > 0": model.a < 0,
@@ -131,7 +131,7 @@ def fit_switching(
         "log_likelihood": fit.log_likelihood,
         "converged": fit.converged,
         "collapsed": fit.collapsed,
-        "on_boundary": bool(fit.on_edge.any()) or tied,
+        "on_boundary": on_edge or tied,
         "rare_regime": rare,
         "other_mode_wins": beaten,
         "flags": join_flags(flags | sample.flags),

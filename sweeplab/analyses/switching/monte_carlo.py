@@ -185,4 +185,6 @@ def percentile_intervals(cube: xr.Dataset, *, level: float = 0.95, dim: str = "s
     for name in map(str, summary.data_vars):
         if name + _TRUE in values:
             summary[name].loc[{"statistic": "fit"}] = values[name + _TRUE].max(dim)
-    return summary.drop_attrs(deep=False).assign_attrs(level=level)
+    # The cube's record of its arguments would read as more statistics in a table.
+    records = [k for k, c in summary.coords.items() if not c.ndim or str(k).endswith("_given")]
+    return summary.drop_vars(records).drop_attrs(deep=False).assign_attrs(level=level)

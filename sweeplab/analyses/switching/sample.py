@@ -82,7 +82,7 @@ class Sample(NamedTuple):
             prices = _between(whole, known[0], known[-1], "the dividends")
             shortened = prices.size < whole.size
         monthly = monthly_prices(prices)
-        time, levels = monthly.index.to_numpy(), monthly.to_numpy(copy=True)
+        time, levels = monthly.index.to_numpy(), np.array(monthly, dtype=np.float64)
         months, log_prices = months_of(time), np.log(levels)
         used = span_name(months[0], months[-1])
         if months.size < FEWEST_MONTHS:

@@ -46,8 +46,7 @@ def _overlap(n: int, horizon: int) -> tuple[float, float]:
 def _tail(statistic: Floats, n: int, horizon: int) -> Floats:
     """The chance of a larger `mean_statistic`, allowing for the full overlap of the forecasts."""
     factor, freedom = _overlap(n, horizon)
-    tail: Floats = scipy.special.stdtr(freedom, -factor * statistic)
-    return tail
+    return np.asarray(scipy.special.stdtr(freedom, -factor * statistic), dtype=np.float64)
 
 
 def diebold_mariano(

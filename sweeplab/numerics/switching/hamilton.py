@@ -148,7 +148,7 @@ def _weighted_step(
             factor = normal[row, i] if row != i else 0.0
             for j in range(k + 1):
                 normal[row, j] -= factor * normal[i, j]
-    return mass, max(normal[k, k], 0.0)
+    return mass, max(float(normal[k, k]), 0.0)
 
 
 @kernel
