@@ -104,7 +104,9 @@ def estimate_layers(
     """Estimates with 1.96 standard errors either side, hollow where a caveat bears on them."""
     values = marks.floats(data[cubes.stored_name(data, name)])
     errors = marks.floats(data[f"{name}_se"]) if f"{name}_se" in data else values * np.nan
-    flags = np.broadcast_to(data["flags"] if "flags" in data else "", values.shape)
+    flags = np.broadcast_to(data.get("flags", ""), values.shape)
+    if "flagged" in data:  # a rolling calibration's caveats are by window
+        flags = np.where(data["flagged"] == 1, flags, "")
     doubtful = np.array([cubes.is_doubtful(text, name) for text in flags])
     order = 1 if upright else -1
     low, high = (places, values - 1.96 * errors)[::order], (places, values + 1.96 * errors)[::order]
@@ -187,7 +189,7 @@ def estimates_along(
         )
         layers = [marks.rule(y=0)]
         if axis in data.dims:
-            for i, one in enumerate(list(cubes.members(data, axis))[:18]):
+            for i, one in enumerate(list(cubes.members(data, axis))[: marks.MOST_LINES]):
                 layers.append(marks.line(places, one[stored], labels(one[axis])[0], **marks.pen(i)))
         else:
             if cubes.has(data, *bounds):
@@ -197,5 +199,7 @@ def estimates_along(
             layers += estimate_layers(data, name, places, names, upright=True)
         x = "year in which the window ends" if along == "time" else axis_label(data, along)
         y = axis_label(data, stored)
-        charts.append(marks.chart(layers, selection(data), x, y, 290, padding=0.05, **options))
+        crowded = f"the first {marks.MOST_LINES}" * (data.sizes.get(axis, 0) > marks.MOST_LINES)
+        title = ", ".join(filter(None, [selection(data), crowded]))
+        charts.append(marks.chart(layers, title, x, y, 290, padding=0.05, **options))
     return marks.panels(charts)

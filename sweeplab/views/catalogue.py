@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import xarray as xr
 
-from sweeplab.views import calibration, cubes, dynamics, exploration, inference, sloppy, switching
+from sweeplab.views import (
+    calibration,
+    cubes,
+    dynamics,
+    exploration,
+    inference,
+    marks,
+    sloppy,
+    switching,
+)
 from sweeplab.views.marks import Plot
 
 Kept = list[str | None] | None
@@ -34,6 +43,7 @@ class CubeView(NamedTuple):
     view: Callable[[xr.Dataset], Plot]
     keeps: Callable[[xr.Dataset], Kept]
     suits_one_cell: bool = False
+    most: int = 60  # cases
 
 
 def _cases(cube: xr.Dataset) -> Kept:
@@ -71,6 +81,7 @@ CUBE_VIEWS = [
         ("kappa", "beta_gamma", "observations", "drift_order"),
         calibration.estimates_along,
         _cases_and("drift_order"),
+        most=marks.MOST_LINES,
     ),
     CubeView(
         "trend_response",
@@ -107,7 +118,7 @@ CUBE_VIEWS = [
         CubeView(
             "monte_carlo",
             "Monte Carlo distributions",
-            "Each seed simulates the model and fits it again. Estimates that were held are left out.",
+            "Each seed simulates the model and fits it again. Held parameters are left out.",
             (name,),
             inference.monte_carlo,
             lambda cube: ["seed"] if cube.sizes.get("seed", 0) > 1 else None,

@@ -11,7 +11,7 @@ from sweeplab.views import cubes
 from sweeplab.views.pages import pane, part
 from sweeplab.views.slices import REDUCTIONS, View
 from sweeplab.views.tables import headline_results
-from sweeplab.views.wording import labels, long_name, shortened, symbol
+from sweeplab.views.wording import labels, shortened, symbol
 
 NONE = "(none)"
 ONE_VALUE = "one value"
@@ -100,11 +100,12 @@ class Controls:
         self.view = view = self._complete()
         names = {}
         for name in self._results():
-            meaning = long_name(cube, name)
+            meaning = str(cube[name].attrs.get("long_name", name))
             names[name if meaning == name else f"{name}: {shortened(meaning, 60)}"] = name
         dims = cubes.dims_of(cube[view.result])
         axes = {
-            dim if symbol(cube, dim) == dim else f"{symbol(cube, dim)} ({dim})": dim for dim in dims
+            dim if symbol(cube, dim).isascii() else f"{symbol(cube, dim)} ({dim})": dim
+            for dim in dims
         }
         widgets = [self._select("result", "Result", names, view.result)]
         if dims:

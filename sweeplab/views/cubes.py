@@ -11,7 +11,7 @@ from sweeplab.errors import InputError, unknown_name
 from sweeplab.store.kinds import kind_of
 from sweeplab.store.layout import DONE, RESERVED
 
-Positions = Mapping[str, int]
+_BEARS_ONLY_ON = {"γ unidentified": ("beta", "gamma"), "modes uncertain": ("modes", "dip")}
 
 
 def axes_of(data: xr.Dataset) -> list[str]:
@@ -144,7 +144,7 @@ def members(data: xr.Dataset, dim: str | None) -> Iterator[xr.Dataset]:
 
 def loaded(data: xr.Dataset, *names: str) -> xr.Dataset:
     """Read these variables once, with the cells' states and caveats."""
-    wanted = [stored_name(data, name) for name in (*names, "status", "flags")]
+    wanted = [stored_name(data, name) for name in (*names, "status", "flags", "flagged")]
     return data[[name for name in dict.fromkeys(wanted) if name in data.variables]].compute()
 
 
@@ -166,6 +166,6 @@ def flag_phrases(flags: object) -> list[str]:
 
 
 def is_doubtful(flags: object, parameter: str) -> bool:
-    """Whether a caveat bears on this estimate. An unidentified γ leaves κ and βγ as they are."""
-    harmless = () if parameter in ("beta", "gamma") else ("γ unidentified",)
-    return any(phrase not in harmless for phrase in flag_phrases(flags))
+    """Whether a caveat bears on this result. An unidentified γ leaves κ and βγ as they are."""
+    name = parameter.removesuffix("_used").removesuffix("_se")
+    return any(name in _BEARS_ONLY_ON.get(phrase, (name,)) for phrase in flag_phrases(flags))

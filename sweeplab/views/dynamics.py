@@ -47,7 +47,7 @@ def phase_portrait(
             "lag": lag,
             "every": 1 if lag is not None else 0.5,
         }
-        path = trajectory(**model._asdict(), **settings, months=months, start_price=starts)
+        path = trajectory(**model._asdict(), **settings, months=months, start_log_price=starts)
     else:
         cubes.require(path, "trajectory", "mispricing", "trend")
         path = _few_points(cubes.select(path, {}))
@@ -116,7 +116,7 @@ def path_in_time_and_plane(cell: xr.Dataset) -> Plot:
 
 
 def density_plot(data: xr.Dataset, **labels: Any) -> Plot:
-    """The model's density of the mispricing; from `assess_mispricing`, beside the empirical ones."""
+    """The model's density of the mispricing, and the data's if `assess_mispricing` made it."""
     is_empirical = "density_model" in data
     model = "density_model" if is_empirical else "density"
     cubes.require(data, "simulate, stationary_density or assess_mispricing", model, "mispricing")

@@ -27,7 +27,8 @@ def ranking_index(found: xr.Dataset) -> str:
 def ranked_outputs(found: xr.Dataset) -> list[str]:
     """The outputs that have indices."""
     known = found[ranking_index(found)].notnull().any("parameter").to_numpy()
-    return [str(name) for name in found["output"].to_numpy()[known]]
+    names = map(str, found["output"].to_numpy()[known])
+    return sorted(names, key=lambda name: name.endswith("_se"))
 
 
 def sensitivity_indices(found: xr.Dataset, outputs: Sequence[str] | None = None) -> Plot:

@@ -46,9 +46,7 @@ class Explorer:
         self.plot = pn.pane.Bokeh(sizing_mode="stretch_width", min_height=_HEIGHT, margin=0)
         self._facts = pane(part("text", _HINT, "caption"))
         self._charts = pn.Column(sizing_mode="stretch_width", margin=0)
-        self._cell = pn.Column(
-            self._facts, width=270, max_height=_HEIGHT + 170, scroll="y-auto", **CARD
-        )
+        self._cell = pn.Column(self._facts, width=290, **CARD)
         view = pn.Column(
             self._heading, self.plot, self._notes, self._code, sizing_mode="stretch_width", **CARD
         )
@@ -103,8 +101,8 @@ class Explorer:
         if phases.is_model_cube(self.cube) and piece.view.y and general.is_map(piece, lines):
             size = {"width": 760, "height": _HEIGHT}
             return phases.annotated(piece, self._others, self._assets, **size)
-        too_many = lines and piece.view.y and len(piece.values) > general.MOST_LINES
-        notes = [f"Over {general.MOST_LINES} lines are drawn as a map."] if too_many else []
+        too_many = lines and piece.view.y and len(piece.values) > marks.MOST_LINES
+        notes = [f"Over {marks.MOST_LINES} lines are drawn as a map."] if too_many else []
         return phases.Drawn(general.draw(piece, lines=lines, height=_HEIGHT - 20), notes)
 
     def _clickable(self, figure: Any, piece: Slice) -> Any:
@@ -138,7 +136,7 @@ class Explorer:
                 **{d: i * steps.get(d, 1) for d, i in ((view.x, column), (view.y, row)) if d},
             }
             self._cell.loading = True
-            # A first run of the model takes seconds, so the outline and the spinner go out before it.
+            # A first run of the model takes seconds, so the outline and the spinner go out first.
             positions = {axis: at.get(axis, 0) for axis in cubes.axes_of(self.cube)}
             pn.state.execute(lambda: self.inspect(positions), schedule=True)
 

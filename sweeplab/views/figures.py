@@ -101,7 +101,7 @@ def _translated(layer: Any) -> Any:
 
 def _draw(chart: Plot, axes: Any) -> None:
     given = _options(chart)
-    layers = list(chart) if isinstance(chart, hv.CompositeOverlay) else [chart]
+    layers = list(chart) if isinstance(chart, hv.Overlay | hv.NdOverlay) else [chart]
     options = {name: given[name] for name in _AXES if name in given}
     overlay = hv.Overlay([_translated(layer) for layer in layers])
     overlay.opts(
@@ -110,6 +110,8 @@ def _draw(chart: Plot, axes: Any) -> None:
     renderer = hv.Store.renderers["matplotlib"]
     plot = renderer.plotting_class(overlay)(overlay, fig=axes.figure, axis=axes, renderer=renderer)
     plot.initialize_plot()
+    if "xticks" not in given and axes.get_xscale() == "linear":
+        axes.locator_params("x", nbins=5)
     entries: dict[str, tuple[Any, ...]] = {}
     for layer, drawn in zip(layers, plot.subplots.values(), strict=True):
         artist = drawn.handles.get("artist")

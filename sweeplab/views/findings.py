@@ -130,5 +130,7 @@ def shares(names: NDArray[Any]) -> str:
     counted = Counter(names.tolist()).most_common()
     if len(names) == 1:
         return shortened(str(names[0]), 200)
+    if len(counted) == 1:
+        return f"{shortened(str(names[0]), 200) or 'empty'} in all {len(names):,} cells"
     parts = [f"{shortened(str(n), 200) or 'empty'} in {share(k, len(names))}" for n, k in counted]
     return f"{listed(parts)} of {count(len(names), 'cell')}"

@@ -5,8 +5,10 @@ A cube is recognised by the results that it holds, so a user's wrapper of an ana
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -21,6 +23,8 @@ from sweeplab.views.wording import long_name, selection
 MOST_MAPPED = 45_000
 _MOST_MAPS = 6
 _FEW_LINES = 6
+_FEW_CELLS = 4
+_MOST_CASES = 100
 
 
 class Figure(NamedTuple):
@@ -83,33 +87,55 @@ def _model_maps(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> Iterator[F
         yield Figure(result, title, _caption(cube, part, *notes), lambda plot=plot: plot)  # type: ignore[misc]
 
 
+def _variants(cube: xr.Dataset) -> list[xr.Dataset]:
+    """The linear and the cubic model each get their figures."""
+    if "model" not in cubes.axes_of(cube):
+        return [cube]
+    return list(cubes.members(cube, "model"))[:_FEW_CELLS]
+
+
 def _across_cells(cube: xr.Dataset) -> Iterator[Figure]:
     for entry in CUBE_VIEWS:
         if cubes.has(cube, *entry.needs) and (kept := entry.keeps(cube)) is not None:
-            chosen = cube.isel(cubes.central_slice(cube, kept))
-            yield Figure(entry.name, entry.title, entry.caption, _later(entry.view, [chosen]))
+            slices = [one.isel(cubes.central_slice(one, kept)) for one in _variants(cube)]
+            note = f" The first {entry.most} cases are shown." * any(
+                cube.sizes[axis] > entry.most
+                for axis in kept
+                if axis and axis == cubes.case_axis(cube)
+            )
+            slices = [_first_cases(one, entry.most) for one in slices]
+            yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, slices))
+
+
+def _first_cases(cube: xr.Dataset, most: int) -> xr.Dataset:
+    axis = cubes.case_axis(cube)
+    return cube.isel({axis: slice(most)}) if axis else cube
+
+
+def _sample_cells(cube: xr.Dataset) -> list[xr.Dataset]:
+    """Each case with the longest series first; or without cases, the values of a short axis."""
+    axis = cubes.case_axis(cube)
+    if axis is None or cube.sizes[axis] == 1:
+        short = (a for a in cubes.axes_of(cube) if 1 < cube.sizes[a] <= _FEW_CELLS and a != "seed")
+        axis = next(short, None)
+    chosen = cubes.thinned(cube.isel(cubes.central_slice(cube, [axis])), _MOST_CASES)
+    if "members" in cube:  # an average is repeated for each member of its group
+        return list(groups(chosen, axis).values())
+    if "observations" in cubes.scalars_of(cube) and axis:
+        lengths = chosen["observations"].to_numpy()
+        chosen = chosen.isel({axis: np.argsort(-lengths, kind="stable")})
+    return list(cubes.members(chosen, axis))
 
 
 def _within_cells(cube: xr.Dataset) -> Iterator[Figure]:
     entries = [entry for entry in CELL_VIEWS if cubes.has(cube, *entry.needs)]
-    if not entries:
-        return
-    axis = cubes.case_axis(cube)
-    chosen = cubes.thinned(cube.isel(cubes.central_slice(cube, [axis])), 200)
-    cells = (
-        list(groups(chosen, axis).values())
-        if "hessian" in cube
-        else list(cubes.members(chosen, axis))
-    )
-    if "observations" in cubes.scalars_of(cube):
-        cells.sort(key=lambda cell: -float(cell["observations"]))
-    total = cubes.cell_count(cube)
+    samples = [_sample_cells(one) for one in _variants(cube)] if entries else []
+    cells = [cell for row in zip_longest(*samples) for cell in row if cell is not None]
+    total = len(cells) if "members" in cube else cubes.cell_count(cube)
     for entry in entries:
-        shown = [cell for cell in cells if entry.applies(cell)][: entry.most]
-        where = selection(chosen)
-        note = f" Shown: {len(shown)} of {total:,} cells{f', at {where}' * bool(where)}."
-        note = note if total > len(shown) else ""
-        if shown:
+        if shown := list(islice(filter(entry.applies, cells), entry.most)):
+            names = "; ".join(map(selection, shown))
+            note = f" Shown: {len(shown)} of {total:,} ({names})." * (total > len(shown))
             yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, shown))
 
 

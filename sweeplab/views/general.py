@@ -16,8 +16,8 @@ PHASES = (
     *("stable node", "stable spiral", "limit cycle", "two wells", "wells and cycle"),
     *("small cycles", "small and large cycles", "flip oscillation", "neutral", "runaway"),
 )
-MOST_LINES = 18
 _MOST_DOTS = 60
+_MOST_MARKED = 20_000
 
 
 def slice_plot(
@@ -50,7 +50,7 @@ def scales(part: Slice) -> tuple[Scale, Scale]:
 def is_map(part: Slice, lines: bool = False) -> bool:
     if part.kind in ("text", "boolean", "date") or part.view.result == "status":
         return True
-    return part.view.y is not None and not (lines and len(part.values) <= MOST_LINES)
+    return part.view.y is not None and not (lines and len(part.values) <= marks.MOST_LINES)
 
 
 def draw(part: Slice, title: str = "", *, lines: bool = False, **options: Any) -> Plot:
@@ -70,6 +70,9 @@ def draw(part: Slice, title: str = "", *, lines: bool = False, **options: Any) -
             layers.append(
                 marks.dots(x.positions, values, label, pen["colour"], size=size, tips=tips)
             )
+    if (at := np.nonzero(part.flagged))[0].size:
+        spots = x.positions[at[1]], part.values[at]
+        layers.append(marks.dots(*spots, "flagged", marks.GREY, fill="white", size=5))
     layers += _gaps(part, x)
     return marks.chart(layers, title, x.label, value_label(part), **x.options("x") | options)
 
@@ -106,4 +109,12 @@ def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
         if part.kind != "date":
             names = np.char.add(f"{symbol(part.region, part.view.result)}: ", names)
         values, classes = maps.as_classes(names[codes].reshape(values.shape), has_value)
-    return maps.cell_layers(x, y, values, part.state, value_label(part), classes)
+    layers = maps.cell_layers(x, y, values, part.state, value_label(part), classes)
+    rows, columns = np.nonzero(part.flagged)
+    if 0 < rows.size <= _MOST_MARKED:
+        size = np.clip(120 / max(values.shape), 1, 6)
+        spots = x.positions[columns], y.positions[rows]
+        layers.append(
+            marks.dots(*spots, "flagged", marks.GREY, fill="white", size=size, marker="square")
+        )
+    return layers

@@ -13,7 +13,6 @@ from sweeplab.views.wording import axis_label, count, labels, number, selection
 
 _TESTS = {"kappa_linear": "p_kappa", "beta_gamma": "p_trend", "cubic_ratio": "p_cubic"}
 _RATIO_TICKS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
-_MOST_LINES = 18
 _DEEPEST = 12  # of log-likelihood; below it, a profile says no more than "no"
 
 
@@ -49,10 +48,11 @@ def noise_ratio_profile(data: xr.Dataset, **where: Any) -> Plot:
     ratios = marks.floats(chosen["trial_ratio"])
     places = np.log10(np.where(ratios > 0, ratios, np.nan))
     layers = [marks.rule(y=-1.92)]
-    for index, (label, one) in enumerate(list(groups(chosen, axis).items())[:_MOST_LINES]):
+    for index, (label, one) in enumerate(list(groups(chosen, axis).items())[: marks.MOST_LINES]):
         layers.append(marks.line(places, one[name], label, **marks.pen(index)))
     interval = cubes.setting(chosen, "interval")
-    title = ", ".join(filter(None, [selection(chosen), interval and f"Σ: {interval}"]))
+    crowded = f"the first {marks.MOST_LINES}" * (len(groups(chosen, axis)) > marks.MOST_LINES)
+    title = ", ".join(filter(None, [selection(chosen), interval and f"Σ: {interval}", crowded]))
     lowest = np.nan_to_num(marks.floats(chosen[name])).min()
     return marks.chart(
         layers,
@@ -74,7 +74,19 @@ def groups(data: xr.Dataset, axis: str | None) -> dict[str, xr.Dataset]:
 
 def refitted(cube: xr.Dataset) -> list[str]:
     """The estimates of a Monte Carlo cube that have a simulated value beside them."""
-    return [name[:-5] for name in cubes.scalars_of(cube) if name.endswith("_true")]
+    names = [
+        name.removesuffix("_true") for name in cubes.scalars_of(cube) if name.endswith("_true")
+    ]
+    is_tied = cubes.setting(cube, "free_lags") in (False, 0)
+    return [name for name in names if name in cube.variables and not (name == "a12" and is_tied)]
+
+
+def unidentified(data: xr.Dataset, name: str) -> str:
+    """β and γ are set by a convention wherever the data tell only their product."""
+    if name not in ("beta", "gamma") or "gamma_unidentified" not in data:
+        return ""
+    cells = int((data["gamma_unidentified"] == 1).sum())
+    return f"γ unidentified in {cells:,}" if cells else ""
 
 
 def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where: Any) -> Plot:
@@ -91,7 +103,7 @@ def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where:
         data = cubes.loaded(chosen, name, f"{name}_true")
         values = marks.floats(data[stored])
         values = values[np.isfinite(values)]
-        if not values.size or (not asked and (np.ptp(values) == 0 or name == "a12")):
+        if not values.size or not (asked or np.ptp(values)):
             continue
         low, high = np.quantile(values, [0.025, 0.975])
         layers = [marks.histogram(values), marks.line([low, high], [0, 0], "central 95%", width=5)]
@@ -101,7 +113,7 @@ def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where:
             layers.append(marks.line([truth, truth], [0, top], "simulated value", marks.RED))
         runs = count(values.size, "seed")
         runs = runs if values.size == data.sizes["seed"] else f"{runs} of {data.sizes['seed']:,}"
-        title = ", ".join(filter(None, [selection(data), runs]))
+        title = ", ".join(filter(None, [selection(data), runs, unidentified(chosen, name)]))
         charts.append(
             marks.chart(layers, title, axis_label(data, stored), "density", 240, padding=0.04)
         )

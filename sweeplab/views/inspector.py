@@ -88,7 +88,7 @@ def _model_charts(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[list[
         "phase portrait": lambda: dynamics.phase_portrait(**model),
         "sample path": lambda: dynamics.path_plot(trajectory(**noisy, months=1200), trend=False),
         "density": lambda: dynamics.density_plot(cell if "density" in cell else simulate(**noisy)),
-        "spectrum": lambda: sloppy.spectrum(sloppiness(**noisy)),
+        "spectrum": lambda: sloppy.spectrum(sloppiness(**noisy, keep_unsettled=True)),
     }
     charts = []
     for name, view in views.items():

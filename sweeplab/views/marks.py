@@ -30,6 +30,7 @@ INK, GREY, PALE = "#1F2933", "#7B8794", "#C5CCD3"
 WIDTH = 540
 _FONT = "Helvetica, Arial, sans-serif"
 _DASHES = ("solid", "dashed", "dotted")
+MOST_LINES = len(COLOURS) * len(_DASHES)
 
 
 def styled(element: Any, **options: Any) -> Any:
@@ -125,7 +126,7 @@ def dots(
     columns = {f"tip{i}": list(texts) for i, texts in enumerate((tips or {}).values())}
     hooks = [tooltip([(n, f"@tip{i}") for i, n in enumerate(names)], columns)] if tips else []
     points = hv.Scatter((floats(x), floats(y)), label=_legend(label))
-    style = {"fill_color": fill or colour, "line_color": colour, "line_width": 1.4}
+    style = {"fill_color": fill or colour, "line_color": colour, "line_width": min(size / 5, 1.4)}
     return styled(points, size=size, marker=marker, alpha=alpha, hooks=hooks, **style)
 
 
@@ -191,6 +192,7 @@ def chart(
         "legend_position": "bottom",
         "shared_axes": False,
         "toolbar": "right",
+        "fontsize": {"title": "13px"},
         "hooks": [_polish],
     }
     return styled(hv.Overlay(drawn), **defaults | options)
@@ -198,7 +200,7 @@ def chart(
 
 def _title(text: str) -> str:
     """HoloViews reads a title as a format string."""
-    return as_typed(shortened(text, 64)).replace("{", "{{").replace("}", "}}")
+    return as_typed(shortened(text, 60)).replace("{", "{{").replace("}", "}}")
 
 
 def titled(chart: Plot, title: str) -> Plot:
@@ -224,10 +226,10 @@ def to_bokeh(chart: Plot) -> Any:
 
 def _polish(plot: Any, _: Any) -> None:
     figure = plot.state
-    figure.update(outline_line_color=None, min_border_right=12)
+    figure.update(output_backend="canvas", outline_line_color=None, min_border_right=12)
     # The wheel should scroll the page.
     figure.toolbar.update(logo=None, autohide=True, active_scroll=None)
-    figure.title.update(text_font=_FONT, text_font_size="13px", text_color=INK)
+    figure.title.update(text_font=_FONT, text_color=INK)
     for grid in figure.grid:
         grid.grid_line_color = grid.grid_line_color and "#EEF1F4"
     for axis in figure.axis:

@@ -16,7 +16,7 @@ from sweeplab.views.findings import (
     shares,
     span,
 )
-from sweeplab.views.inference import groups, refitted
+from sweeplab.views.inference import groups, refitted, unidentified
 from sweeplab.views.switching import model_name
 from sweeplab.views.wording import count, listed, number, selection, share, symbol
 
@@ -76,12 +76,13 @@ def _calibrations(data: xr.Dataset) -> Findings:
             cubes.stored_name(data, "kappa")
         ].compute()
         moves = np.ravel(along.max("drift_order") - along.min("drift_order"))
-        yield Finding(
-            f"Across the drift orders, κ moves by up to {number(np.nanmax(moves))} per month. "
-            "De-drifting makes even a random walk revert, and the standard errors ignore that: "
-            "only null_test tells whether κ is more than an artefact.",
-            True,
-        )
+        largest = number(np.nanmax(moves))
+        yield Finding(f"Across the drift orders, κ moves by up to {largest} per month.")
+    yield Finding(
+        "De-drifting makes even a random walk revert, and the standard errors ignore that. "
+        "Only null_test tells whether κ and βγ are more than an artefact.",
+        True,
+    )
 
 
 @finds("p_kappa", "p_trend", "p_cubic", "verdict")
@@ -118,7 +119,11 @@ def _texts(data: xr.Dataset, name: str, most: int = 8) -> str:
     }
     parts = [f"{text} for {label}" if label else str(text) for label, text in found.items()]
     more = f"; and {len(parts) - most} more" if len(parts) > most else ""
-    return "; ".join(parts[:most]) + more + (f" ({where.rstrip(': ').lower()})" if where else "")
+    return (
+        "; ".join(parts[:most])
+        + more
+        + (f" ({where.removeprefix('At ').removesuffix(': ')})" if where else "")
+    )
 
 
 @finds("interval", "profile", "unbounded")
@@ -130,8 +135,12 @@ def _excess_volatility(data: xr.Dataset) -> Findings:
 
 @finds("step2_interval", "step2_profile")
 def _class_ratio(data: xr.Dataset) -> Findings:
-    text = f"In step 2, the likelihood is within 1.92 of its maximum for Σ of: {_texts(data, 'step2_interval')}."
-    yield Finding(f"{text} De-drifting inflates these, and they are no confidence intervals.", True)
+    yield Finding(
+        "In step 2, the log-likelihood is within 1.92 of its maximum where Σ is: "
+        f"{_texts(data, 'step2_interval')}. De-drifting inflates these, and they are no "
+        "confidence intervals.",
+        True,
+    )
 
 
 @finds("reverting_share", "trending_share", "windows")
@@ -140,8 +149,11 @@ def _rolling(data: xr.Dataset) -> Findings:
         ("reverting_share", "mean reversion"),
         ("trending_share", "trend following"),
     ):
-        text = f"The share of windows in which {claim} goes beyond random walks {span(done(data, name))}"
-        yield Finding(f"{text}. Chance alone would give {LEVEL}.")
+        yield Finding(
+            f"The share of windows in which {claim} goes beyond random walks "
+            f"{span(done(data, name))}. Chance alone gives {LEVEL} on average, and far more at "
+            "times, since windows overlap."
+        )
 
 
 @finds("seed", "log_likelihood", "a_true")
@@ -155,23 +167,35 @@ def _refits(data: xr.Dataset) -> Findings:
         values, truth = done(chosen, name), done(chosen, f"{name}_true")
         values = values[np.isfinite(values)]
         if values.size > 1 and np.ptp(values):
+            doubt = unidentified(chosen, name)
             low, high = map(number, np.quantile(values, [0.025, 0.975]))
             yield Finding(
                 f"{symbol(data, name)} was simulated at {number(truth[0])}{where}. "
                 f"{count(values.size, 'refit')} average {number(values.mean())}, and 95% of them "
-                f"lie between {low} and {high}."
+                f"lie between {low} and {high}{f' ({doubt})' * bool(doubt)}.",
+                bool(doubt),
             )
 
 
 @finds("verdict", "model_modes", "js_distance")
 def _mispricing(data: xr.Dataset) -> Findings:
-    yield Finding(f"The empirical mispricing is {shares(done(data, 'verdict'))}.")
-    modes = done(data, "model_modes")
     yield Finding(
-        f"The fitted model has two modes or more in {np.count_nonzero(modes > 1):,} of "
-        f"{count(len(modes), 'cell')}, and its Jensen–Shannon distance from the data "
+        f"The tests' verdict on the empirical mispricing is {shares(done(data, 'verdict'))}."
+    )
+    yield Finding("A verdict of unimodal says only that a single mode was not rejected.", True)
+    modes = done(data, "model_modes")
+    shapes = np.select([modes > 1, modes == 1], ["two modes or more", "one mode"], "no density")
+    yield Finding(
+        f"The fitted model has {shares(shapes)}, and its Jensen–Shannon distance from the data "
         f"{span(done(data, 'js_distance'))}."
     )
+
+
+@finds("price", "value", "mispricing", "diverged")
+def _paths(data: xr.Dataset) -> Findings:
+    few = cubes.thinned(data, max(20_000_000 // data.sizes["time"], 1))
+    reach = done(few.assign(reach=abs(few["mispricing"]).max("time")), "reach")
+    yield Finding(f"The largest gap between log price and log value {span(reach)}.")
 
 
 @finds("decades", "eigenvector")
@@ -245,7 +269,7 @@ def _sensitivity(found: xr.Dataset) -> Findings:
         )
     flags = found["flags"].to_series()
     for text, outputs in flags[flags != ""].groupby(flags):
-        yield Finding(f"{listed(list(outputs.index))}: {text}.", True)
+        yield Finding(f"{listed(list(outputs.index))}: {text}.", text != "constant")
     if found.attrs.get("cell_flags"):
         yield Finding(f"The analysis flagged: {found.attrs['cell_flags']}.", True)
 

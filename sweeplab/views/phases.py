@@ -81,7 +81,7 @@ def annotated(
         where = selection(source, without=part.region.attrs["axes"])
         if layers[-1] is not None and where:
             notes.append(f"The boundary of bimodality is that of {where}.")
-    if assets is not None:
+    if assets is not None and part.view.result == "phase":  # they would not show on dark colours
         points, limits, remarks = _asset_layers(part, x, y, assets)
         layers, options, notes = layers + points, limits | options, notes + remarks
     if part.kind == "text" and options.get("width", 0) > marks.WIDTH:
@@ -169,11 +169,9 @@ def _asset_layers(
     own, spots, margin = own[inside], spots[inside], 0.04 * (high - low)
     low, high = np.minimum(low, spots.min(0) - margin), np.maximum(high, spots.max(0) + margin)
     names = [shortened(str(name), 44) for name in own.index]
-    places = low + (high - low) * place_labels((spots - low) / (high - low), names)
+    places, ends = low + (high - low) * place_labels((spots - low) / (high - low), names)
     doubtful = np.array([cubes.is_doubtful(flags, "kappa") for flags in own["flags"]])
-    layers = [
-        marks.whiskers(*spots.T, *(spots + 0.6 * (places - spots)).T, colour=marks.INK, width=0.5)
-    ]
+    layers = [marks.whiskers(*spots.T, *ends.T, colour=marks.INK, width=0.5)]
     for label, chosen, fill in (("asset", ~doubtful, None), ("asset, flagged", doubtful, "white")):
         if chosen.any():
             rows = own[chosen]
@@ -190,16 +188,17 @@ def _asset_layers(
 
 
 def place_labels(spots: NDArray[Any], names: Sequence[str]) -> NDArray[Any]:
-    """Put each label at the nearest free place in the unit square."""
+    """The nearest free place in the unit square for each label, and its edge towards its spot."""
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     centres, halves = list(spots), [np.array([0.008, 0.012])] * len(spots)
     for spot, name in zip(spots, names, strict=True):
-        half = np.array([0.0075 * len(name) + 0.004, 0.018])
+        half = np.array([0.008 * len(name) + 0.004, 0.02])
         rings = [spot + directions * (half + gap) for gap in np.arange(0.018, 0.5, 0.02)]
         places = np.concatenate(rings)
         apart = np.abs(places[:, None] - np.array(centres)) >= half + np.array(halves)
         is_free = apart.any(axis=2).all(axis=1) & (np.abs(places - 0.5) <= 0.5 - half).all(axis=1)
         centres.append(places[is_free.argmax()])
         halves.append(half)
-    return np.array(centres[len(spots) :])
+    places, sizes = np.array(centres[len(spots) :]), np.array(halves[len(spots) :])
+    return np.array([places, np.clip(spots, places - sizes, places + sizes)])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -85,6 +86,7 @@ class Slice(NamedTuple):
     region: xr.Dataset  # still on disk
     values: NDArray[Any]  # along y and then x, of which either may have length one
     state: NDArray[np.uint8]
+    flagged: NDArray[np.bool_]
     kind: str
     incomplete: int  # values that were reduced from only some of their cells
 
@@ -98,6 +100,8 @@ class Slice(NamedTuple):
             f"One in {step:,} values of {symbol(cube, dim)} is shown."
             for dim, step in self.view.steps(cube).items()
         ]
+        if flagged := np.count_nonzero(self.flagged):
+            notes.append(f"Flagged with a caveat: {count(int(flagged), 'value')}.")
         if self.incomplete:
             notes.append(
                 f"In {count(self.incomplete, 'cell')}, the reduction leaves out runs that are "
@@ -168,6 +172,7 @@ def read_slice(cube: xr.Dataset, view: View, status: NDArray[Any] | None = None)
     }
     conditions = [np.broadcast_to(reason, values.shape) for reason in reasons.values()]
     state = np.select(conditions, [np.uint8(code) for code in reasons], np.uint8(State.VALUE))
+    flagged = _flagged(read("flags"), view.result, value_kind) & (state == State.VALUE)
     incomplete = 0
     if view.reduce:
         values, state, incomplete = _reduced(view, values, state)
@@ -175,7 +180,16 @@ def read_slice(cube: xr.Dataset, view: View, status: NDArray[Any] | None = None)
     if is_real:
         state = np.where((state == State.VALUE) & np.isinf(values), np.uint8(State.INFINITE), state)
     shape = [sizes[dim] if dim else 1 for dim in (view.y, view.x)]
-    return Slice(view, region, values.reshape(shape), state.reshape(shape), value_kind, incomplete)
+    flagged = flagged.reshape(*shape, -1).any(axis=-1)
+    values, state = values.reshape(shape), state.reshape(shape)
+    return Slice(view, region, values, state, flagged, value_kind, incomplete)
+
+
+def _flagged(flags: NDArray[Any], result: str, value_kind: str) -> Any:
+    if flags.dtype.kind not in "OTU" or result in ("flags", "status") or value_kind == "boolean":
+        return False
+    codes, texts = pd.factorize(flags.astype(object).ravel())
+    return np.array([cubes.is_doubtful(text, result) for text in texts])[codes].reshape(flags.shape)
 
 
 def _reduced(view: View, values: NDArray[Any], state: NDArray[Any]) -> tuple[Any, Any, int]:

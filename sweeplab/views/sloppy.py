@@ -21,6 +21,7 @@ def spectrum(data: xr.Dataset, **where: Any) -> Plot:
     cubes.require(data, "sloppiness", "relative_eigenvalue")
     axis = cubes.case_axis(data)
     chosen = cubes.loaded(cubes.select(data, where, keep=[axis]), "relative_eigenvalue", "decades")
+    chosen = chosen.isel({axis: 0}) if axis and chosen.sizes.get(axis) == 1 else chosen
     columns = dict(list(groups(chosen, axis).items())[:_MOST_COLUMNS])
     ratios = np.array([one["relative_eigenvalue"] for one in columns.values()], float, ndmin=2)
     heights = np.log10(np.where(ratios > 0, ratios, np.nan))
@@ -66,7 +67,9 @@ def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
     cubes.require(data, "sloppiness", "eigenvector")
     cell = cubes.loaded(cubes.select(data, where), "eigenvector")
     weights = marks.floats(cell["eigenvector"].transpose("mode", "parameter"))
-    rows, columns = (np.isfinite(weights).any(axis=i) | np.isnan(weights).all() for i in (1, 0))
+    # A linear model has no κ₃, and so one mode fewer.
+    matters = (np.nan_to_num(weights) != 0) | np.isnan(weights).all()
+    rows, columns = matters.any(axis=1), matters.any(axis=0)
     weights = weights[rows][:, columns]
     names = [symbol(xr.Dataset(), name) for name in cell["parameter"].to_numpy()[columns]]
     x = Scale(xr.DataArray(names), "parameter")

@@ -10,21 +10,14 @@ from sweeplab.views.calibration import dated
 from sweeplab.views.marks import Plot
 from sweeplab.views.wording import number, selection, shown
 
-MODELS = {
-    "random_walk": "random walk",
-    "state_space": "state space",
-    "ar1": "AR(1)",
-    "chiarella": "Chiarella",
-}
-
 
 def model_name(model: object) -> str:
-    return MODELS.get(str(model), str(model).replace("_", " "))
+    return str(model).replace("_", " ").replace("chiarella", "Chiarella")
 
 
 def _title(cell: xr.Dataset, *more: str) -> str:
-    flagged = "flagged" * bool(cubes.setting(cell, "flags"))
-    return ", ".join(filter(None, [selection(cell), *more, flagged]))
+    flags = cubes.setting(cell, "flags")
+    return ", ".join(filter(None, [selection(cell), *more, flags and f"flagged: {flags}"]))
 
 
 def price_and_fundamental(data: xr.Dataset, **labels: Any) -> Plot:
@@ -87,6 +80,6 @@ def forecast_ratios(contest: xr.Dataset, **labels: Any) -> Plot:
                 )
         benchmark = model_name(cubes.setting(cell, "benchmark", "benchmark"))
         y = f"{name[:-6].upper()} over the {benchmark}'s"
-        title = _title(cell).replace("_", " ") if "benchmark" in cell.coords else _title(cell)
+        title = _title(cell.drop_vars("benchmark", errors="ignore"))
         charts.append(marks.chart(layers, title, "horizon (months)", y, 300, padding=0.05))
     return marks.panels(charts)

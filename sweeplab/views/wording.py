@@ -64,8 +64,8 @@ def number(value: float, digits: int = 3) -> str:
         return "–"
     if np.isinf(value):
         return "∞" if value > 0 else "−∞"
-    whole = abs(value) < 1e15 and (value == int(value) or abs(value) >= 10 ** (digits - 1))
-    text = f"{value + 0:,.0f}" if whole else f"{value:.{digits}g}"
+    whole = abs(value) < 1e15 and (value == int(value) or 10 ** (digits - 1) <= abs(value) < 1e7)
+    text = f"{value:,.0f}" if whole else f"{value:.{digits}g}"
     return "0" if value == 0 else text.replace("-", "−")
 
 
@@ -129,5 +129,5 @@ def shortened(text: str, most: int) -> str:
 
 
 def as_typed(text: str) -> str:
-    """Bokeh reads `$$`, `\\(` and `\\[` as the start of maths, unless a zero-width space splits them."""
+    """Split Bokeh's marks for maths, such as `$$`, with a space of no width."""
     return re.sub(r"(\$(?=\$)|\\(?=[(\[]))", "\\1\u200b", text)
