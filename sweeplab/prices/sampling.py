@@ -58,7 +58,7 @@ def dated(series: Any, what: str = "prices") -> "pd.Series[float]":
 
 def one_a_month(series: "pd.Series[float]", what: str = "prices") -> Sampled:
     """Take each month's last observation, and drop a last month that is not over."""
-    days, values = series.index.to_numpy().astype("datetime64[D]"), series.to_numpy(np.float64)
+    days, values = series.index.to_numpy().astype("datetime64[D]"), np.asarray(series, np.float64)
     months = months_of(days)
     step = _usual_step(days)
     if step < MONTHLY_STEP:
