@@ -32,7 +32,7 @@ def cell(value: Any) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float):
-        return f"{value:,.1f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+        return f"{value:,.1f}".removesuffix(".0") if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
     return printable(value.date() if isinstance(value, pd.Timestamp) else value)
 
 
