@@ -30,6 +30,14 @@ class Column(NamedTuple):
     attrs: dict[str, Any]
 
 
+class SweepOptions(NamedTuple):
+    store: Store
+    workers: int | None
+    client: Any
+    overwrite: bool
+    progress: bool
+
+
 class Points(contextlib.ExitStack):
     """Each `run` is one sweep. They share a store, and a cluster that starts when first needed."""
 
@@ -38,15 +46,11 @@ class Points(contextlib.ExitStack):
         analysis: Callable[..., Any],
         varied: Iterable[str],
         fixed: Mapping[str, Any] | None,
-        *,
-        store: Store,
-        workers: int | None,
-        client: Any,
-        overwrite: bool,
-        progress: bool,
+        options: SweepOptions,
     ) -> None:
         super().__init__()
-        check_workers(workers, client)
+        self._store, self._workers, self._client, self._overwrite, self._progress = options
+        check_workers(self._workers, self._client)
         self.analysis, self.fixed = analysis, read_fixed(fixed)
         self.arguments = arguments_of(analysis)
         for name in self.fixed.keys() & set(varied):
@@ -54,8 +58,6 @@ class Points(contextlib.ExitStack):
         self.axis = "sample"
         while self.axis in {*self.arguments, *varied, *self.fixed}:
             self.axis += "_"
-        self._store, self._overwrite, self._progress = store, overwrite, progress
-        self._workers, self._client = workers, client
         self._connected = functools.cache(self._connect)
         self._succeeded: pd.DataFrame | None = None
         self._provenance: dict[str, Any] = {}

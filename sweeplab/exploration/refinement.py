@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.errors import InputError, SweepError
-from sweeplab.exploration.points import Points, Store, read_columns
+from sweeplab.exploration.points import Points, Store, SweepOptions, read_columns
 from sweeplab.exploration.ranges import (
     Floats,
     Range,
@@ -63,16 +63,8 @@ def refine(
     resolution = power_of_two("resolution", resolution, FINEST)
     start = min(power_of_two("start", start, FINEST), resolution)
 
-    with Points(
-        analysis,
-        spans,
-        fixed,
-        store=store,
-        workers=workers,
-        client=client,
-        overwrite=overwrite,
-        progress=progress,
-    ) as points:
+    options = SweepOptions(store, workers, client, overwrite, progress)
+    with Points(analysis, spans, fixed, options) as points:
         points.check(
             _table(spans, np.array([0.5, 0, 0, 1, 1]), np.array([0.5, 0, 1, 0, 1])), [result]
         )

@@ -13,7 +13,14 @@ from sweeplab.exploration.fitted import around_fit
 from sweeplab.exploration.intervals import CONFIDENCE
 from sweeplab.exploration.methods import Morris, Sobol
 from sweeplab.exploration.outputs import Judge, numeric_outputs
-from sweeplab.exploration.points import Column, Points, Store, read_columns, scalar_results
+from sweeplab.exploration.points import (
+    Column,
+    Points,
+    Store,
+    SweepOptions,
+    read_columns,
+    scalar_results,
+)
 from sweeplab.exploration.ranges import (
     Range,
     is_finite_number,
@@ -106,16 +113,8 @@ def sensitivity(
     seed = whole_number("seed", seed, 0, 2**53)
     _check_settings(ranges, blocks, method, second_order, levels, tolerance, max_dropped)
 
-    with Points(
-        analysis,
-        ranges,
-        fixed,
-        store=store,
-        workers=workers,
-        client=client,
-        overwrite=overwrite,
-        progress=progress,
-    ) as points:
+    options = SweepOptions(store, workers, client, overwrite, progress)
+    with Points(analysis, ranges, fixed, options) as points:
         noisy = "seed" in points.arguments and "seed" not in points.fixed
         design = (
             Sobol(len(ranges), blocks, seed, noisy, second_order)
