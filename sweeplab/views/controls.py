@@ -91,7 +91,7 @@ class Controls:
         self._changed()
 
     def _select(self, key: str, title: str, options: Any, value: Any, **layout: Any) -> Any:
-        select = pn.widgets.Select(name=title, options=options, value=value, **_COMPACT | layout)
+        select = pn.widgets.Select(label=title, options=options, value=value, **_COMPACT | layout)
         select.param.watch(lambda event: self._choose(key, event.new), "value")
         return select
 

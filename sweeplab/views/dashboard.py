@@ -39,7 +39,7 @@ class Dashboard:
         has_phases = [name for name in names if "hopf_margin" in self._open(name)]
         name = query["cube"] if query.get("cube") in names else [*has_phases, *names][0]
         self._chooser = pn.widgets.Select(
-            name="Cube",
+            label="Cube",
             options=names,
             value=name,
             visible=not self.study.is_cube,

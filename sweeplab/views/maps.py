@@ -89,7 +89,12 @@ class Scale:
 
 def _image(x: Scale, y: Scale, values: NDArray[Any], **style: Any) -> Any:
     bounds = (x.limits[0], y.limits[0], x.limits[1], y.limits[1])
-    image = hv.Image(values[::-1].astype(float), bounds=bounds, rtol=1.0)
+    image = hv.Image(
+        values[::-1].astype(float),
+        bounds=bounds,
+        vdims=hv.Dimension("z", range=style["clim"]),
+        rtol=1.0,
+    )
     return marks.styled(image, clipping_colors={"NaN": "transparent"}, **style)
 
 

@@ -1,0 +1,176 @@
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+
+import sweeplab as sl
+from sweeplab import views
+from sweeplab.analyses.chiarella.phase import PHASES
+from sweeplab.views import general, marks
+from sweeplab.views.gallery import figures_of
+from sweeplab.views.pages import summarise
+
+
+def drawn(plot, label):
+    """The points of the last mark with this entry in the legend."""
+    points = [layer for layer in plot if layer.label == label][-1].array()
+    return points[np.isfinite(points).all(axis=1)].T
+
+
+@pytest.fixture(scope="module")
+def opened(study):
+    return {path.stem: sl.open(path, chunks=None) for path in study.glob("*.zarr")}
+
+
+def test_every_phase_has_its_own_colour():
+    assert general.PHASES == PHASES
+
+
+def test_the_hopf_boundary_follows_its_closed_form(opened):
+    kappa, beta = drawn(views.phase_diagram(opened["phases"], gamma=4.17), "Hopf boundary")
+    slope = np.where(kappa < 0, -2 * kappa, kappa)
+    assert len(kappa) > 8
+    assert_allclose(slope, 0.2 * (4.17 * beta - 1), atol=1e-12)
+
+
+def test_an_asset_is_drawn_where_its_stability_is_the_same(opened):
+    row = sl.published("table3").select(["US"])
+    kappa, beta = drawn(views.phase_diagram(opened["phases"], assets=row, gamma=2.0), "asset")
+    us = row["US"]
+    assert_allclose([kappa[0], 2.0 * beta[0]], [us["kappa"], us["beta"] * us["gamma"]])
+
+
+def test_a_boundary_of_other_parameters_is_never_drawn(opened):
+    phases, runs = opened["phases"], opened["runs"]
+    assert drawn(views.phase_diagram(phases, simulation=runs), "bimodality boundary").size
+    for change in ({"alpha": 0.3}, {"lag": 1}):
+        other = runs.assign_attrs(fixed=runs.attrs["fixed"] | change)
+        with pytest.raises(sl.InputError, match="no cells with this slice's parameters"):
+            views.phase_diagram(phases, simulation=other)
+
+
+def test_the_nullclines_solve_their_equations():
+    plot = views.phase_portrait(kappa=0.05, kappa3=0.2, beta=0.4, gamma=4.0, alpha=0.2)
+    for label, share_of_trend in (("δ stands still", 0), ("M stands still", 1)):
+        gap, trend = drawn(plot, label)
+        rate = 0.4 * np.tanh(4 * trend) - 0.05 * gap - 0.2 * gap**3
+        assert_allclose(rate, share_of_trend * trend, atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    "model", [{"kappa": -0.05}, {"kappa": 0.0}, {"kappa": 3.0, "lag": 1}, {"kappa": 0.1, "lag": 0}]
+)
+def test_a_portrait_of_any_model_has_finite_axes(model):
+    figure = marks.to_bokeh(views.phase_portrait(**model, beta=0.3, gamma=4.0, alpha=0.2))
+    assert np.isfinite([figure.x_range.start, figure.y_range.end]).all()
+
+
+def test_a_cell_of_a_cube_draws_as_the_direct_call_does(opened):
+    prices = sl.assets("bundled")["EURUSD"]["prices"]
+    direct = views.price_and_value(sl.calibrate(prices, asset_class="currency", drift_order=2))
+    swept = views.price_and_value(opened["fits"], asset="EURUSD", drift_order=2)
+    assert_allclose(drawn(swept, "smoothed value ± sd"), drawn(direct, "smoothed value ± sd"))
+    years, log_price = drawn(swept, "price")
+    assert_allclose(log_price, np.log(prices))
+    assert_allclose(years, prices.index.year + prices.index.month / 12, atol=0.01)
+    assert "Σ = 5.93 assumed" in marks.to_bokeh(swept).title.text
+
+
+def test_a_flagged_estimate_is_hollow(opened):
+    plot = views.estimates(opened["fits"], ["gamma"], drift_order=2)
+    assert_allclose(drawn(plot, "flagged")[0], opened["fits"]["gamma"].sel(drift_order=2))
+    assert [layer for layer in plot if layer.label == "estimate"] == []
+
+
+def test_a_view_says_what_it_needs(opened):
+    with pytest.raises(sl.InputError, match="Choose it, as in drift_order=1"):
+        views.price_and_value(opened["fits"], asset="EURUSD")
+    with pytest.raises(sl.InputError, match="shows the results of sloppiness"):
+        views.spectrum(opened["fits"])
+
+
+def _grids():
+    prices = sl.assets("bundled")["SP500"]["prices"]
+    dividends = 0.02 * prices.rolling(60, min_periods=1).mean()
+    model = {"kappa": 0.05, "beta": 0.1, "gamma": 4.0, "alpha": 0.2, "sigma_n": 0.04}
+    model |= {"noise_ratio": 4.0}
+    contest = {"window": 200, "horizons": 3, "models": sl.fixed(["random_walk", "drift"])}
+    return {
+        "trajectory": (model, {"path"}),
+        "sloppiness": (model | {"months": 2000}, {"spectrum", "eigenvectors"}),
+        "null_test": (
+            {"prices": prices, "drift_order": [1, 2], "resamples": 19},
+            {"null", "drift_order"},
+        ),
+        "calibrate_rolling": ({"prices": prices, "window": 200, "resamples": 19}, {"rolling"}),
+        "excess_volatility": ({"prices": prices}, {"noise_ratio"}),
+        "refit": (model | {"observations": 200, "seed": range(9)}, {"monte_carlo"}),
+        "fit_state_space": (
+            {"prices": prices, "dividends": dividends, "beta": 2.0, "resamples": 100},
+            {"fundamental", "beliefs"},
+        ),
+        "fit_switching": ({"prices": prices}, {"regimes", "reaction"}),
+        "compare_forecasts": ({"prices": prices, **contest}, {"forecasts"}),
+    }
+
+
+def check_figures(cube, expected):
+    figures = figures_of(cube, {})
+    assert {figure.name for figure in figures} == expected
+    for figure in figures:
+        chart = marks.charts_of(figure.draw())[0]
+        assert any(len(layer) > 1 for layer in chart)
+        assert not any("_" in layer.label for layer in chart)
+        assert marks.to_bokeh(chart).renderers
+    sentences = [finding.text for finding in summarise(cube)[1]]
+    assert sentences
+    assert not re.search(r"\bnan\b|None|has no value", " ".join(sentences))
+
+
+@pytest.mark.parametrize(
+    "name",
+    "trajectory sloppiness null_test calibrate_rolling excess_volatility refit fit_state_space "
+    "fit_switching compare_forecasts".split(),
+)
+def test_each_analysis_has_its_figures_and_findings(name, quiet_sweep):
+    grid, expected = _grids()[name]
+    check_figures(quiet_sweep(getattr(sl, name), grid), expected)
+
+
+def test_an_assessment_has_its_figure(quiet_sweep):
+    fit = quiet_sweep(sl.calibrate, {"asset": sl.assets("bundled").select(["SP500"])})
+    check_figures(quiet_sweep(sl.assess_mispricing, {"resamples": 49}, inputs=fit), {"densities"})
+
+
+def test_explorations_have_their_figures_and_findings():
+    @sl.batched
+    def plane(u, v):
+        return {"height": 3 * u + v}
+
+    ranges, quietly = {"u": (0, 1), "v": (0, 1)}, {"workers": 1, "progress": False}
+    indices = sl.sensitivity(plane, ranges, samples=256, **quietly)
+    check_figures(indices, {"indices"})
+    assert_allclose(drawn(views.sensitivity_indices(indices), "alone")[0], [0.9, 0.1], atol=0.02)
+    regions = sl.refine(plane, ranges, "height", level=2, start=8, resolution=32, **quietly)
+    check_figures(regions, {"boundaries"})
+
+
+def test_figures_are_saved_for_a_paper_with_labels_as_typed(opened, hostile, tmp_path):
+    plot = views.slice_plot(opened["toy"], "height", "x", "name")
+    svg, pdf, png = (views.save_figure(plot, tmp_path / f"a.{s}") for s in ("svg", "pdf", "png"))
+    assert "<img" not in svg.read_text(encoding="utf-8")
+    assert "&lt;/script&gt;&lt;img src=x" in svg.read_text(encoding="utf-8")
+    assert pdf.read_bytes().startswith(b"%PDF")
+    assert b"/Type3" not in pdf.read_bytes()
+    colours = {colour[:3] for _, colour in Image.open(png).getcolors(10**6)}
+    assert {(0xCC, 0x33, 0x11), (0x8D, 0x94, 0x9C)} <= colours  # failed and diverged
+    with pytest.raises(sl.InputError, match="The choices are: pdf, svg, png"):
+        views.save_figure(plot, tmp_path / "a.docx")
+
+
+def test_all_of_a_cubes_figures_are_saved(study, tmp_path):
+    (saved,) = views.save_figures(study / "phases.zarr", tmp_path / "new", "svg")
+    assert saved == tmp_path / "new/phases-phase.svg"
+    assert "stable spiral" in saved.read_text(encoding="utf-8")

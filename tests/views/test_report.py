@@ -1,0 +1,142 @@
+import html
+import json
+import re
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+import sweeplab as sl
+from sweeplab.errors import StoreError
+from sweeplab.views import report, write_report
+from sweeplab.views.dashboard import Dashboard
+from sweeplab.views.pages import summarise
+
+
+def words(file):
+    page = file.read_text(encoding="utf-8")
+    return html.unescape(
+        re.sub(r"<[^>]+>", " ", page[page.index("<body>") : page.index("</main>")])
+    )
+
+
+def sentences(path):
+    return " ".join(finding.text for finding in summarise(sl.open(path, chunks=None))[1])
+
+
+def test_findings_agree_with_plain_xarray(study):
+    cycling = 100 * float((sl.open(study / "phases.zarr")["phase"] == "limit cycle").mean())
+    assert f"limit cycle in {cycling:.0f}%" in sentences(study / "phases.zarr")
+    kappa = sl.open(study / "fits.zarr")["kappa"].sel(drift_order=2).to_numpy()
+    assert f"runs from {kappa.min():.3g} to {kappa.max():.3g}" in sentences(study / "fits.zarr")
+    toy = sentences(study / "toy.zarr")
+    assert "height runs from 0 to 234, and is greatest at name = plain, x = 3, seed = 2" in toy
+    assert "3 of 36 cells failed" in toy
+
+
+def test_findings_leave_out_cells_that_are_not_done(with_states):
+    found = sentences(with_states("toy", 0, np.s_[:, 3]))
+    assert "height runs from 0 to 224" in found
+    assert "9 of 36 cells are pending" in found
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "region", "expected"),
+    [
+        ("fits", 0, ..., "4 of 4 cells are pending"),
+        ("fits", 0, np.s_[:, 1], "At drift order = 1"),
+        ("runs", 2, ..., "162 of 162 cells failed"),
+        ("phases", 0, np.s_[3:], "108 of 162 cells are pending"),
+    ],
+)
+def test_an_unfinished_or_failed_cube_shows_what_it_has(with_states, name, state, region, expected):
+    path = with_states(name, state, region)
+    assert write_report(path) == path.with_suffix(".html")
+    assert expected in words(path.with_suffix(".html"))
+    assert Dashboard(path).explorer.plot.object is not None
+
+
+def never(x):
+    raise ValueError("no" if x else "never")
+
+
+def odd(x):
+    return {"z": 1j * x, "on": np.datetime64("2020-01-31"), "far": np.inf, "gap": np.nan}
+
+
+@pytest.mark.parametrize(
+    ("analysis", "values", "expected"),
+    [(never, [0, 1], "2 of 2 cells failed"), (odd, [1, 10, 100], "far is ∞"), (odd, 1, "1 cell")],
+)
+def test_cubes_of_one_axis_or_none(analysis, values, expected, quiet_sweep, tmp_path):
+    quiet_sweep(analysis, {"x": values}, path := tmp_path / "a.zarr")
+    assert expected in words(write_report(path))
+    for result in sl.open(path).data_vars:
+        assert Dashboard(path, {"result": result}).explorer.plot.object is not None
+
+
+def test_a_stale_url_keeps_what_still_applies(study):
+    query = {"cube": "toy", "result": "gone", "x": "seed", "y": "seed", "at.x": "9", "at.name": "?"}
+    view = Dashboard(study, query).explorer.controls.view
+    assert (view.result, view.x, view.y, view.at) == ("height", "seed", "name", {"x": 2})
+
+
+def test_a_report_keeps_to_its_size_and_says_what_it_left_out(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_DATA_BYTES", 60_000)
+    file = write_report(study / "toy.zarr", tmp_path / "small.html")
+    assert "Left out to keep this file small" in words(file)
+
+
+def test_a_large_cube_is_sampled_and_says_so(quiet_sweep, tmp_path):
+    @sl.batched
+    def waves(x, y):
+        return {"height": np.sin(x * y)}
+
+    quiet_sweep(waves, {"x": np.arange(600.0), "y": np.arange(600.0)}, tmp_path / "a.zarr")
+    file = write_report(tmp_path / "a.zarr")
+    assert file.stat().st_size < 3_000_000
+    assert "evenly spaced cells of 360,000" in words(file)
+    assert "One in 3 values of x is shown" in words(file)
+
+
+def test_the_code_that_a_cube_names_is_not_imported(study, tmp_path, monkeypatch):
+    path = shutil.copytree(study / "phases.zarr", tmp_path / "a.zarr")
+    root = json.loads((path / "zarr.json").read_text(encoding="utf-8"))
+    root["attributes"]["analysis"] = "named_by_a_cube.run"
+    (path / "zarr.json").write_text(json.dumps(root))
+    (tmp_path / "named_by_a_cube.py").write_text("def run(): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "named_by_a_cube.run" in words(write_report(path))
+    Dashboard(path).explorer.inspect({"kappa": 0, "beta": 0, "gamma": 0})
+    assert "named_by_a_cube" not in sys.modules
+
+
+def test_a_path_that_is_no_cube_gets_a_clear_message(study, tmp_path):
+    with pytest.raises(StoreError, match="There is nothing at"):
+        write_report(tmp_path / "absent")
+    for path in (tmp_path, study / "table.csv"):
+        with pytest.raises(StoreError, match="is not a cube, and holds none"):
+            write_report(path)
+    with pytest.raises(sl.InputError, match="is a folder"):
+        write_report(study, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("about", "message"),
+    [("{", "is damaged"), ('{"tables": [{"name": "t", "file": "../x.csv"}]}', "lies outside")],
+)
+def test_a_study_file_cannot_reach_outside_its_folder(with_states, about, message):
+    folder = with_states("toy", 1).parent
+    (folder / "study.json").write_text(about)
+    with pytest.raises(StoreError, match=message):
+        write_report(folder)
+
+
+def test_a_damaged_chunk_is_explained(with_states):
+    path = with_states("toy", 1)
+    for chunk in (path / "height").glob("c*"):
+        chunk.write_bytes(chunk.read_bytes()[:-1] + b"?")
+    with pytest.raises(StoreError, match="sweeplab repair"):
+        write_report(path)
+    assert Dashboard(path).explorer.plot.object is None
