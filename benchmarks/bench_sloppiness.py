@@ -1,7 +1,7 @@
 """The Hessian against finite differences and JAX, and the costs of phases and stationary laws.
 
-The Hessian's peers are handed their noise and stop at the matrix. Our times include drawing the
-noise, the spectrum and its errors.
+The Hessian's peers are handed their noise and stop at the matrix. Our swept times include drawing
+the noise, the spectrum and its errors.
 """
 
 import math
@@ -82,12 +82,15 @@ def hessians() -> Iterator[Ratio]:
     seeded = per_cell(sl.sloppiness, US | {"seed": range(2048)}) * 1e3
     yield Ratio("The same, a seed per cell", "forward differences in numba", seeded, forward, "ms")
 
-    noise = np.random.default_rng(0).standard_normal((BURN_IN + 10**6, 2))
-    alone = cpu_seconds(lambda: sl.sloppiness(**US, months=10**6)) * 1e3
+    noise = np.random.default_rng(0).standard_normal((2, BURN_IN + 10**6)).T.copy()
+    drawing = cpu_seconds(lambda: np.random.default_rng(0).standard_normal(noise.shape), 7) * 1e3
+    alone = cpu_seconds(lambda: sl.sloppiness(**US, months=10**6), 7) * 1e3
     forward = cpu_seconds(lambda: forward_differences(PEER_CELL, noise)) * 1e3
-    work = "One Hessian of 10⁶ months"
-    yield Ratio(work, "forward differences in numba", alone, forward, "ms")
-    yield Ratio(work, "jax.jacfwd", alone, cpu_seconds(jax_hessians(PEER_CELL, noise)) * 1e3, "ms")
+    by_jacfwd = cpu_seconds(jax_hessians(PEER_CELL, noise), 2) * 1e3
+    work, peer = "One Hessian of 10⁶ months", "forward differences in numba"
+    yield Ratio(f"{work}, both drawing noise", peer, alone, forward + drawing, "ms")
+    yield Ratio(f"{work}, less drawing noise", peer, alone - drawing, forward, "ms", 10)
+    yield Ratio(f"{work}, less drawing noise", "jax.jacfwd", alone - drawing, by_jacfwd, "ms", 20)
 
 
 def phases() -> Iterator[Ratio]:
@@ -114,8 +117,8 @@ def phases() -> Iterator[Ratio]:
 def stationary_laws() -> Iterator[Ratio]:
     grid = {"asset": sl.published("table5")}
     solved = per_cell(sl.stationary_density, grid) * 1e3
-    simulated = per_cell(sl.simulate, grid | {"months": 1e7}, 1) * 1e3
-    yield Ratio("A Table 5 row's stationary law", "simulate, 10⁷ months", solved, simulated, "ms")
+    simulated = per_cell(sl.simulate, grid | {"months": 1e6}, 1) * 1e3
+    yield Ratio("A Table 5 row's stationary law", "simulate, 10⁶ months", solved, simulated, "ms")
 
 
 def run() -> Iterator[Ratio]:

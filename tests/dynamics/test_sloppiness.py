@@ -83,12 +83,11 @@ def test_tangents_equal_complex_step_derivatives(kappa, beta, scheme, seed):
     assert_allclose(found.hessian, complex_step_hessian(theta, lag, dt, 200, seed), atol=1e-9)
 
 
-def test_a_long_run_draws_the_same_noise_in_pieces():
-    theta = np.array([0.027, 0.076, 4.168, 0.2, 0.043, 0.011, 0.0])
-    expected = complex_step_hessian(theta, 1, 1.0, 32_000, 5)
-    assert_allclose(sl.sloppiness(**US, lag=1, months=32_000, seed=5).hessian, expected, atol=1e-10)
-    central = sl.sloppiness(**US, lag=1, months=32_000, seed=5, method="central", nudge=1e-5)
-    assert_allclose(central.hessian, expected, atol=1e-7)
+def test_a_run_too_long_to_hold_draws_the_same_noise_in_pieces():
+    alone = sl.sloppiness(**US, lag=1, months=40_000, seed=5).hessian
+    assert_array_equal(sl.sloppiness(**US, lag=1, months=40_000, seed=range(64)).hessian[5], alone)
+    central = sl.sloppiness(**US, lag=1, months=40_000, seed=5, method="central", nudge=1e-5)
+    assert_allclose(central.hessian, alone, atol=1e-7)
 
 
 def test_continuous_time_meets_the_ornstein_uhlenbeck_hessian():

@@ -53,7 +53,7 @@ def stationary_density(
     ]
     converged = np.array([law is not None for law in laws])
     no_bins = np.full(DENSITY_BINS, np.nan)
-    missing = Law(*[np.nan] * 7, no_bins, no_bins)
+    missing = [no_bins if RESULTS[name].dims else np.nan for name in Law._fields]
     columns = zip(*(law or missing for law in laws), strict=True)
     return {
         **{

@@ -46,7 +46,7 @@ def difference_sums(
         for block, lengths in enumerate(blocks):
             for count in lengths:
                 paths = aligned_zeros(count, WIDTH)
-                _walk(state, next(stream), lag, paths)
+                _walk(state, next(stream).copy(), lag, paths)
                 base, up, down = paths[:, :1], paths[:, 1:8], paths[:, 8:15]
                 jacobian = (up - down) / (2 * nudge) if central else (up - base) / nudge
                 sums.mispricing[cell, block] += base.sum()

@@ -102,7 +102,8 @@ def solve(model: Model, sigma_n: float, sigma_v: float, grid: Grid) -> tuple[Flo
     factors, pivots, _ = lapack.dgbtrf(band.T, grid.bandwidth, grid.bandwidth, overwrite_ab=True)
 
     def invert(vector: Floats) -> Floats:
-        return lapack.dgbtrs(factors, grid.bandwidth, grid.bandwidth, vector, pivots)[0]
+        solved: Floats = lapack.dgbtrs(factors, grid.bandwidth, grid.bandwidth, vector, pivots)[0]
+        return solved
 
     bump = np.outer(1 - (x / grid.width) ** 2, 1 - (z / grid.height) ** 2).ravel() ** 4
     masses = bump

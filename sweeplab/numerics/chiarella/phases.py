@@ -78,7 +78,7 @@ def _cycles(models: Models, points: FixedPoints, is_restored: Bools, lag: int | 
     may_coexist = (points.position > 0) & (models.beta * models.gamma > 1)
     cells = np.flatnonzero(is_restored & (~points.is_stable | may_coexist) & ~is_newborn)
     if cells.size:
-        part = models.take(cells), FixedPoints(*(v[cells] for v in points)), amplitude[cells]
+        part = models.take(cells), FixedPoints._make(v[cells] for v in points), amplitude[cells]
         found = flow_cycles(*part) if lag is None else map_cycles(*part, lag)
         for whole, values in zip(cycles, found, strict=True):
             whole[cells] = values

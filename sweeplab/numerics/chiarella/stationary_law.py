@@ -171,7 +171,9 @@ def _describe(marginal: _Marginal, error: float) -> Law:
     centres = np.linspace(-reach, reach, DENSITY_BINS)
     binned = np.maximum(marginal.mean_density(centres, centres[1] - centres[0]), 0)
     return Law(
-        *marginal.moments,
+        mispricing_std=marginal.moments[0],
+        kurtosis=marginal.moments[1],
+        trend_std=marginal.moments[2],
         modes=sum(2 if index else 1 for index in peaks),
         mode_position=x[top],
         dip=1 - max(density[0], 0) / density[top],
