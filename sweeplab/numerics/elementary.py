@@ -50,6 +50,24 @@ def tanh(x: float) -> float:
 
 
 @inlined
+def exp(x: float) -> float:
+    """The exponential, to 4e-14 of its value, of `x` held within ±300. NaN counts as −300.
+
+    A product of two results is therefore always a normal number.
+    """
+    capped = where(x > 300.0, 300.0, x)
+    y: float = where(capped > -300.0, capped, -300.0)
+    # exp(y) = 2**k exp(r), by the same rounding and the same formula of Padé's as in `tanh`.
+    rounded = y * (1 / _LN2) + _ROUNDER
+    r = y - (rounded - _ROUNDER) * _LN2
+    half_power: float = from_bits(to_bits(rounded) << _FRACTION_BITS)
+    square = r * r
+    even = (30.0 * square + 3360.0) * square + 30240.0
+    odd = ((square + 420.0) * square + 15120.0) * r
+    return 2.0 * half_power * (even + odd) / (even - odd)
+
+
+@inlined
 def log(x: float) -> float:
     """The natural logarithm of a positive, finite, normal number, to 1e-15 of its value."""
     # x = 2**k f with f between √½ and √2, and log f = 2 artanh s.

@@ -34,6 +34,16 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def lane_kernel(function: F) -> F:
+    """A kernel that allocates nothing, and so need not count references to its arrays.
+
+    Each count is a call, and a call moves every vector out of its register.
+    """
+    compiled: Any = kernel(function)
+    compiled.targetoptions["_nrt"] = False
+    return cast(F, compiled)
+
+
 def inlined(function: F) -> F:
     """Compile a helper into its callers, so that their loops can use vector lanes."""
     return cast(F, numba.njit(forceinline=True, **OPTIONS)(function))

@@ -8,7 +8,7 @@ the widest vectors, and have no scalar remainder that might round differently.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from sweeplab.numerics.jit import F, kernel
+from sweeplab.numerics.jit import lane_kernel as lane_kernel
 
 WIDTH = 16
 
@@ -35,16 +35,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.element).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
-
-
-def lane_kernel(function: F) -> F:
-    """A kernel that allocates nothing, and so need not count references to its arrays.
-
-    Each count is a call, and a call moves every vector out of its register.
-    """
-    compiled: Any = kernel(function)
-    compiled.targetoptions["_nrt"] = False
-    return cast(F, compiled)
 
 
 def aligned_zeros(*shape: int) -> NDArray[np.float64]:

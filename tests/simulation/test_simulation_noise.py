@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from sweeplab.numerics.brownian import brownian, draw_chunk
-from sweeplab.numerics.elementary import log, tanh
+from sweeplab.numerics.elementary import exp, log, tanh
 from sweeplab.numerics.lanes import WIDTH
 from sweeplab.numerics.noise import normal_pairs, random_words
 
@@ -22,6 +22,11 @@ def test_tanh_matches_the_c_library():
 @given(st.floats(1e-300, 1e300) | st.floats(0.5, 2))
 def test_log_matches_the_c_library(x):
     assert log(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
+
+
+def test_exp_matches_the_c_library_within_its_bounds():
+    points = np.r_[np.linspace(-310, 310, 5001), np.linspace(-1, 1, 501), math.inf, -math.inf]
+    assert_allclose([exp(x) for x in points], np.exp(points.clip(-300, 300)), rtol=4e-14)
 
 
 def test_philox_gives_its_published_answers():

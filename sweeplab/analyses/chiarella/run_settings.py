@@ -1,12 +1,13 @@
 """What `simulate` and `trajectory` share: their checks, and the way into the numerics."""
 
-import itertools
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import require
+from sweeplab.analyses.flags import FLAGS
+from sweeplab.analyses.flags import join_flags as join_flags
 from sweeplab.contract import Result
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.chiarella.scales import Cells, Floats
@@ -17,7 +18,7 @@ PARAMETERS = "kappa", "kappa3", "beta", "gamma", "alpha", "sigma_n", "noise_rati
 STEP_RESULTS = {
     "time_step": Result("The step that was taken", "months"),
     "coarse_step": Result("The given dt may bias the spread by more than 1%"),
-    "flags": Result("Caveats"),
+    "flags": FLAGS,
 }
 
 
@@ -65,9 +66,3 @@ def require_few_steps(cells: Cells, months: Floats, steps: Floats) -> None:
             f"and the limit is {MOST_STEPS:.0g}. Check that its rates are per month, "
             "or choose fewer months or a longer dt."
         )
-
-
-def join_flags(raised: dict[str, NDArray[np.bool_]]) -> NDArray[np.str_]:
-    """Each cell's phrases, given which cells each phrase applies to."""
-    cells = zip(*(column.tolist() for column in raised.values()), strict=True)
-    return np.array(["; ".join(itertools.compress(raised, cell)) for cell in cells])

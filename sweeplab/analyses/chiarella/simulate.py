@@ -19,9 +19,9 @@ from sweeplab.analyses.chiarella.run_settings import (
     check_dt,
     check_months,
     check_scheme,
-    join_flags,
     require_few_steps,
 )
+from sweeplab.analyses.flags import join_flags
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.chiarella.long_runs import choose_burn_in
 from sweeplab.numerics.chiarella.scales import LEAST_NOISE, estimate_scales

@@ -19,10 +19,10 @@ from sweeplab.analyses.chiarella.run_settings import (
     check_dt,
     check_months,
     check_scheme,
-    join_flags,
     require_duration,
     require_few_steps,
 )
+from sweeplab.analyses.flags import join_flags
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval

@@ -8,16 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sweeplab.analyses.chiarella.checks import check_noise_ratio, check_seed, require
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.contestants import CONTESTANTS, Settings, Window, nesting
-from sweeplab.analyses.switching.sample import (
-    FEWEST_MONTHS,
-    FLAGS,
-    SAMPLE_RESULTS,
-    Sample,
-    join_flags,
-    span,
-)
+from sweeplab.analyses.switching.sample import FEWEST_MONTHS, SAMPLE_RESULTS, Sample, span
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.drift import highest_order

@@ -5,15 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
-from sweeplab.analyses.switching.sample import (
-    FLAGS,
-    SAMPLE_RESULTS,
-    TIME,
-    Sample,
-    autocorrelation,
-    join_flags,
-)
+from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, TIME, Sample, autocorrelation
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.switching.hamilton import Floats
 

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.analyses.chiarella.checks import check_seed
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
-from sweeplab.analyses.switching.sample import FLAGS, SAMPLE_RESULTS, TIME, Sample, join_flags
+from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, TIME, Sample
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.switching.regimes import LAGS, ORDERINGS, Form
 from sweeplab.numerics.switching.regression import most_credible

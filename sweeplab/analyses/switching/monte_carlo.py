@@ -8,9 +8,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import check_seed, require
+from sweeplab.analyses.flags import join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.markov import ENDINGS, PARAMETERS, ending_flags
-from sweeplab.analyses.switching.sample import FEWEST_MONTHS, join_flags
+from sweeplab.analyses.switching.sample import FEWEST_MONTHS
 from sweeplab.analyses.switching.state_space import ESTIMATES
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError, unknown_name

@@ -1,6 +1,5 @@
 """Prices, and perhaps dividends, as the aligned monthly arrays that the models need."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ FEWEST_MONTHS = 24
 STALE_SHARE = 0.1
 
 TIME = Result("month end", "", ("time",))
-FLAGS = Result("caveats", "")
 SAMPLE_RESULTS = {
     "first_month": Result("first month used", ""),
     "last_month": Result("last month used", ""),
@@ -27,10 +25,6 @@ SAMPLE_RESULTS = {
     "stale": Result("prices often stand still"),
     "looks_averaged": Result("returns are autocorrelated, as those of month averages are"),
 }
-
-
-def join_flags(flags: Mapping[str, Any]) -> str:
-    return "; ".join(phrase for phrase, raised in flags.items() if raised)
 
 
 def autocorrelation(series: Floats) -> float:

@@ -7,16 +7,11 @@ import pandas as pd
 import scipy.special
 
 from sweeplab.analyses.chiarella.checks import check_seed, require
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
 from sweeplab.analyses.switching.fundamental import GORDON_RESULTS, gordon_results
-from sweeplab.analyses.switching.sample import (
-    FLAGS,
-    SAMPLE_RESULTS,
-    Sample,
-    autocorrelation,
-    join_flags,
-)
+from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, Sample, autocorrelation
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.switching import linear

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sweeplab.numerics.brownian import Brownian, draw_chunk, increments
 from sweeplab.numerics.chiarella.model import trend_demand, value_demand
 from sweeplab.numerics.elementary import to_bits
-from sweeplab.numerics.jit import inlined
-from sweeplab.numerics.lanes import WIDTH, any_lane, lane_kernel, load, store, where
+from sweeplab.numerics.jit import inlined, lane_kernel
+from sweeplab.numerics.lanes import WIDTH, any_lane, load, store, where
 
 State = NDArray[np.float64]  # [row, lane]
 

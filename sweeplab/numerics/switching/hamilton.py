@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.elementary import from_bits, tanh, to_bits
-from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.elementary import exp
+from sweeplab.numerics.jit import kernel
 
 Floats = NDArray[np.float64]
 
@@ -23,15 +23,6 @@ TOLERANCE = 1e-10  # on the gain in log-likelihood from one EM step
 
 # How the variances are tied to each other.
 UNORDERED, SECOND_LARGER, FIRST_LARGER, COMMON = 0, 1, 2, 3
-
-
-@inlined
-def _exp(x: float) -> float:
-    """2ᵏ exp(2r), the second factor from tanh r, which unlike `math.exp` fills vector lanes."""
-    k = np.floor(x / math.log(2) + 0.5)
-    half = tanh(0.5 * (x - k * math.log(2)))
-    power: float = from_bits(to_bits(k + (2.0**52 + 1023)) << np.uint64(52))
-    return power * (1 + half) / (1 - half)
 
 
 @kernel
@@ -60,7 +51,7 @@ def hamilton_filter(theta: Floats, y: Floats, x: Floats, work: Floats) -> float:
     for t in range(y.size):
         log0 = level0 - rate0 * work[RESIDUAL, t] ** 2
         log1 = level1 - rate1 * work[RESIDUAL + 1, t] ** 2
-        smaller = _exp(-min(abs(log0 - log1), 300.0))
+        smaller = exp(-abs(log0 - log1))
         work[GAIN, t] = 1.0 if log0 > log1 else smaller
         work[GAIN + 1, t] = smaller if log0 > log1 else 1.0
         work[FILTERED, t] = max(log0, log1)
