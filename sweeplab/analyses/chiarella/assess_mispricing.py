@@ -71,7 +71,7 @@ RESULTS = {
 }
 
 
-@analysis(RESULTS, checks=[*inputs.OPTION_CHECKS, check_single_seed])
+@analysis(RESULTS, checks=[*inputs.CHECKS, check_single_seed])
 def assess_mispricing(
     fit: xr.Dataset | None = None,
     *,

@@ -15,7 +15,7 @@ from sweeplab.numerics.calibration.records import Array, Observed, Parameters
 
 METHODS = ("filter", "copula", "silverman")
 _SERIES = ("log_price", "mispricing_filtered", "mispricing_smoothed", "trend")
-_OPTIONAL = {
+_OPTIONAL: dict[str, Any] = {
     "alpha_estimate": math.nan,
     "gamma_estimate": math.nan,
     "log_likelihood": math.nan,
@@ -77,10 +77,7 @@ def as_calibration(fit: xr.Dataset | None, given: dict[str, Any]) -> Calibration
     fields = _OPTIONAL | _results_of(fit)
     fields |= {name: given[name] for name in Calibration._fields if given[name] is not None}
     if missing := [name for name in Calibration._fields if name not in fields]:
-        raise InputError(
-            f"assess_mispricing needs a calibration's {', '.join(missing)}. Pass the result of "
-            "calibrate() as the first argument, or its cube as inputs= of a sweep."
-        )
+        raise _lacks(", ".join(missing))
     for name in _SERIES:
         fields[name] = as_sample(fields[name], name)
     if len(lengths := {fields[name].size for name in _SERIES}) > 1:
@@ -123,6 +120,18 @@ def _results_of(fit: xr.Dataset | None) -> dict[str, Any]:
     return results
 
 
+def _lacks(names: str) -> InputError:
+    return InputError(
+        f"assess_mispricing needs a calibration's {names}. Pass the result of calibrate() as the "
+        "first argument, or its cube as inputs= of a sweep."
+    )
+
+
+def check_given(fit: xr.Dataset | None, log_price: object) -> None:
+    if fit is None and log_price is None:
+        raise _lacks("log_price and other results")
+
+
 def check_method(method: str) -> None:
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
@@ -148,4 +157,4 @@ def check_level(level: float, resamples: int) -> None:
         )
 
 
-OPTION_CHECKS = (check_method, check_matching, check_continuous, check_level)
+CHECKS = (check_given, check_method, check_matching, check_continuous, check_level)

@@ -69,4 +69,4 @@ def nearest_unimodal(fit: Fit, family: Family, seed: int) -> Array | None:
 
 def _mispricings(fit: Fit) -> Array:
     values = fit.values()
-    return fit.series.prices - np.array([values.filtered, values.smoothed])
+    return np.array([fit.series.prices - values.filtered, fit.series.prices - values.smoothed])

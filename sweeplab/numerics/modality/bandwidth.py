@@ -75,8 +75,10 @@ def count_peaks(counts: Floats, taps: Floats, first: int, last: int) -> int:
             slope[i] += tap * (ahead[i] - behind[i])
     peaks, rising = 0, False
     for value in slope:
-        peaks += rising and value < 0
-        rising = value > 0 or (rising and value == 0)
+        if value > 0:
+            rising = True
+        elif value < 0 and rising:
+            peaks, rising = peaks + 1, False
     return peaks
 
 
