@@ -110,7 +110,7 @@ def estimate_layers(
     doubtful = np.array([cubes.is_doubtful(text, name) for text in flags])
     order = 1 if upright else -1
     low, high = (places, values - 1.96 * errors)[::order], (places, values + 1.96 * errors)[::order]
-    layers = [marks.whiskers(*low, *high, width=1.2)]
+    layers = [marks.whiskers(low[0], low[1], high[0], high[1], width=1.2)]
     for label, chosen, fill in (("estimate", ~doubtful, None), ("flagged", doubtful, "white")):
         if (chosen := chosen & np.isfinite(values)).any():
             tips = {

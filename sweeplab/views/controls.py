@@ -33,6 +33,7 @@ class Controls:
         self, cube: xr.Dataset, query: Mapping[str, str], changed: Callable[[], None]
     ) -> None:
         self.cube, self.query, self._changed = cube, dict(query), changed
+        self.view: View
         self._labels: dict[str, list[str]] = {}
         self.layout = pn.Column(**_COMPACT)
         self._rebuild()

@@ -41,7 +41,7 @@ def phase_portrait(
     if path is None:
         starts = np.array([reach, -reach, well + 0.03 * reach, -well - 0.03 * reach])
         months = 60 if found["phase"] == "runaway" else _MONTHS
-        settings = {
+        settings: dict[str, Any] = {
             "sigma_n": 0,
             "noise_ratio": 1,
             "lag": lag,

@@ -1,6 +1,7 @@
 """The results of `sensitivity` and `refine`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -54,7 +55,10 @@ def sensitivity_indices(found: xr.Dataset, outputs: Sequence[str] | None = None)
                 marks.dots(one[name], rows, label, colour, fill=fill, tips=tips),
             ]
         x = "share of the variance" if index == "total_order" else "effect of crossing the range"
-        options = row_options(names) | {"height": 110 + 30 * min(len(names), 40), "padding": 0.05}
+        options: dict[str, Any] = row_options(names) | {
+            "height": 110 + 30 * min(len(names), 40),
+            "padding": 0.05,
+        }
         title = output if one["converged"] else f"{output} (not converged)"
         charts.append(marks.chart(layers, title, x, **options))
     return marks.panels(charts or [marks.chart([], "No output has indices")])

@@ -9,7 +9,7 @@ import pandas as pd
 import panel as pn
 import xarray as xr
 from bokeh.events import Tap
-from bokeh.models import BoxAnnotation
+from bokeh.models.annotations.geometry import BoxAnnotation
 
 from sweeplab.errors import SweeplabError
 from sweeplab.store.layout import DONE, FAILED, PENDING
@@ -99,7 +99,7 @@ class Explorer:
     def _plot(self, piece: Slice) -> phases.Drawn:
         lines = self.controls.as_lines
         if phases.is_model_cube(self.cube) and piece.view.y and general.is_map(piece, lines):
-            size = {"width": 760, "height": _HEIGHT}
+            size: dict[str, Any] = {"width": 760, "height": _HEIGHT}
             return phases.annotated(piece, self._others, self._assets, **size)
         too_many = lines and piece.view.y and len(piece.values) > marks.MOST_LINES
         notes = [f"Over {marks.MOST_LINES} lines are drawn as a map."] if too_many else []

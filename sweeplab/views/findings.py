@@ -54,9 +54,9 @@ def done(data: xr.Dataset, name: str) -> NDArray[Any]:
     """A scalar result's values in the cells that are done."""
     values = data.variables[cubes.stored_name(data, name)].compute()
     if "status" not in data:
-        return np.ravel(values)
+        return np.asarray(values).ravel()
     status = data.variables["status"]
-    return np.asarray(values.set_dims(status.sizes))[np.asarray(status) == DONE]
+    return np.extract(np.asarray(status) == DONE, np.asarray(values.set_dims(status.sizes)))
 
 
 def cell_name(data: xr.Dataset, rank: int, without: list[Any] | None = None) -> str:

@@ -6,7 +6,7 @@ A cube is recognised by the results that it holds, so a user's wrapper of an ana
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -80,7 +80,7 @@ def _model_maps(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> Iterator[F
         if part.view.y is None or (len(part.values) <= _FEW_LINES and not is_phase):
             yield _map(cube, result)
             continue
-        size = {"width": 900, "height": 520} if is_phase else {}
+        size: dict[str, Any] = {"width": 900, "height": 520} if is_phase else {}
         assets = calibrated_assets(study) if is_phase else None
         plot, notes = phases.annotated(part, others, assets, **size)
         title = "Phase diagram" if is_phase else long_name(cube, result)

@@ -81,7 +81,7 @@ def _model_charts(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[list[
     model: dict[str, Any] = {name: cubes.setting(cell, name) for name in DRIFT}
     model["lag"] = int(lag) if isinstance(lag, float) else lag
     noise, is_own = _noise(cell, others)
-    noisy = model | noise
+    noisy: dict[str, Any] = model | noise
     assumed = " and ".join(f"{symbol(xr.Dataset(), n)} = {shown(v)}" for n, v in noise.items())
     notes = [] if is_own else [f"The path, density and spectrum assume {assumed}."]
     views: dict[str, Callable[[], Plot]] = {

@@ -57,7 +57,8 @@ class Scale:
         tolerance = 0.2 if axis.dtype.kind == "M" else 1e-6  # months differ in length
         self.is_even = self.is_ordered and np.allclose(steps, steps.mean(), rtol=tolerance, atol=0)
         self.values = values
-        self.start, self.step = (values[0], steps.mean()) if self.is_even else (0.0, 1.0)
+        self.start = float(values[0]) if self.is_even else 0.0
+        self.step = float(steps.mean()) if self.is_even else 1.0
         self.positions = self.start + self.step * np.arange(len(self.names))
         self.limits = self.start - self.step / 2, self.positions[-1] + self.step / 2
 
@@ -66,7 +67,7 @@ class Scale:
         numbers = marks.floats(values)
         if self.is_even or not self.is_ordered:
             return numbers if self.is_even else numbers * np.nan
-        return np.interp(numbers, self.values, self.positions, left=np.nan, right=np.nan)
+        return marks.floats(np.interp(numbers, self.values, self.positions, np.nan, np.nan))
 
     def index(self, position: float) -> int | None:
         index = round((position - self.start) / self.step)
@@ -83,7 +84,7 @@ class Scale:
         return options
 
     def formatter(self) -> Any:
-        arguments = {"names": self.names, "start": float(self.start), "step": float(self.step)}
+        arguments = {"names": self.names, "start": self.start, "step": self.step}
         return CustomJSHover(code=_LABEL_AT, args=arguments)
 
 

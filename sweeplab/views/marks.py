@@ -9,6 +9,8 @@ from typing import Any
 import holoviews as hv
 import holoviews.plotting.bokeh  # registers the options
 import numpy as np
+from bokeh.document import Document
+from bokeh.io.doc import patch_curdoc
 from bokeh.models import HoverTool
 from numpy.typing import ArrayLike, NDArray
 
@@ -219,7 +221,9 @@ def charts_of(plot: Plot) -> list[Plot]:
 
 def to_bokeh(chart: Plot) -> Any:
     """A figure that takes the width of whatever holds it."""
-    figure = hv.Store.renderers["bokeh"].get_plot(chart).state
+    # HoloViews ties each plot to the current document, where a session's would pile up.
+    with patch_curdoc(scratch := Document()):
+        figure = hv.Store.renderers["bokeh"].get_plot(chart, doc=scratch).state
     figure.update(sizing_mode="stretch_width", width=None)
     return figure
 

@@ -201,7 +201,7 @@ def _paths(data: xr.Dataset) -> Findings:
 @finds("decades", "eigenvector")
 def _sloppiness(data: xr.Dataset) -> Findings:
     yield Finding(f"The number of decades that the spectrum spans {span(done(data, 'decades'))}.")
-    weights = np.abs(data["eigenvector"].isel(mode=0, drop=True).compute())
+    weights = abs(data["eigenvector"].isel(mode=0, drop=True).compute())
     if (known := weights.notnull().any("parameter").to_numpy()).any():
         names = np.array([symbol(xr.Dataset(), name) for name in data["parameter"].to_numpy()])
         leading = names[weights.fillna(0).to_numpy().argmax(axis=-1)[known]]

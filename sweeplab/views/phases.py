@@ -148,11 +148,13 @@ def _asset_layers(
     dims = part.view.shown[::-1]
     if len(dims) < 2 or not set(dims) <= set(assets.columns) & {*DRIFT, *NOISE}:
         return [], {}, []
-    assets, own = assets.head(_MOST_ASSETS), assets.head(_MOST_ASSETS)
+    crowded = [f"The first {_MOST_ASSETS} are drawn."] * (len(assets) > _MOST_ASSETS)
+    assets = own = assets.head(_MOST_ASSETS)
     where = f" ({assets.attrs['selection']})" if assets.attrs.get("selection") else ""
     notes = [
         f"Points are estimates{where}, hollow where they carry a caveat. The colours are those of "
-        "this slice's other parameters, and not of each asset's own."
+        "this slice's other parameters, and not of each asset's own.",
+        *crowded,
     ]
     # Stability turns on the product βγ, which is also what the data identify.
     for drawn, held in (("beta", "gamma"), ("gamma", "beta")):
@@ -180,10 +182,9 @@ def _asset_layers(
                 **{symbol(part.region, n): map(shown, rows[n]) for n in DRIFT},
             }
             tips["caveats"] = rows["flags"]
-            layers.append(
-                marks.dots(*spots[chosen].T, label, marks.INK, fill=fill, size=6, tips=tips)
-            )
-    layers.append(marks.texts(*places.T, names))
+            across, up = spots[chosen].T
+            layers.append(marks.dots(across, up, label, marks.INK, fill=fill, size=6, tips=tips))
+    layers.append(marks.texts(places[:, 0], places[:, 1], names))
     return layers, {"xlim": (low[0], high[0]), "ylim": (low[1], high[1])}, notes
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import xarray as xr
+from bokeh.document import Document
 from bokeh.embed import components
 from bokeh.resources import Resources
 
@@ -15,8 +16,7 @@ from sweeplab.views.gallery import Figure, figures_of
 from sweeplab.views.pages import render, summarise
 from sweeplab.views.sources import PathLike, Study, Table, explaining_damage, find_study
 
-MOST_BYTES = 20_000_000
-_DATA_BYTES = 14_000_000  # the rest is for BokehJS, the tables and the plots' own descriptions
+_DATA_BYTES = 14_000_000  # of a file's 20 MB; the rest is for BokehJS and the tables
 _CHART_BYTES = 25_000
 
 
@@ -43,6 +43,10 @@ def write_report(path: PathLike, output: PathLike | None = None) -> Path:
         sections = [_section(name, opened) for name in opened]
         figures, left_out = _rendered(sections)
     models = [chart for figure in figures for chart in figure["charts"]]
+    document = Document()
+    with document.models.freeze():  # otherwise each new root walks all the earlier ones
+        for model in models:
+            document.add_root(model)
     script, divs = components(models) if models else ("", [])
     holders = iter(divs)
     for figure in figures:

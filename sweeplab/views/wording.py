@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 import xarray as xr
@@ -112,13 +112,13 @@ def listed(items: Sequence[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def count(number: int, noun: str) -> str:
+def count(number: int | np.integer[Any], noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def share(part: float, whole: float) -> str:
+def share(part: SupportsFloat, whole: SupportsFloat) -> str:
     """A percentage that never rounds a few cells to none, or nearly all to all."""
-    percent = 100 * part / whole
+    percent = 100 * float(part) / float(whole)
     return (
         "under 1%" if 0 < percent < 1 else "over 99%" if 99 < percent < 100 else f"{percent:.0f}%"
     )

@@ -131,8 +131,17 @@ def check_figures(cube, expected):
 
 @pytest.mark.parametrize(
     "name",
-    "trajectory sloppiness null_test calibrate_rolling excess_volatility refit fit_state_space "
-    "fit_switching compare_forecasts".split(),
+    [
+        "trajectory",
+        "sloppiness",
+        "null_test",
+        "calibrate_rolling",
+        "excess_volatility",
+        "refit",
+        "fit_state_space",
+        "fit_switching",
+        "compare_forecasts",
+    ],
 )
 def test_each_analysis_has_its_figures_and_findings(name, quiet_sweep):
     grid, expected = _grids()[name]

@@ -1,8 +1,10 @@
+import gc
 import html
 import json
 import re
 import shutil
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -80,6 +82,14 @@ def test_a_stale_url_keeps_what_still_applies(study):
     query = {"cube": "toy", "result": "gone", "x": "seed", "y": "seed", "at.x": "9", "at.name": "?"}
     view = Dashboard(study, query).explorer.controls.view
     assert (view.result, view.x, view.y, view.at) == ("height", "seed", "name", {"x": 2})
+
+
+def test_a_replaced_plot_is_freed(study):
+    explorer = Dashboard(study / "toy.zarr").explorer
+    first = weakref.ref(explorer.plot.object)
+    explorer.draw()
+    gc.collect()
+    assert first() is None
 
 
 def test_a_report_keeps_to_its_size_and_says_what_it_left_out(study, tmp_path, monkeypatch):
