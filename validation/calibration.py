@@ -36,13 +36,19 @@ def walks(rng: np.random.Generator, fat: bool = False, clustered: bool = False) 
     return (0.004 + SIGMA * shocks).cumsum(axis=1)
 
 
-def month_averages(rng: np.random.Generator, month_ends: np.ndarray) -> np.ndarray:
-    """Averages of daily prices on a Brownian bridge between each pair of month ends."""
+def month_averages(
+    rng: np.random.Generator, month_ends: np.ndarray, steady: bool = True
+) -> np.ndarray:
+    """Averages of daily prices on a Brownian bridge between each pair of month ends.
+
+    Unless volatility is `steady`, each bridge is as volatile as its own month. Otherwise it would
+    swamp the calm months, and the daily prices would revert.
+    """
     shares = np.arange(1, DAYS + 1) / DAYS
     weights = shares - shares.mean()  # of each day's shock in the bridge's mean
-    bridge = SIGMA * np.sqrt(weights @ weights / DAYS) * rng.standard_normal(month_ends.shape)
+    bridge = np.sqrt(weights @ weights / DAYS) * rng.standard_normal(month_ends.shape)
     returns = np.diff(month_ends, prepend=month_ends[..., :1])
-    return month_ends - (1 - shares.mean()) * returns + bridge
+    return month_ends - (1 - shares.mean()) * returns + (SIGMA if steady else abs(returns)) * bridge
 
 
 def model_paths(
@@ -93,7 +99,7 @@ def null_table() -> Iterator[tuple[str, ...]]:
         ("Walk, month averages", averaged, {}),
         ("Walk, fat tails", walks(rng, fat=True), {}),
         ("Walk, clustered volatility", walks(rng, clustered=True), {}),
-        ("Walk, all three", month_averages(rng, walks(rng, True, True)), few),
+        ("Walk, all three", month_averages(rng, walks(rng, True, True), steady=False), few),
         ("Walk, month averages", averaged, few | {"lag": 0}),
         ("Walk, month ends", walks(rng), few | {"alpha": None}),
         ("κ=0.15, βγ=0.6", model_paths(rng, **both), {}),
