@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from sweeplab.contract import Check, check_arguments, spec_of
 from sweeplab.engine.entries import defaults_of
@@ -15,7 +16,7 @@ from sweeplab.errors import InputError
 from sweeplab.store.kinds import Array
 
 _CHECKED_AT_ONCE = 2**18
-_MUTABLE = (np.ndarray, pd.Series, pd.DataFrame, list, dict, set)
+_MUTABLE = (np.ndarray, pd.Series, pd.DataFrame, xr.DataArray, xr.Dataset, list, dict, set)
 
 
 class Caller:
@@ -96,7 +97,7 @@ class Caller:
         arguments = next(self.singles(members[:1]))
         for name, column in self.columns.items():
             if axis in column.dims and name != self.grid.group_by:
-                values = map(_protected, self._values(column, members).tolist())
+                values = self._values(column, members).tolist()
                 arguments[name] = dict(zip(labels, values, strict=True))
         return arguments, axis, labels
 
@@ -134,6 +135,12 @@ def _protected(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         value = value.view()
         value.flags.writeable = False
+    elif isinstance(value, xr.DataArray):
+        value = value.copy(deep=False, data=_protected(value.data))
+    elif isinstance(value, xr.Dataset):
+        value = value.copy(deep=False, data={n: _protected(v.data) for n, v in value.items()})
+    elif type(value) is dict:
+        value = {key: _protected(item) for key, item in value.items()}
     elif isinstance(value, _MUTABLE):
-        value = copy.deepcopy(value) if isinstance(value, list | set) else value.copy()
+        value = copy.deepcopy(value)
     return value

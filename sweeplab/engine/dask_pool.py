@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import io
 import pickle
 import queue
 import sys
 import threading
 import types
 import uuid
+from collections.abc import Iterator
 from typing import Any, Self
 
 import cloudpickle
@@ -22,6 +24,20 @@ from sweeplab.store.location import Location
 _KEPT = "Finished cells are kept; run the same sweep again to go on."
 
 
+def _cached(function: Any, options: dict[str, Any]) -> Any:
+    return functools.lru_cache(**options)(function)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A cached function goes by name alone, which finds an edited file, or no script at all."""
+
+    def reducer_override(self, value: Any) -> Any:
+        is_cached = isinstance(value, functools._lru_cache_wrapper)
+        if is_cached and value.__module__ in cloudpickle.list_registry_pickle_by_value():
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
 def pack(job: Job, code: Fingerprint, location: Location) -> bytes:
     """Pickle a job with the user's own modules whole, so that workers run the code we hashed.
 
@@ -32,7 +48,7 @@ def pack(job: Job, code: Fingerprint, location: Location) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        payload = cloudpickle.dumps(job)
+        _Pickler(buffer := io.BytesIO()).dump(job)
     except Exception as error:
         raise InputError(
             f"The analysis or its arguments cannot be sent to workers: {error}. "
@@ -43,7 +59,12 @@ def pack(job: Job, code: Fingerprint, location: Location) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
     imported = {name: code.parts[name] for name in code.imported}
     return pickle.dumps(
-        (versions(), imported, payload, functools.partial(type(location), location.address))
+        (
+            versions(),
+            imported,
+            buffer.getvalue(),
+            functools.partial(type(location), location.address),
+        )
     )
 
 
@@ -93,6 +114,16 @@ def _carrier(parcel: bytes) -> WorkerPlugin:
     return carrier
 
 
+@contextlib.contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except SweeplabError:
+        raise
+    except Exception as error:
+        raise ClusterError(f"The cluster cannot run this sweep: {error!r}. {_KEPT}") from error
+
+
 class DaskPool:
     def __init__(self, client: Client, parcel: bytes) -> None:
         self._client, self._parcel = client, parcel
@@ -104,9 +135,10 @@ class DaskPool:
     def __enter__(self) -> Self:
         # A copy that belongs to no module is pickled whole, and runs where sweeplab is missing.
         ask = types.FunctionType(versions.__code__, {}, argdefs=versions.__defaults__)
-        for worker, found in self._client.run(ask).items():
-            _require_versions(versions(), found, worker)
-        self._client.register_plugin(_carrier(self._parcel), name=self._name)
+        with _explaining_errors():
+            for worker, found in self._client.run(ask).items():
+                _require_versions(versions(), found, worker)
+            self._client.register_plugin(_carrier(self._parcel), name=self._name)
         self._count_slots()
         return self
 
@@ -127,9 +159,9 @@ class DaskPool:
 
     def submit(self, ticket: Any, task: Task) -> None:
         payload = pickle.dumps(task, protocol=5)
-        future = self._client.submit(
-            run_block, self._name, payload, key=f"block-{uuid.uuid4().hex}"
-        )
+        with _explaining_errors():
+            key = f"block-{uuid.uuid4().hex}"
+            future = self._client.submit(run_block, self._name, payload, key=key)
         self._tickets[future] = ticket
         future.add_done_callback(self._ended.put)
 
@@ -148,12 +180,8 @@ class DaskPool:
             return []
         ticket = self._tickets.pop(future)
         try:
-            return [(ticket, pickle.loads(future.result()))]
-        except KilledWorker:
+            with _explaining_errors(), contextlib.suppress(KilledWorker):
+                return [(ticket, pickle.loads(future.result()))]
             return [(ticket, None)]
-        except SweeplabError:
-            raise
-        except Exception as error:
-            raise ClusterError(f"A worker cannot run this sweep: {error!r}. {_KEPT}") from error
         finally:
             future.release()

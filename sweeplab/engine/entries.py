@@ -14,8 +14,8 @@ from sweeplab.engine.grid import Axis, Column, Grid
 from sweeplab.engine.inputs import grid_from_inputs
 from sweeplab.engine.labels import make_labels
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.store.kinds import Array, as_arguments, is_missing, kind_of, objects
-from sweeplab.store.layout import RESERVED
+from sweeplab.store.kinds import REAL, Array, as_arguments, is_missing, kind_of, objects
+from sweeplab.store.layout import INPUT_DATE, RESERVED
 
 MAX_CELLS = 10**9
 MAX_AXIS = 10**7
@@ -77,10 +77,7 @@ def build_grid(
         elif isinstance(entry, Cases):
             _add_cases(grid, name, entry, defaults)
         else:
-            labels, kind = make_labels(name, _items(entry))
-            grid.axes[name] = Axis(np.sort(labels), kind)
-            values = as_arguments(grid.axes[name].labels, kind, missing=None)
-            grid.columns[name] = Column((name,), values)
+            _add_axis(grid, name, _items(entry))
 
     passed = {*grid.fixed, *(name for name, column in grid.columns.items() if column.passed)}
     if missing := [
@@ -125,13 +122,26 @@ def _refuse_too_many(entries: Mapping[str, Any], inherited: int) -> None:
 
 def _check_names(names: list[str]) -> None:
     for name in names:
-        if not (isinstance(name, str) and name.isidentifier()) or name in RESERVED:
+        if not (isinstance(name, str) and name.isidentifier()) or name in (*RESERVED, INPUT_DATE):
             raise InputError(
                 f"{name!r} cannot name an axis or a field. Use a Python name other than "
-                f"{' and '.join(RESERVED)}."
+                f"{', '.join(RESERVED)} and {INPUT_DATE}."
             )
         if names.count(name) > 1:
             raise InputError(f"The grid sets {name!r} twice. Keep one of the two.")
+
+
+def _add_axis(grid: Grid, name: str, items: list[Any]) -> None:
+    labels, kind = make_labels(name, items)
+    order = np.argsort(labels)
+    grid.axes[name] = Axis(labels[order], kind)
+    if kind in REAL:
+        values = as_arguments(labels, kind, missing=None)
+    elif kind == "date":  # not from the labels, which have no time zone
+        values = objects([None if item is None else pd.Timestamp(item) for item in items])
+    else:  # not from the labels, which cannot tell "7" from 7
+        values = objects([str(item) if isinstance(item, np.str_) else item for item in items])
+    grid.columns[name] = Column((name,), values[order])
 
 
 def _add_cases(grid: Grid, name: str, cases: Cases, defaults: Mapping[str, Any]) -> None:
@@ -149,10 +159,10 @@ def _add_cases(grid: Grid, name: str, cases: Cases, defaults: Mapping[str, Any])
                 raise InputError(f"Case {given[order[i]]!r} lacks {field!r}, which others set.")
             if default is None and is_missing(value):  # a DataFrame turns None into NaN
                 values[i] = None
-        grid.columns[field] = Column((name,), _narrowed(values), passed)
+        grid.columns[field] = Column((name,), narrowed(values), passed)
 
 
-def _narrowed(items: list[Any]) -> Array:
+def narrowed(items: list[Any]) -> Array:
     """A numeric array where the items are all numbers, so that batches can take them."""
     values = objects(items)
     if kind_of(values) in ("float", "integer") and not any(x is None or x is pd.NA for x in items):

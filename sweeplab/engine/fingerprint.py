@@ -1,15 +1,12 @@
-"""Fingerprints of code and data, which tell whether two sweeps compute the same thing.
-
-Code is read as bytecode, because that is what runs: a source file may have been edited since, and
-a notebook cell has none. Comments, docstrings and line numbers leave no trace in it.
-"""
+"""Fingerprints of code and data, which tell whether two sweeps compute the same thing."""
 
 import contextlib
-import dis
 import functools
 import hashlib
-import importlib
 import importlib.util
+import inspect
+import itertools
+import random
 import site
 import sys
 import sysconfig
@@ -23,9 +20,13 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.contract import spec_of
+from sweeplab.engine.bytecode import Body
+from sweeplab.engine.versions import LIBRARIES
 
 _ABSENT = object()
-_NO_EFFECT = {"NOP", "EXTENDED_ARG", "NOT_TAKEN"}
+# Each process starts these elsewhere, and every scipy distribution holds the first.
+_GLOBAL_GENERATORS = (np.random.normal.__self__, random.random.__self__)  # type: ignore[attr-defined]
+_NUMBA_OPTIONS = ("fastmath", "error_model", "parallel")
 
 
 def short_hash(*parts: object) -> str:
@@ -35,23 +36,25 @@ def short_hash(*parts: object) -> str:
 @functools.cache
 def _is_library(package: str) -> bool:
     """Whether a top-level package is installed, as opposed to written by the user."""
-    if package in sys.stdlib_module_names:
-        return True
     if package in sys.modules:
         module = sys.modules[package]
         origin = vars(module).get("__file__") or next(iter(vars(module).get("__path__", ())), None)
     else:
         spec = importlib.util.find_spec(package) if package.isidentifier() else None
-        origin = spec and spec.origin
+        origin = spec.origin if spec and spec.has_location else None
+    if origin is None or package == "__main__":
+        return package in sys.stdlib_module_names
     roots = [sysconfig.get_path("purelib"), *site.getsitepackages(), site.getusersitepackages()]
-    return package != "__main__" and any(Path(origin or "").is_relative_to(root) for root in roots)
+    if package in sys.stdlib_module_names:  # unless it is the user's own statistics.py
+        roots = [sys.base_prefix, sys.base_exec_prefix]
+    return any(Path(origin).is_relative_to(root) for root in roots)
 
 
 class Fingerprint:
     """Walks from an analysis through the helpers, globals and closures that it uses.
 
     It enters the user's code, sweeplab's, and the package of the analysis itself. Any other
-    library counts by name, and the cube records its version.
+    library counts by name.
     """
 
     def __init__(self, analysis: Callable[..., Any]) -> None:
@@ -59,7 +62,8 @@ class Fingerprint:
         self.user_modules: set[str] = set()  # travel to workers whole
         self.imported: set[str] = set()  # the parts that workers load from their own disks
         self._on_disk = {"sweeplab"}
-        if _is_library(package := _package(analysis)) and package not in sys.stdlib_module_names:
+        package = _package(inspect.unwrap(getattr(analysis, "func", analysis)))
+        if _is_library(package) and package not in {*sys.stdlib_module_names, *LIBRARIES}:
             self._on_disk.add(package)
         self._names: dict[int, tuple[object, str]] = {}
         self._open: set[int] = set()
@@ -93,7 +97,14 @@ class Fingerprint:
         if isinstance(value, types.FunctionType | type):
             return self._definition(value)
         if isinstance(value, types.ModuleType):
+            if not self._enters(value):
+                return value.__name__
+            self._names[id(value)] = value, value.__name__
+            members = {n: getattr(value, n, None) for n in dir(value) if not n.startswith("__")}
+            self._note(value.__name__, self.digest(members), value)
             return value.__name__
+        if any(value is generator for generator in _GLOBAL_GENERATORS):
+            return "global generator"
         return short_hash(*map(self.digest, self._contents(value)))
 
     def _contents(self, value: Any) -> list[Any]:
@@ -123,34 +134,39 @@ class Fingerprint:
         if isinstance(value, types.MethodType):
             return [value.__func__, value.__self__]
         if isinstance(value, property):
-            return [value.fget]
+            return [value.fget, value.fset]
+        if isinstance(value, functools.partial):  # before __wrapped__, which would hide its values
+            return [value.func, value.args, value.keywords]
         if isinstance(value, functools.cached_property):
             return [value.func]
         if callable(value) or isinstance(value, classmethod):
             wrapped = getattr(value, "__wrapped__", None)
             if wrapped is not None and not self._enters(type(value)):  # numba, lru_cache
                 options = getattr(value, "targetoptions", {})
-                return [wrapped, options.get("fastmath"), options.get("error_model")]
+                stated = () if getattr(value, "_can_compile", True) else value.nopython_signatures  # type: ignore[union-attr]
+                return [wrapped, str(stated), *map(options.get, _NUMBA_OPTIONS)]
         try:
             recipe = value.__reduce_ex__(4)
         except Exception:  # a lock or an open file has no content to compare
             return [type(value)]
         if isinstance(recipe, str):
-            return [recipe]
-        return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+            return [_package(value), recipe]
+        parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        if len(parts) > 2 and type(parts[2]) is dict:  # what it has cached so far is no change
+            parts[2] = {k: v for k, v in parts[2].items() if not _is_cached(type(value), k)} or None
+        return parts
 
     def _enters(self, value: object) -> bool:
         package = _package(value)
         return package in self._on_disk or not _is_library(package)
 
     def _definition(self, value: Any) -> str:
-        name: str = value.__qualname__
         is_function = isinstance(value, types.FunctionType)
+        name: str = value.__code__.co_qualname if is_function else value.__qualname__
+        if hasattr(value, "class_type"):  # numba's jitclass, which names itself by its address
+            return short_hash(self.digest(value.__bases__), str(value.class_type.struct))
         if not self._enters(value):
-            # A library's decorator may hold the user's function.
-            inside = getattr(value, "__wrapped__", None) if is_function else None
-            made = _closure(value) if is_function and "<locals>" in name else None
-            return short_hash(_package(value), name, self.digest(inside), self.digest(made))
+            return short_hash(_public_module(value), name, self.digest(_held_by(value)))
         twins = sum(known.split("#")[0] == name for _, known in self._names.values())
         name += f"#{twins + 1}" if twins else ""
         self._names[id(value)] = value, name
@@ -159,11 +175,7 @@ class Fingerprint:
         elif is_function:
             content = self._function(value, name)
         else:
-            members = {
-                key: member
-                for key, member in sorted(vars(value).items())
-                if isinstance(member, types.FunctionType) or not key.startswith(("__", "_abc"))
-            }
+            members = {key: m for key, m in sorted(vars(value).items()) if _is_authored(key, m)}
             content = [self.digest(value.__bases__), self.digest(members)]
         self._note(name, short_hash(*content), value)
         return name
@@ -176,33 +188,10 @@ class Fingerprint:
             self.user_modules.add(_module_name(owner))
 
     def _function(self, function: types.FunctionType, label: str) -> list[str]:
-        steps = list(self._instructions(function.__code__))
-        names = list(dict.fromkeys(arg for op, arg in steps if op in _NAME_OPS))
-        used = {
-            name: function.__globals__[name]
-            for op, name in steps
-            if op in ("LOAD_GLOBAL", "LOAD_NAME") and name in function.__globals__
-        }
-        used |= _closure(function)
-        for op, name in steps:
-            if op == "IMPORT_NAME":
-                used |= self._import(name, function)
-        waiting = list(used.items())
-        for name, value in waiting:
-            if isinstance(value, types.ModuleType) and self._enters(value):
-                if _package(value) not in self._on_disk:
-                    self.user_modules.add(value.__name__)
-                # getattr(module, ...) may reach any of its members.
-                reach = [n for n in vars(value) if n[:2] != "__"] if "getattr" in names else names
-                for attribute in reach:
-                    member = getattr(value, attribute, _ABSENT)
-                    is_module = isinstance(member, types.ModuleType)
-                    is_loop = is_module and any(member is seen for _, seen in waiting)
-                    if member is not _ABSENT and not is_loop:
-                        waiting.append((f"{name}.{attribute}", member))
-        content = [short_hash(steps), self.digest(function.__defaults__)]
+        body = Body(function.__code__)
+        content = [short_hash(body.steps), self.digest(function.__defaults__)]
         content += [self.digest(function.__kwdefaults__), self.digest(_attributes(function))]
-        for name, value in waiting:
+        for name, value in self._used(function, body):
             digest = self.digest(value)
             if callable(value) or isinstance(value, types.ModuleType):
                 content.append(digest)
@@ -210,52 +199,77 @@ class Fingerprint:
                 self._note(f"{name} in {label}", digest, function)
         return content
 
-    def _import(self, name: str, function: types.FunctionType) -> dict[str, object]:
-        """A module that a function imports when it runs, unless it is a library."""
-        parent = function.__globals__.get("__package__")
-        for candidate in (name, f"{parent}.{name}".rstrip(".")) if parent else (name,):
-            package = candidate.partition(".")[0]
+    def _used(self, function: types.FunctionType, body: Body) -> Iterator[tuple[str, object]]:
+        """What a function reads from outside itself. Of a module, only the members it names."""
+        scope, names = function.__globals__, body.globals
+        if body.looks_up_by_text:
+            names = [*names, *sorted(name for name in scope if _may_be_named(name, scope[name]))]
+        used = {name: scope[name] for name in names if name in scope}
+        waiting: list[tuple[str, Any]] = list(
+            (used | _closure(function) | self._imports(body, scope)).items()
+        )
+        opened = set()
+        for name, value in waiting:
+            is_own_module = isinstance(value, types.ModuleType) and self._enters(value)
+            if not is_own_module or name.rpartition(".")[2] in body.handed_on:
+                yield name, value
+            elif value not in opened:
+                opened.add(value)
+                if _package(value) not in self._on_disk:
+                    self.user_modules.add(value.__name__)
+                members = ((f"{name}.{n}", getattr(value, n, _ABSENT)) for n in body.names)
+                waiting += [member for member in members if member[1] is not _ABSENT]
+
+    def _imports(self, body: Body, scope: dict[str, Any]) -> dict[str, object]:
+        """Import now what a function imports when it runs, unless it is a library."""
+        found: dict[str, object] = {}
+        for name, level, members in body.imports():
+            package = ((scope.get("__package__") or "") if level else name).partition(".")[0]
             if package and (package in self._on_disk or not _is_library(package)):
                 with contextlib.suppress(ImportError):
-                    module = importlib.import_module(candidate)
+                    module = __import__(name, scope, None, members, level)
+                    found[module.__name__] = module
+                    if not members:  # `import a.b as c` reaches b without naming it again
+                        found[name] = sys.modules[name]
                     self._on_disk.add(package)
-                    return {candidate: module}
-        return {}
-
-    def _instructions(self, code: types.CodeType) -> Iterator[tuple[str, Any]]:
-        """What the code does, free of how its lines are laid out."""
-        bytecode = dis.Bytecode(code)
-        kept = [step for step in bytecode if step.opname not in _NO_EFFECT]
-        offsets = [step.offset for step in kept]
-        yield "signature", code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        for step in kept:
-            if step.opcode in dis.hasjrel or step.opcode in dis.hasjabs:
-                yield step.opname, int(np.searchsorted(offsets, step.argval))
-            elif step.opcode in dis.hasconst:
-                constant = code.co_consts[step.arg or 0]
-                if isinstance(constant, types.CodeType):
-                    yield from self._instructions(constant)
-                else:
-                    yield step.opname, self.digest(constant)
-            elif isinstance(step.argval, tuple) and "FAST" in step.opname:
-                # Python 3.13 joins two such steps only where they share a line.
-                first, second = step.opname.replace("_BORROW", "").split("_FAST")[:2]
-                yield f"{first}_FAST", step.argval[0]
-                yield f"{second[1:]}_FAST", step.argval[1]
-            else:
-                is_name = isinstance(step.argval, str)
-                yield step.opname.replace("_BORROW", ""), step.argval if is_name else step.arg
-        for entry in bytecode.exception_entries:  # type: ignore[attr-defined]
-            yield "guard", np.searchsorted(offsets, [entry.start, entry.end, entry.target]).tolist()
+        return found
 
 
-_NAME_OPS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
+def _held_by(value: Any) -> list[object]:
+    """The user's code and values inside a function that a library has made."""
+    if isinstance(value, type) or "<locals>" not in value.__code__.co_qualname:
+        return []
+    if hasattr(value, "dispatch") and hasattr(value, "registry"):  # singledispatch keeps a cache
+        return [value.registry]
+    return [getattr(value, "__wrapped__", None), _closure(value)]
+
+
+def _is_authored(name: str, member: object) -> bool:
+    """Whether a class's member is the user's, as opposed to Python's bookkeeping."""
+    is_code = isinstance(member, types.FunctionType) or hasattr(member, "__wrapped__")
+    return is_code or name == "__pydantic_fields__" or not name.startswith(("__", "_abc"))
+
+
+def _is_cached(owner: type, name: object) -> bool:
+    return isinstance(getattr(owner, str(name), None), functools.cached_property)
+
+
+def _may_be_named(name: str, value: object) -> bool:
+    return not name.startswith("_") and isinstance(value, types.FunctionType | type | float | int)
 
 
 def _module_name(value: object) -> str:
     if isinstance(value, types.ModuleType):
         return value.__name__
+    if isinstance(value, types.FunctionType):  # functools.wraps copies __module__ from another
+        return value.__globals__.get("__name__") or "__main__"
     return getattr(value, "__module__", None) or "__main__"
+
+
+def _public_module(value: object) -> str:
+    """Enough to tell scipy.linalg.norm from scipy.sparse.linalg.norm, and no file's name."""
+    first, *rest = _module_name(value).split(".")
+    return ".".join([first, *itertools.takewhile(lambda part: part[0] != "_", rest)])
 
 
 def _package(value: object) -> str:

@@ -30,6 +30,7 @@ class Column:
     passed: bool = True  # otherwise the cube only records it
     from_inputs: bool = False
     attrs: dict[str, Any] = field(default_factory=dict)
+    computed: bool = False  # an earlier sweep's result, so its series stand in that cube
 
     @functools.cached_property
     def codes(self) -> Array:

@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.errors import InputError, MismatchError
-from sweeplab.store.kinds import Array, as_kind, is_missing, kind_of, kind_of_value, objects
+from sweeplab.store.kinds import (
+    LARGEST_EXACT_INTEGER,
+    Array,
+    as_kind,
+    holds_dates,
+    is_missing,
+    kind_of,
+    kind_of_value,
+    objects,
+)
 
 # Labels this close, in relative terms, differ by rounding alone.
 SAME_LABEL = 1e-14
@@ -28,7 +37,7 @@ def make_labels(name: str, items: list[Any]) -> tuple[Array, str]:
     kind = kind_of(values)
     labels: Array
     if kind is None or (kind == "text" and has_none):
-        labels, kind = objects([str(item) for item in items]), "mixed"
+        labels, kind = as_text_labels(items), "mixed"
     elif kind == "float":
         labels = _canonical(items)
     elif kind in ("integer", "boolean") and not has_none:
@@ -44,6 +53,11 @@ def make_labels(name: str, items: list[Any]) -> tuple[Array, str]:
     if repeated.any():
         raise InputError(f"The axis {name!r} repeats the value {items[repeated.argmax()]!r}.")
     return labels, kind
+
+
+def as_text_labels(items: list[Any]) -> Array:
+    """The labels of an axis that mixes text with None or numbers."""
+    return objects([str(item) for item in items])
 
 
 def _canonical(items: list[Any]) -> Array:
@@ -76,7 +90,8 @@ def _same(left: Array, right: Array) -> Array:
 def merge_labels(name: str, stored: Array, labels: Array) -> tuple[Array, Array]:
     """Append new labels to the stored ones. Return the whole axis, and where each label stands."""
     types = {stored.dtype.kind, labels.dtype.kind}
-    if types == {"i", "f"}:
+    whole = stored if stored.dtype.kind == "i" else labels
+    if types == {"i", "f"} and np.abs(whole).max() <= LARGEST_EXACT_INTEGER:
         stored, labels = stored.astype(float), labels.astype(float)
     elif len(types) > 1:
         raise MismatchError(
@@ -96,13 +111,14 @@ def merge_labels(name: str, stored: Array, labels: Array) -> tuple[Array, Array]
 
 
 def dates_of(value: object) -> Array | None:
-    """The dates of a series or table that is indexed by them."""
+    """The dates of a series or table that is indexed by them, if a cube can hold them."""
     index = value.index if isinstance(value, pd.Series | pd.DataFrame) else value
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp(how="end").normalize()
     if not isinstance(index, pd.DatetimeIndex):
         return None
-    return (index if index.tz is None else index.tz_localize(None)).to_numpy("datetime64[ns]")
+    dates = (index if index.tz is None else index.tz_localize(None)).to_numpy()
+    return dates.astype("datetime64[ns]") if holds_dates(dates) else None
 
 
 def month_ends(dates: Array) -> Array:

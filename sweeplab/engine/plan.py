@@ -1,21 +1,23 @@
 """How a grid fits into a cube: where its cells go, which are left to do, and what must not mix."""
 
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sweeplab.engine.entries import defaults_of, narrowed
 from sweeplab.engine.fingerprint import Fingerprint, short_hash
-from sweeplab.engine.grid import Axis, Grid
-from sweeplab.engine.labels import merge_labels
+from sweeplab.engine.grid import Axis, Column, Grid
+from sweeplab.engine.labels import as_text_labels, merge_labels
 from sweeplab.engine.provenance import changes, provenance
 from sweeplab.engine.records import Recorder
 from sweeplab.engine.schema import Schema
 from sweeplab.errors import MismatchError
-from sweeplab.store.kinds import Array
+from sweeplab.store.kinds import Array, as_arguments
 from sweeplab.store.layout import DONE, Field, Layout, Record, open_arrays, read_array, read_layout
 from sweeplab.store.location import Location
 
@@ -27,31 +29,54 @@ class Plan:
         self, analysis: Callable[..., Any], grid: Grid, location: Location, overwrite: bool
     ) -> None:
         self.grid, self.location, self.code = grid, location, Fingerprint(analysis)
-        self.attrs = provenance(analysis, grid, self.code)
         stored = None if overwrite else read_layout(location)
         # A cube in which nothing ever succeeded has nothing to mix or to lose.
         self.stored = stored if stored and stored.results else None
+        defaulted = self._spell_out_defaults(defaults_of(analysis))
+        self.attrs = provenance(analysis, grid, self.code)
         self.records: dict[str, Record] = {}
         self.positions: dict[str, Array] = {}
         if self.stored:
-            self._follow(self.stored)
+            self._follow(self.stored, defaulted)
         for name, axis in grid.axes.items():
             self._place(name, axis)
         self.sizes = {name: len(self.records[name].values) for name in grid.axes}
-        self.status = self._read_status()
-
-        earlier = self.stored.records if self.stored else {}
-        done = self.status == DONE if self.stored else None
+        self.status, earlier, done = np.zeros(grid.shape, np.uint8), {}, None
+        if self.stored:
+            status = read_array(location, open_arrays(location)["status"])
+            self.status, earlier, done = self._own(status), self.stored.records, status == DONE
         recorder = Recorder(grid, earlier, self.sizes, self.positions, done, self.code.argument)
-        arguments, differences = recorder.merge()
+        arguments, differences = recorder.merge(defaulted)
         self._refuse(differences)
         self.records |= arguments
         self.attrs["data_fingerprint"] = self._data_fingerprint()
 
-    def _follow(self, stored: Layout) -> None:
+    def _spell_out_defaults(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        """A case that omits a field gets the default, even if a whole run's cases omit it.
+
+        Return the defaults that the cube's cases got for fields that only this grid sets.
+        """
+        if not self.stored:
+            return {}
+        grid, attrs, defaulted = self.grid, self.stored.attrs, {}
+        of_cases = {(name,) for name, axis in grid.axes.items() if axis.of_cases}
+        for name, default in defaults.items():
+            column, dims = grid.columns.get(name), tuple(attrs["varying"].get(name, ()))
+            if default is inspect.Parameter.empty or name in grid.fixed:
+                continue
+            if column is None and dims in of_cases:
+                grid.columns[name] = Column(
+                    dims, narrowed([default] * len(grid.axes[dims[0]].labels))
+                )
+            elif column is not None and column.dims in of_cases and not grid.group_by:
+                shared = attrs["argument_fingerprints"].get(name)
+                defaulted |= {name: default} if shared == self.code.argument(default) else {}
+        return defaulted
+
+    def _follow(self, stored: Layout, defaulted: Collection[str]) -> None:
         if set(stored.axes) != set(self.grid.axes):
             self._refuse([f"its axes are {list(stored.axes)}, not {list(self.grid.axes)}"])
-        self._refuse(changes(stored.attrs, self.attrs))
+        self._refuse(changes(stored.attrs, self.attrs, defaulted))
         self.grid.axes = {name: self.grid.axes[name] for name in stored.axes}
         others = [*stored.attrs.get("other_versions", []), stored.attrs["versions"]]
         if others := [versions for versions in others if versions != self.attrs["versions"]]:
@@ -69,13 +94,21 @@ class Plan:
         labels, kind, positions = axis.labels, axis.kind, np.arange(len(axis.labels))
         if self.stored:
             old = self.stored.records[name]
-            labels, positions = merge_labels(name, old.values, axis.labels)
-            if pd.isna(axis.labels).all():
+            is_text = old.values.dtype == object and labels.dtype != object
+            if is_text and (old.attrs["kind"] == "mixed" or pd.isna(labels).all()):
+                labels, kind = as_text_labels(as_arguments(labels, kind, None).tolist()), "mixed"
+            labels, positions = merge_labels(name, old.values, labels)
+            if kind != "mixed" and pd.isna(axis.labels).all():
                 kind = old.attrs["kind"]
             elif kind != old.attrs["kind"] and not pd.isna(old.values).all():
                 kind = "mixed" if labels.dtype == object else "float"
             column = self.grid.columns.get(name)
-            if axis.kind == "float" and column and not column.from_inputs:
+            if (
+                labels.dtype.kind == "f"
+                and axis.kind == "float"
+                and column
+                and not column.from_inputs
+            ):
                 # The analysis gets the stored label, which may differ in its last bit.
                 rounded = ~np.isnan(axis.labels)
                 column.values = column.values.copy()
@@ -86,11 +119,8 @@ class Plan:
         attrs |= axis.attrs | ({"cases": True} if axis.of_cases else {})
         self.records[name], self.positions[name] = Record((name,), labels, attrs), positions
 
-    def _read_status(self) -> Array:
-        """The state of each of the grid's cells."""
-        if not self.stored:
-            return np.zeros(self.grid.shape, np.uint8)
-        status = read_array(self.location, open_arrays(self.location)["status"])
+    def _own(self, status: Array) -> Array:
+        """The state of each of the grid's cells, from those of the whole cube."""
         for axis, positions in enumerate(self.positions.values()):
             if not np.array_equal(positions, np.arange(status.shape[axis])):
                 known = positions < status.shape[axis]

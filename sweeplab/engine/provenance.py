@@ -1,7 +1,8 @@
 """What a cube says about the code and the fixed arguments behind it, and what has changed since."""
 
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sweeplab.engine.labels import is_dated_series
 from sweeplab.engine.versions import versions
 
 _NOT_JSON = object()
+_versions = functools.cache(versions)  # reading them costs as much as a small sweep
 
 
 def provenance(analysis: Callable[..., Any], grid: Grid, code: Fingerprint) -> dict[str, Any]:
@@ -36,7 +38,7 @@ def provenance(analysis: Callable[..., Any], grid: Grid, code: Fingerprint) -> d
         "code_fingerprint": short_hash(sorted(code.parts.items())),
         "code_fingerprints": code.parts,
         "argument_fingerprints": {n: code.argument(v) for n, v in (defaults | grid.fixed).items()},
-        "versions": versions(),
+        "versions": dict(_versions()),
     }
 
 
@@ -57,13 +59,13 @@ def _as_json(value: Any) -> Any:
     return _NOT_JSON
 
 
-def changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def changes(old: dict[str, Any], new: dict[str, Any], exempt: Collection[str]) -> list[str]:
     """Each way in which a sweep described by `new` would compute something else than `old`."""
     found = []
     if old["group_by"] != new["group_by"]:
         found.append(f"group_by was {old['group_by'] or None}, and is {new['group_by'] or None}")
     before, after = old["argument_fingerprints"], new["argument_fingerprints"]
-    for name in sorted({*before, *after, *old["varying"], *new["varying"]}):
+    for name in sorted({*before, *after, *old["varying"], *new["varying"]} - {*exempt}):
         along = [sorted(attrs["varying"].get(name, ())) for attrs in (old, new)]
         if before.get(name) != after.get(name) or along[0] != along[1]:
             was, now = _setting(old, name), _setting(new, name)

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from sweeplab.engine.fingerprint import short_hash
 from sweeplab.engine.grid import Column, Grid
 from sweeplab.engine.labels import dates_of, is_dated_series, with_dates
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
-from sweeplab.store.layout import Record
+from sweeplab.store.layout import INPUT_DATE, Record
 
-INPUT_DATE = "input_date"
 MEMBERS = "group_members"
 
 
@@ -30,16 +30,24 @@ class Recorder:
     stored: dict[str, Record]
     sizes: dict[str, int]
     positions: dict[str, Array]
-    done: Array | None  # over the grid's own cells
+    done: Array | None  # over the whole stored cube, whose other cells share these arguments
     digest: Callable[[object], str]
 
-    def merge(self) -> tuple[dict[str, Record], list[str]]:
-        """Return the records of the extended cube, and each change that affects a done cell."""
+    def merge(self, defaulted: dict[str, Any]) -> tuple[dict[str, Record], list[str]]:
+        """Return the records of the extended cube, and each change that affects a done cell.
+
+        `defaulted` holds the values that stored cases got for fields that they did not set.
+        """
         old = {
             (record.attrs["argument"], record.attrs["kind"] == "series"): record
             for record in self.stored.values()
             if "argument" in record.attrs
         }
+        for name, default in defaulted.items():
+            dims = self.grid.columns[name].dims
+            value, kind = self._encoded(kinds.objects([default]))
+            cases = len(self.stored[dims[0]].values)
+            old[name, False] = Record(dims, value.repeat(cases), {"kind": kind})
         new, changes = dict(old), []
         columns = dict(self._columns())
         for name, column in columns.items():
@@ -48,10 +56,10 @@ class Recorder:
                 before = None
             new[name, False], changed = self._scalars(name, column, before)
             changes += changed if column.passed else []
+        if self.grid.group_by:
+            changes = changes or self._left_out(new[self.grid.group_by, False])
 
-        series = {
-            n: c for n, c in columns.items() if c.values.dtype == object and not c.from_inputs
-        }
+        series = {n: c for n, c in columns.items() if c.values.dtype == object and not c.computed}
         series |= {
             n: Column((), kinds.objects([v]).reshape(())) for n, v in self.grid.fixed.items()
         }
@@ -138,15 +146,26 @@ class Recorder:
         texts = ["" if kinds.is_missing(v) else as_text(v) for v in values.ravel().tolist()]
         return kinds.objects(texts).reshape(values.shape), kind
 
+    def _claimed(self, dims: tuple[str, ...]) -> Array:
+        """Where along `dims` the cube has a cell that is done."""
+        claimed = np.zeros([self.sizes[dim] for dim in dims], bool)
+        if self.done is not None:
+            done = xr.Variable(tuple(self.grid.axes), self.done)
+            done = done.any([dim for dim in done.dims if dim not in dims]).transpose(*dims)
+            claimed[tuple(map(slice, done.shape))] = done.to_numpy()
+        return claimed
+
+    def _left_out(self, groups: Record) -> list[str]:
+        """A group of this grid must not lack a member that the cube has finished."""
+        (axis,) = groups.dims
+        absent = self._claimed(groups.dims)
+        absent[self.positions[axis]] = False
+        absent &= pd.Index(groups.values).isin(groups.values[self.positions[axis]])
+        labels = self.stored[axis].values[np.flatnonzero(absent)].tolist() if absent.any() else []
+        return [f"the group of {axis}={label!r} has other members" for label in labels[:1]]
+
     def _changes(self, name: str, column: Column, old: Array, new: Array, kind: str) -> list[str]:
-        if self.done is None:
-            return []
-        axes = list(self.grid.axes)
-        others = tuple(i for i, axis in enumerate(axes) if axis not in column.dims)
-        kept = [axis for axis in axes if axis in column.dims]
-        claimed = np.asarray(self.done.any(axis=others)).transpose(
-            [kept.index(dim) for dim in column.dims]
-        )
+        claimed = self._claimed(column.dims)[self._place(column)]
         differs = np.argwhere(claimed & (old != new) & ~(pd.isna(old) & pd.isna(new)))
         if not len(differs):
             return []

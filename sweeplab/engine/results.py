@@ -64,20 +64,7 @@ def _named(returned: Any, batch: int | None) -> list[tuple[str, Any]]:
         returned = returned.to_dataset(name=returned.name or "result")
     if isinstance(returned, xr.Dataset):
         names = [name for name in returned.variables if name not in returned.dims]
-        if batch is not None:
-            # A coordinate that does not vary by cell is repeated for each.
-            lead = next((v.dims[0] for v in returned.data_vars.values() if v.dims), "cell")
-            same = [
-                name
-                for name in names
-                if name in returned.coords and lead not in returned[name].dims
-            ]
-            returned = returned.assign_coords(
-                {
-                    name: returned[name].variable.set_dims({lead: batch, **returned[name].sizes})
-                    for name in same
-                }
-            )
+        returned = returned if batch is None else _cells_first(returned, batch)
         return [(str(name), returned[name]) for name in names]
     if hasattr(returned, "_asdict"):
         returned = returned._asdict()
@@ -91,8 +78,28 @@ def _named(returned: Any, batch: int | None) -> list[tuple[str, Any]]:
     return [("result", returned)]
 
 
+def _cells_first(returned: xr.Dataset, batch: int) -> xr.Dataset:
+    """Put the batch's dimension first, and repeat each coordinate that does not vary along it."""
+    leads = [variable.dims[0] for variable in returned.data_vars.values() if variable.dims]
+    lead = "cell" if "cell" in returned.dims or not leads else leads[0]
+    for name, variable in returned.data_vars.items():
+        if lead not in variable.dims:
+            raise InputError(
+                f"A batched analysis returns one row a cell, but {name!r} lacks the dimension "
+                f"{lead!r}. Name the batch's dimension 'cell', and give it to every result."
+            )
+    repeated = {
+        name: coordinate.variable.set_dims({lead: batch, **coordinate.sizes})
+        for name, coordinate in returned.coords.items()
+        if name not in returned.dims and lead not in coordinate.dims
+    }
+    return returned.assign_coords(repeated).transpose(lead, ...)
+
+
 def _piece(name: str, value: Any, leads: bool) -> Piece:
     attrs = {"long_name": name, "units": "1"}
+    if isinstance(value, Mapping) and not leads and any(map(np.ndim, value.values())):
+        value = _stacked(name, value)
     if isinstance(value, xr.DataArray):
         dims = tuple(map(str, value.dims[leads:]))
         labels = {dim: value[dim].variable for dim in dims if dim in value.coords}
@@ -112,12 +119,26 @@ def _piece(name: str, value: Any, leads: bool) -> Piece:
     return Piece(data, tuple(f"{name}_dim_{i}" for i in range(data.ndim - leads)), {}, attrs)
 
 
+def _stacked(name: str, parts: Mapping[Any, Any]) -> xr.DataArray:
+    """A dict of arrays or of dated series as one array, labelled by the keys."""
+    arrays = []
+    for part in parts.values():
+        piece = _piece(name, part, leads=False)
+        arrays.append(xr.DataArray(piece.data, piece.labels, piece.dims))
+    return xr.concat(arrays, pd.Index(list(parts), name=f"{name}_key"), join="outer")
+
+
 def split_group(pieces: dict[str, Piece], axis: str, members: list[Any]) -> dict[str, Piece]:
     """Turn one call's results into a row for each member of its group."""
     rows = {}
     for name, piece in pieces.items():
+        # Cases 0 and 1 are not the lags 0 and 1: numbers must also come as keys, or be so named.
+        named = ("case", axis, f"{name}_dim_0", f"{name}_key")
         along = [
-            d for d, labels in piece.labels.items() if set(labels.values.tolist()) == set(members)
+            dim
+            for dim, labels in piece.labels.items()
+            if set(labels.values.tolist()) == set(members)
+            and (dim in named or labels.dtype.kind not in "biuf")
         ]
         dim = next((d for d in piece.dims if d in ("case", axis)), along[0] if along else None)
         if dim is None:

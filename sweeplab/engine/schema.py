@@ -13,8 +13,9 @@ from sweeplab.engine.results import Piece
 from sweeplab.errors import InputError
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
-from sweeplab.store.layout import RESERVED, Field, Record
+from sweeplab.store.layout import INPUT_DATE, RESERVED, Field, Record
 
+_SAFE_NAME = r"(?!__|zarr\.json)\w[\w .%()+-]*"
 _SAME_SHAPE = "Every cell must return the same names and shapes: pad with NaN where needed."
 
 
@@ -29,6 +30,8 @@ class Schema:
         schema = cls({}, {}, {})
         for name, piece in pieces.items():
             _check_names(name, piece.dims, grid)
+            if name in grid.axes and grid.stored_name(name) in pieces:
+                raise InputError(f"The result {name!r} is stored as '{name}_used', which is taken.")
             kind = _kind(name, piece.data)
             attrs = {k: v for k, v in piece.attrs.items() if k not in ("coordinates", "calendar")}
             schema.fields[name] = Field(piece.dims, kind, attrs, piece.coordinate)
@@ -166,7 +169,7 @@ def _equal(left: Array, right: Array) -> bool:
 
 def _check_names(name: str, dims: tuple[str, ...], grid: Grid) -> None:
     for word in (name, *dims):
-        if word in RESERVED or not re.fullmatch(r"(?!__|zarr\.json)\w[\w .%()+-]*", word):
+        if word in (*RESERVED, INPUT_DATE) or not re.fullmatch(_SAFE_NAME, word):
             raise InputError(f"A cube cannot hold anything named {word!r}. Rename that result.")
     if clash := [dim for dim in dims if dim in grid.axes]:
         raise InputError(f"{clash[0]!r} is both an axis and a dimension of {name!r}. Rename one.")

@@ -77,7 +77,8 @@ def sweep(
                 Driver(plan, hand, pool).run(advance)
         except KeyboardInterrupt:
             if store is not None:
-                _say(f"Stopped. Finished cells are in {location.address}. Run it again to go on.")
+                again = "Run it again, without overwrite," if overwrite else "Run it again"
+                _say(f"Stopped. Finished cells are in {location.address}. {again} to go on.")
             raise
     if failed and progress:
         _say(f"{failed:,} of {left:,} cells failed. sweeplab.failures(cube) lists them, with why.")

@@ -23,6 +23,24 @@ LEASE_SECONDS = 15.0
 _TAKEN = (exceptions.AlreadyExistsError, exceptions.PreconditionError)
 
 
+class _Objects(ObjectStore):  # type: ignore[type-arg]
+    """A lazy cube reads through this long after it was opened, and may be sent to workers."""
+
+    def __init__(self, bucket: "Bucket", read_only: bool = False) -> None:
+        super().__init__(bucket._client, read_only=read_only)
+        self._bucket = bucket
+
+    def with_read_only(self, read_only: bool = False) -> "_Objects":
+        return _Objects(self._bucket, read_only)
+
+    async def get(self, *args: Any, **options: Any) -> Any:
+        with self._bucket.explaining_errors():
+            return await super().get(*args, **options)
+
+    def __reduce__(self) -> Any:  # the client would pickle its credentials
+        return _Objects, (self._bucket, self.read_only)
+
+
 class Bucket(Location):
     """Locked by a lease that its holder keeps renewing. No two clocks are ever compared."""
 
@@ -33,11 +51,15 @@ class Bucket(Location):
                 "Put credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             )
         self.address = address.rstrip("/")
+        bucket, _, prefix = self.address.removeprefix("s3://").partition("/")
         with self.explaining_errors():
-            self._client = S3Store.from_url(
-                self.address, retry_config={"retry_timeout": timedelta(seconds=30)}
-            )
-        self.store = ObjectStore(self._client)
+            # Not from_url, which would end the path at a #.
+            patience: Any = {"retry_timeout": timedelta(seconds=30)}
+            self._client = S3Store(bucket, prefix=prefix or None, retry_config=patience)
+        self.store = _Objects(self)
+
+    def __reduce__(self) -> Any:
+        return Bucket, (self.address,)
 
     @contextlib.contextmanager
     def lock(self, token: str) -> Iterator[None]:

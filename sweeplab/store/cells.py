@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeplab.errors import StoreError
-from sweeplab.store.kinds import Array, blank
+from sweeplab.store.kinds import MISSING, Array, blank
 from sweeplab.store.layout import DONE, FAILED, open_arrays, read_array, read_attrs, storable
 from sweeplab.store.location import Location, locate
 
@@ -27,6 +27,7 @@ class CellWriter:
 
     def __init__(self, location: Location) -> None:
         self.location, self.arrays = location, open_arrays(location)
+        self.results: list[str] = (read_attrs(location) or {})["results"]
         self.shape, self.chunks = self.arrays["status"].shape, self.arrays["status"].chunks
 
     def write(self, parts: Iterable[Rows]) -> None:
@@ -52,26 +53,29 @@ class CellWriter:
         places = [flatten(rows.positions - corner, before.shape) for rows in pieces]
         status = before.flatten()
         for place, rows in zip(places, pieces, strict=True):
-            status[place] = np.where(rows.messages == "", DONE, FAILED)
+            status[place] = np.where((rows.messages == "") | (status[place] == DONE), DONE, FAILED)
 
-        def update(name: str, columns: list[Array | None], keep: bool) -> None:
+        def update(name: str, columns: list[Array | None], state: int) -> None:
+            """Write the array that holds something for cells in `state`, and for no others."""
             array = self.arrays[name]
             inner = array.shape[len(region) :]
-            if keep:
+            kind = array.attrs.get("kind", "text")
+            if (before == state).any():
                 chunk = read_array(self.location, array, region).reshape(status.size, *inner).copy()
             else:
-                chunk = blank(array.attrs.get("kind", "text"), (status.size, *inner))
+                chunk = blank(kind, (status.size, *inner))
             for place, column in zip(places, columns, strict=True):
                 if column is not None:
                     chunk[place] = column
+            chunk[status != state] = MISSING[kind]  # a kill may have left values there
             with self.location.explaining_errors():
                 array[region] = storable(chunk.reshape((*before.shape, *inner)))
 
         # Status goes last: until it is written, the next run computes these cells again.
-        for name in dict.fromkeys(name for rows in pieces for name in rows.values):
-            update(name, [rows.values.get(name) for rows in pieces], (before == DONE).any())
+        for name in self.results:
+            update(name, [rows.values.get(name) for rows in pieces], DONE)
         if (before == FAILED).any() or (status == FAILED).any():
-            update("failure", [rows.messages for rows in pieces], (before == FAILED).any())
+            update("failure", [rows.messages for rows in pieces], FAILED)
         with self.location.explaining_errors():
             self.arrays["status"][region] = status.reshape(before.shape)
 
@@ -104,12 +108,12 @@ def repair(store: str | os.PathLike[str]) -> int:
     Running the same sweep then computes only those.
     """
     location = locate(store)
-    if (attrs := read_attrs(location)) is None:
+    if read_attrs(location) is None:
         raise StoreError(f"There is no cube at {location.address}.")
     cells = 0
     with location.lock("repair"):
         writer = CellWriter(location)
-        names = ["status", "failure", *attrs["results"]]
+        names = ["status", "failure", *writer.results]
         files: dict[tuple[int, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for name in names:
             for key in location.keys(name):
@@ -118,16 +122,14 @@ def repair(store: str | os.PathLike[str]) -> int:
                     files[tuple(map(int, index[: len(writer.shape)]))][name].append(key)
         for chunk, keys in files.items():
             region = writer.region(chunk)
-            if not _is_sound(writer, region, keys, attrs["results"]):
+            if not _is_sound(writer, region, keys):
                 for key in itertools.chain.from_iterable(keys[name] for name in names):
                     location.remove(key)
                 cells += int(np.prod([part.stop - part.start for part in region]))
     return cells
 
 
-def _is_sound(
-    writer: CellWriter, region: tuple[slice, ...], keys: Mapping[str, list[str]], results: list[str]
-) -> bool:
+def _is_sound(writer: CellWriter, region: tuple[slice, ...], keys: Mapping[str, list[str]]) -> bool:
     try:
         status = read_array(writer.location, writer.arrays["status"], region)
         for name in keys:
@@ -136,5 +138,5 @@ def _is_sound(
         if isinstance(error.__cause__, ValueError | RuntimeError):
             return False
         raise
-    filled = [name for name in results if writer.arrays[name].size]
+    filled = [name for name in writer.results if writer.arrays[name].size]
     return not (status == DONE).any() or all(name in keys for name in filled)

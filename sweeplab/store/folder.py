@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import os
 import shutil
 import uuid
@@ -22,6 +23,9 @@ class DurableStore(LocalStore):
     async def set(self, key: str, value: Buffer) -> None:
         await asyncio.to_thread(self._replace, self.root / key, value)
 
+    def set_sync(self, key: str, value: Buffer) -> None:  # zarr's optional pipeline writes here
+        self._replace(self.root / key, value)
+
     def _replace(self, path: Path, value: Buffer) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = self.root / f"{DRIVER}.partial" / uuid.uuid4().hex
@@ -38,6 +42,9 @@ class DurableStore(LocalStore):
             folder = os.open(path.parent, os.O_RDONLY)
             try:
                 os.fsync(folder)
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # some network shares cannot sync a folder
+                    raise
             finally:
                 os.close(folder)
 
@@ -81,9 +88,9 @@ class Folder(Location):
         return None
 
     def children(self) -> list[str]:
-        if self.path.is_file():
-            raise StoreError(f"{self.address} is a file, not a cube. Choose another store.")
         with self.explaining_errors():
+            if self.path.is_file():
+                raise StoreError(f"{self.address} is a file, not a cube. Choose another store.")
             return os.listdir(self.path) if self.path.exists() else []
 
     def free_bytes(self) -> float:

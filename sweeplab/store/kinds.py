@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweeplab.errors import InputError
+
 Array = NDArray[Any]
 
 # Whole numbers and truth values are stored as floats, so that they can be missing.
@@ -64,11 +66,19 @@ def blank(kind: str, shape: tuple[int, ...]) -> Array:
     return np.full(shape, MISSING[kind], DTYPES[kind])
 
 
+def holds_dates(dates: Array) -> bool:
+    """Whether they fit in nanoseconds. numpy would silently turn the year 1600 into 2184."""
+    days = dates.astype("datetime64[D]")
+    return not ((days < np.datetime64("1677-10")) | (days >= np.datetime64("2262-04"))).any()
+
+
 def as_kind(values: Array, kind: str) -> Array:
     """Convert to the type in which `kind` is held."""
     if values.dtype == object:
         missing = np.array(None if kind == "date" else MISSING[kind], object)
         values = np.where(pd.isna(values), missing, values)
+    if kind == "date" and values.dtype != DTYPES[kind] and not holds_dates(values):
+        raise InputError("A cube holds dates from 1678 to 2261. Use a count of months instead.")
     return values.astype(DTYPES[kind], copy=False)
 
 
@@ -77,7 +87,8 @@ def as_arguments(values: Array, kind: str | None, missing: object) -> Array:
     if kind == "mixed":
         return objects([_from_label(label) for label in values.flat]).reshape(values.shape)
     if values.dtype.kind == "M":
-        return objects(list(pd.DatetimeIndex(values.ravel()))).reshape(values.shape)
+        dates = objects(list(pd.DatetimeIndex(values.ravel()))).reshape(values.shape)
+        return np.where(np.isnat(values), np.array(None), dates) if missing is None else dates
     if values.dtype.kind in "OUT":
         values = values.astype(object)
         return np.where(values == "", None, values) if missing is None else values  # type: ignore[call-overload]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ from sweeplab.store.location import DRIVER, ROOT, Location
 FORMAT = 1
 PENDING, DONE, FAILED = 0, 1, 2
 RESERVED = ("status", "failure")
+INPUT_DATE = "input_date"  # the dimension of the series in a grid
 
 _STATUS_ATTRS = {
     "long_name": "State of the cell",
@@ -63,8 +65,9 @@ class Layout:
 
 def read_attrs(location: Location) -> dict[str, Any] | None:
     """The attributes of the cube at `location`, or None if it is free. Refuses anything else."""
-    if not location.children():
-        return None
+    children = location.children()
+    if not children or (children == ["status"] and not location.keys("status")):
+        return None  # a kill can fall between the lock's folder and its file
     root = location.read(ROOT)
     if root is None and any(key.startswith(DRIVER) for key in location.keys("status")):
         return None  # a sweep stopped before it had laid out its cube
@@ -134,7 +137,9 @@ def clear(location: Location, layout: Layout) -> None:
     location.remove(ROOT)
     needed = {*RESERVED, *layout.records, *layout.results}
     for name in location.children():
-        if name in needed or f"{name}/{ROOT}" in location.keys(name):
+        # A group there is no array of ours, but another cube that is stored inside this one.
+        metadata = location.read(f"{name}/{ROOT}")
+        if name in needed or (metadata and not re.search(rb'"node_type":\s*"group"', metadata)):
             location.remove_array(name)
 
 
@@ -167,6 +172,10 @@ def _render(layout: Layout) -> dict[str, Any]:
 
     def add(name: str, dims: tuple[str, ...], fill: Array, own: Any, chunks: Any) -> Any:
         is_text = fill.dtype == object
+        if fill.dtype.kind == "M":
+            own = own | DATE_ENCODING
+        elif "since" in own.get("units", ""):  # xarray would read these numbers as dates
+            own = own | {"units": own["units"].replace("since", "after")}
         return group.create_array(
             name,
             shape=tuple(layout.sizes[dim] for dim in dims),
@@ -174,9 +183,10 @@ def _render(layout: Layout) -> dict[str, Any]:
             dtype=str if is_text else storable(fill).dtype,
             fill_value=storable(fill).item(),
             dimension_names=dims,
-            attributes={**own, **(DATE_ENCODING if fill.dtype.kind == "M" else {})},
+            attributes=own,
             # Without a checksum, a flipped bit silently changes a value.
             compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()],
+            config={"write_empty_chunks": True},  # or an earlier file would stand in its place
             chunk_key_encoding=_file_names(fill if name in layout.records else None),
         )
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 import subprocess
 import uuid
@@ -58,7 +59,7 @@ def server(tmp_path_factory, free_port, wait_until):
 
 @pytest.fixture
 def address(server):
-    return f"s3://cubes/{uuid.uuid4().hex}/cube.zarr"
+    return f"s3://cubes/{uuid.uuid4().hex}/run #2 é/cube.zarr"
 
 
 def square(x, scale=1):
@@ -76,6 +77,10 @@ def test_a_bucket_resumes_extends_refuses_and_replaces(address):
     stored = b"".join(location.read(key) for key in ["zarr.json", *location.keys("status")])
     assert KEY.encode() not in stored
     assert SECRET.encode() not in stored
+    assert "cube.zarr" in locate(address.removesuffix("cube.zarr")).children()
+    sent = pickle.dumps(cube)
+    assert SECRET.encode() not in sent
+    assert pickle.loads(sent).y.sel(x=4) == 16
     location.write(next(key for key in location.keys("y") if "/c." in key), b"damage")
     assert sl.repair(address) > 0
 
@@ -99,7 +104,10 @@ def test_a_prefix_that_is_no_cube_is_never_touched(address):
 
 
 def test_no_message_shows_a_credential(address, monkeypatch):
+    sent = pickle.dumps(sl.sweep(square, {"x": [1]}, store=address, workers=1))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
+    with pytest.raises(StoreError, match="SignatureDoesNotMatch"):
+        pickle.loads(sent).compute()
     for store in (address, f"s3://{KEY}:wrong-secret@cubes/x", f"s3://{KEY}:wrong/secret@cubes/x"):
         with pytest.raises(StoreError, match="credentials") as caught:
             sl.sweep(square, {"x": [1]}, store=store, workers=1)

@@ -121,3 +121,66 @@ def test_a_failed_member_fails_its_group_only():
     cube = sweep(lambda count: {"total": sum(count.values())}, inputs=fits, group_by="kind")
     assert cube.status.values.tolist() == [1, 2, 1, 2]
     assert sl.failures(cube).message.str.contains("negative prices").all()
+
+
+def test_a_finished_group_cannot_gain_a_member_that_comes_alone(store):
+    sweep(pooled, {"asset": assets("A")}, group_by="kind", store=store)
+    with pytest.raises(MismatchError, match="group of asset='A' has other members"):
+        sweep(pooled, {"asset": assets("C")}, group_by="kind", store=store)
+
+
+def test_a_group_may_return_a_series_or_an_array_for_each_case():
+    def each(prices):
+        return {
+            "twice": {n: 2 * p for n, p in prices.items()},
+            "ends": {n: p.to_numpy()[[0, -1]] for n, p in prices.items()},
+        }
+
+    cube = sweep(each, {"asset": assets()}, group_by="kind")
+    assert (
+        cube.twice.sel(asset="A").dropna("time").to_series().to_dict()
+        == (2 * months("2000", 3)).to_dict()
+    )
+    assert cube.ends.values.tolist() == [[1, 3], [1, 5], [1, 7]]
+
+
+def test_numbered_cases_are_not_taken_for_another_dimension():
+    def by_lag(x, kind):
+        return xr.Dataset({"y": ("lag", [10, 20])}, {"lag": [0, 1]})
+
+    cube = sweep(by_lag, {"row": pd.DataFrame({"x": [1, 2], "kind": "a"})}, group_by="kind")
+    assert cube.y.values.tolist() == [[10, 20], [10, 20]]
+
+
+def test_a_selected_label_reaches_the_second_and_the_third_link():
+    fits = sweep(fit, {"asset": assets("A"), "lag": [0, None], "gamma": [None]})
+    for i, lag in enumerate([0, None]):
+        inputs = fits.isel(lag=i, gamma=0)
+        for cube in (inputs, sweep(lambda count: {"y": count}, inputs=inputs)):
+            last = sweep(lambda lag=9, gamma=9: {"seen": repr((lag, gamma))}, inputs=cube)
+            assert last.seen.item() == repr((lag, 54.0))
+
+
+def test_the_prices_that_a_link_took_reach_the_next():
+    middle = sweep(lambda prices: {"y": 1}, inputs=sweep(fit, {"asset": assets()}))
+    assert sweep(lambda prices: {"n": len(prices)}, inputs=middle).n.values.tolist() == [3, 5, 7]
+
+
+def test_a_result_that_merely_ends_in_used_replaces_no_default():
+    first = sweep(lambda x: {"months_used": 3}, {"x": [1]})
+    assert sweep(lambda months=100: {"y": months}, inputs=first).y == 100
+
+
+def test_dated_results_of_any_shape_arrive_in_order_and_without_padding(store):
+    def regimes(prices):
+        both = xr.DataArray(np.c_[prices, -prices], {"time": prices.index}, ("time", "regime"))
+        return {"both": both, "word": prices.astype(str), "value": prices}
+
+    def check(both, word, value):
+        assert both[:, 0].tolist() == word.astype(float).tolist() == value.tolist()
+        assert value.index.is_monotonic_increasing
+        return {"n": len(both)}
+
+    sweep(regimes, {"asset": {"a": {"prices": months("2000-03", 2)}}}, store=store)
+    sweep(regimes, {"asset": {"b": {"prices": months("2000", 6)}}}, store=store)
+    assert sweep(check, inputs=xr.open_zarr(store)).n.values.tolist() == [2, 6]

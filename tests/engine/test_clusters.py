@@ -45,7 +45,10 @@ def test_the_local_cluster_listens_on_loopback_and_needs_credentials(client):
 
 def test_workers_run_the_code_that_was_imported_and_not_a_later_edit(client, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "mine.py").write_text("def gain(x): return 2 * x\ndef f(x): return {'y': gain(x)}")
+    (tmp_path / "mine.py").write_text(
+        "import functools\n@functools.cache\ndef gain(x): return x and 2 + gain(x - 1)\n"
+        "def f(x): return {'y': gain(x)}"
+    )
     mine = importlib.import_module("mine")
     (tmp_path / "mine.py").write_text("def f(x): return {'y': 1000 * x}")
     assert sl.sweep(mine.f, {"x": [1, 2]}, client=client).y.values.tolist() == [2, 4]

@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import sweeplab as sl
+from sweeplab.engine.pools import InProcess
 from sweeplab.errors import StoreError, SweepError
 from sweeplab.store.folder import Folder
 
@@ -128,3 +129,41 @@ def test_a_cell_that_crashes_its_worker_fails_alone(client, store):
     assert sl.failures(cube).x.tolist() == [5]
     assert "ended its worker" in sl.failures(cube).message.item()
     assert cube.y.sum() == 66 - 5
+
+
+def test_a_date_that_a_cube_cannot_hold_never_becomes_another():
+    old = pd.Series([1.0], pd.DatetimeIndex(np.array(["1600-01-31"], "M8[s]")))
+    assert sweep(lambda p: {"year": p.index.year[0]}, {"p": old}).year == 1600
+    for function in (lambda p: {"v": p}, lambda p: {"v": p.index[0]}):
+        with pytest.raises(SweepError, match="dates from 1678"):
+            sweep(function, {"p": old})
+    with pytest.raises(sl.InputError, match="dates from 1678"):
+        sweep(lambda p: 1, {"p": old.index})
+
+
+@pytest.mark.parametrize("name", ["x_used", "input_date", "status"])
+def test_a_result_whose_name_is_taken_is_not_dropped(name):
+    with pytest.raises(SweepError, match=name):
+        sweep(lambda x: {"x": 1, name: 2}, {"x": [0]})
+
+
+def test_units_that_look_like_a_date_leave_numbers_as_they_are():
+    attrs = {"units": "months since the peak"}
+    assert sweep(lambda x: xr.Dataset({"y": ((), x, attrs)}), {"x": [3]}).y == 3
+
+
+def test_a_crash_in_a_large_block_costs_few_restarts_and_no_other_cell(store, monkeypatch):
+    collect, crashes = InProcess.collect, []
+
+    def crashing(pool):
+        ticket, task = pool._waiting[0]
+        if not np.isin(task.cells, [20_011, 20_012, 49_999]).any():
+            return collect(pool)
+        crashes.append(pool._waiting.pop(0))
+        return [(ticket, None)]
+
+    monkeypatch.setattr(InProcess, "collect", crashing)
+    cube = sweep(sl.batched(lambda x: {"y": x}), {"x": range(50_000)}, store=store).compute()
+    assert sl.failures(cube).x.tolist() == [20_011, 20_012, 49_999]
+    assert (cube.y == cube.x).sum() == 50_000 - 3
+    assert len(crashes) <= 25

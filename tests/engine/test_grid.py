@@ -188,3 +188,37 @@ def test_blocks_settle_at_about_a_second(is_batched):
     for _ in range(20):
         pace.observe(pace.batch, pace.batch * 2e-3)
     assert pace.batch == pytest.approx(500, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "values", [["", "a"], ["007", None], ["1e5", 2], [pd.Timestamp("2020-01-01"), "never"]]
+)
+def test_the_analysis_gets_the_values_of_an_axis_as_they_were_given(values):
+    cube = sweep(lambda x: {"seen": repr(x)}, {"x": values})
+    assert set(cube.seen.values) == set(map(repr, values))
+
+
+def test_a_batched_dataset_may_hold_its_dimensions_in_any_order():
+    @sl.batched
+    def outer(x):
+        x, q = xr.DataArray(x, dims="cell"), xr.DataArray([1, 10], {"q": [1, 10]})
+        return xr.Dataset({"y": q * x, "z": x}, {"weight": ("q", [3, 4])})
+
+    cube = sweep(outer, {"x": range(20)})
+    assert (cube.y == cube.x * cube.q).all()
+    assert cube.weight.sel(x=7).values.tolist() == [3, 4]
+
+
+def test_no_cell_can_change_a_nested_or_labelled_argument():
+    def careless(x, options, table):
+        options["seen"].append(x)
+        table["v"] = table["v"] + 1
+        assert not table["w"].data.flags.writeable
+        return {"n": len(options["seen"]), "v": table["v"].item()}
+
+    fixed = {
+        "options": sl.fixed({"seen": []}),
+        "table": sl.fixed(xr.Dataset({"v": 0, "w": ("i", [0])})),
+    }
+    cube = sweep(careless, {"x": range(5), **fixed})
+    assert cube.n.values.tolist() == cube.v.values.tolist() == [1] * 5

@@ -160,7 +160,7 @@ GRID = {"asset": {"US": {"prices": PRICES}}, "k": [1]}
         ({"scale": [1.0, 2.0]}, "its axes are"),
         ({"asset": {"US": {"prices": PRICES * 2}}}, "prices holds other data at asset='US'"),
         ({"asset": {"US": {"prices": PRICES.shift(1, "ME")}}}, "prices holds other data"),
-        ({"asset": {"US": {"prices": PRICES, "scale": 3}}}, "scale was 1.0, and is swept"),
+        ({"asset": {"US": {"prices": PRICES, "scale": 3}}}, "scale was 1.0, and is 3.0, at asset"),
         ({"k": ["one"]}, "cannot also hold 'one'"),
     ],
 )
@@ -216,3 +216,28 @@ def test_a_folder_that_is_no_cube_is_never_touched(store, files_of, name):
 def test_a_second_driver_is_refused(store):
     with locate(store).lock("first"), pytest.raises(StoreError, match="Another sweep"):
         sweep(mean, GRID, store=store)
+
+
+def test_changed_data_is_refused_even_for_cells_that_are_all_new(store):
+    sweep(mean, GRID, store=store)
+    with pytest.raises(MismatchError, match="prices holds other data at asset='US'"):
+        sweep(mean, {"asset": {"US": {"prices": 2 * PRICES}}, "k": [2]}, store=store)
+
+
+def test_a_new_case_may_set_a_field_that_the_others_left_at_its_default(store):
+    def run(**cases):
+        cases = {label: {"prices": PRICES} | fields for label, fields in cases.items()}
+        return sweep(mean, {"asset": cases}, store=store)
+
+    run(A={})
+    assert run(B={"scale": 2.0}).scale.values.tolist() == [1, 2]
+    assert run(C={})["mean"].values.tolist() == [1.5, 3, 1.5]
+    with pytest.raises(MismatchError, match=r"scale was 2\.0, and is 1\.0, at asset='B'"):
+        run(B={})
+
+
+def test_overwrite_keeps_a_cube_that_is_stored_inside(store):
+    sweep(mean, GRID, store=store)
+    sweep(mean, GRID, store=store / "inner.zarr")
+    sweep(mean, GRID, store=store, overwrite=True)
+    assert sl.open(store / "inner.zarr")["mean"] == 1.5

@@ -1,5 +1,6 @@
 import functools
 import json
+import math
 import os
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ from numpy.testing import assert_array_equal
 
 import sweeplab as sl
 from sweeplab.engine import driver
+from sweeplab.engine.pools import InProcess
 from sweeplab.errors import StoreError
 from sweeplab.store import folder
 
@@ -158,6 +160,8 @@ def test_a_damaged_chunk_is_recomputed_alone(store, log, small_chunks, damage):
     else:
         with pytest.raises(ValueError, match="checksum"):
             xr.open_zarr(store).y.compute()
+        with pytest.raises(StoreError, match="sweeplab repair"):
+            sweep(lambda y: {"z": y}, inputs=sl.open(store))
     log.take()
     assert sl.repair(store) == 4
     xr.testing.assert_identical(sweep(logged, grid, store=store).compute(), expected)
@@ -221,3 +225,66 @@ class SweepsAgainstADictionary(RuleBasedStateMachine):
 
 TestSweepsAgainstADictionary = SweepsAgainstADictionary.TestCase
 TestSweepsAgainstADictionary.settings = settings(max_examples=8, stateful_step_count=5)
+
+
+def test_a_mixed_axis_resumes_with_any_part_of_its_values(store):
+    for values in (["auto"], [None], [2], ["auto", None, 2]):
+        cube = sweep(lambda x: {"seen": repr(x)}, {"x": values}, store=store)
+    assert cube.seen.values.tolist() == ["2", "None", "'auto'"]
+
+
+def test_a_cell_that_fails_keeps_no_value_from_a_killed_run(store):
+    def root(x):
+        return {"y": math.sqrt(x)}
+
+    sweep(root, {"case": {"a": {"x": 4}}}, store=store)
+    (store / "status" / "c.0").unlink()  # the kill came just before this was written
+    sweep(root, {"case": {"a": {"x": -4}}}, store=store)
+    assert sl.open(store).y.isnull().all()
+
+
+def test_a_record_that_becomes_empty_replaces_its_file(store):
+    def broken(x=None):
+        return {"y": 1 if x is None else 1 / x}
+
+    sweep(broken, {"case": {"a": {"x": None}, "b": {"x": 0.0}}}, store=store)
+    cube = sweep(broken, {"case": {"b": {"x": None}}}, store=store)
+    assert cube.x.isnull().all()
+
+
+def test_a_kill_just_before_the_lock_does_not_block_the_folder(store):
+    (store / "status").mkdir(parents=True)
+    assert sweep(lambda x: {"y": x}, {"x": [3]}, store=store).y == 3
+
+
+def test_tasks_in_flight_are_few_and_never_share_a_chunk(store, monkeypatch):
+    def add(a, b):
+        return {"y": 100 * a + b}
+
+    monkeypatch.setattr(driver.Driver, "_cells_per_chunk", lambda self: 12)
+    sweep(add, {"a": range(0, 10, 2), "b": range(0, 6, 2)}, store=store)
+    chunks, submit, in_flight = xr.open_zarr(store).y.encoding["chunks"], InProcess.submit, []
+
+    def checked(pool, ticket, task):
+        submit(pool, ticket, task)
+        places = [pool._hand.job.stored_positions(task.cells).T for _, task in pool._waiting]
+        owned = [chunk for at in places for chunk in set(map(tuple, at // chunks))]
+        assert len(owned) == len(set(owned))
+        in_flight.append(len(places))
+
+    monkeypatch.setattr(InProcess, "submit", checked)
+    monkeypatch.setattr(InProcess, "slots", lambda pool: 4)
+    monkeypatch.setattr(driver.Driver, "_block_size", lambda self: 1)
+    cube = sweep(add, {"a": range(12), "b": range(8)}, store=store)
+    assert (cube.y == 100 * cube.a + cube.b).all()
+    assert max(in_flight) == 5 < len(in_flight)
+
+
+def test_a_write_that_is_cut_short_leaves_the_old_file(store, monkeypatch):
+    location = folder.Folder(str(store))
+    with location.lock("driver"):
+        location.write("y/c.0", b"old")
+        monkeypatch.setattr(os, "fsync", lambda _: os.close(-1))
+        with pytest.raises(StoreError):
+            location.write("y/c.0", b"new")
+    assert (store / "y" / "c.0").read_bytes() == b"old"
