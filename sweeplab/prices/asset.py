@@ -11,8 +11,8 @@ from sweeplab.prices.months import month_name, months_of
 from sweeplab.prices.sampling import dated, one_a_month
 
 ASSET_CLASSES = ("index", "commodity", "currency", "bond")
-PUBLIC_DOMAIN = "US government work, public domain"
-UNSTATED = "not stated; see the publisher's terms"
+PUBLIC_DOMAIN = "public domain; the US Energy Information Administration asks to be cited"
+UNSTATED = "unchecked; see the publisher's terms"
 
 
 class Asset(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.errors import InputError
-from sweeplab.prices.monthly import monthly_prices
+from sweeplab.prices.monthly import monthly_prices, naming_the_file
 from sweeplab.prices.months import month_end_index
 from sweeplab.prices.sampling import dated, is_monthly, one_a_month
 
@@ -19,7 +19,11 @@ def prices_from_returns(
     `percent` says whether 1.5 means 1.5%, and has no default since a guess could be wrong.
     Monthly returns start from 100 at the end of the month before the first, so none is lost.
     """
-    series = dated(returns, "returns")
+    with naming_the_file(returns):
+        return _prepared(_compounded(dated(returns, "returns"), percent, log), returns)
+
+
+def _compounded(series: "pd.Series[float]", percent: bool, log: bool) -> "pd.Series[float]":
     _refuse(series.isna(), series, "return", "Fill it, or drop it if the market was closed.")
     rates = series / 100 if percent else series
     if not log:
@@ -36,6 +40,8 @@ def prices_from_returns(
                 else "If they are in percent, set percent=True."
             )
         )
+    if percent and rates.size > 60 and rates.min() < 0 and rates.abs().max() < 0.005:
+        raise InputError("No return reaches 0.5%. If 0.05 means 5%, set percent=False.")
     levels = BASE * (rates.cumsum().map(np.exp) if log else (1 + rates).cumprod())
     notes: list[str] = []
     if is_monthly(series):
@@ -44,7 +50,7 @@ def prices_from_returns(
         levels = pd.Series(np.append(BASE, values), ends, name=series.name)
     kind = ("log" if log else "simple") + " returns" + (" in percent" if percent else "")
     levels.attrs["notes"] = [f"Compounded {kind} from {BASE:g}.", *notes]
-    return monthly_prices(levels)
+    return levels
 
 
 def prices_from_yields(
@@ -62,11 +68,17 @@ def prices_from_yields(
     """
     if not maturity > 0:
         raise InputError(f"maturity is in years and must be positive, not {maturity!r}.")
-    series = dated(yields, "yields")
+    with naming_the_file(yields):
+        return _prepared(_par_bond(dated(yields, "yields"), maturity, percent, coupons), yields)
+
+
+def _par_bond(
+    series: "pd.Series[float]", maturity: float, percent: bool, coupons: bool
+) -> "pd.Series[float]":
     months, quoted, notes = one_a_month(series, "yields")
     ends = month_end_index(months, series.index)
     rates = quoted / 100 if percent else quoted
-    advice = "Yields must lie between -10% and 100%; check percent, and drop missing months."
+    advice = "Yields must lie between -10% and 100%; check their unit, and drop missing months."
     impossible = pd.Series(~((rates > -0.1) & (rates < 1)), ends)
     _refuse(impossible, pd.Series(quoted, ends), "yield", advice)
     if percent and rates.size > 60 and np.abs(quoted).max() < 0.25:
@@ -82,6 +94,11 @@ def prices_from_yields(
     kind = "total return" if coupons else "price"
     done = f"Converted yields to the {kind} index of a {maturity:g}-year par bond."
     levels.attrs["notes"] = [*notes, done]
+    return levels
+
+
+def _prepared(levels: "pd.Series[float]", given: "pd.Series[float]") -> "pd.Series[float]":
+    levels.attrs["notes"] = [*given.attrs.get("notes", ()), *levels.attrs["notes"]]
     return monthly_prices(levels)
 
 

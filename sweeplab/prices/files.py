@@ -29,6 +29,16 @@ KINDS: dict[str, Callable[["pd.Series[float]"], "pd.Series[float]"]] = {
     "percent_returns": functools.partial(prices_from_returns, percent=True),
     "yields": prices_from_yields,
 }
+# The conversions advise on their own arguments, which a file sets through its kind.
+_REMEDIES = {
+    "prices": (
+        "convert them with prices_from_returns()",
+        'set kind="returns" or "percent_returns"',
+    ),
+    "returns": ("set percent=True", 'set kind="percent_returns"'),
+    "percent_returns": ("set percent=False", 'set kind="returns"'),
+    "yields": ("set percent=False", "multiply the column by 100"),
+}
 _FILE_KEYS = ("file", *read_prices.__kwdefaults__)  # type: ignore[misc]
 
 
@@ -251,19 +261,28 @@ def _companion(
     if "file" not in spec:
         return series_of(found.table, found.table.find(spec["column"], name), found.rows)
     options = {key: value for key, value in spec.items() if key != "file"}
-    if all(isinstance(value, str | int) for value in options.values()):
-        return read_once(_file_of(spec, folder), tuple(options.items()))
-    return read_prices(folder / Path(spec["file"]).expanduser(), **options)
+    try:
+        if all(isinstance(value, str | int) for value in options.values()):
+            return read_once(_file_of(spec, folder), tuple(options.items()))
+        return read_prices(folder / Path(spec["file"]).expanduser(), **options)
+    except InputError as error:
+        raise InputError(f"The {name} file {error}") from None
 
 
 def _asset(found: _Found, own: dict[str, Any], states_averaging: bool) -> Asset:
     kind, asset_class = own["kind"] or "prices", own["asset_class"]
-    if kind not in KINDS:
+    if kind not in list(KINDS):
         raise unknown_name("kind", kind, KINDS)
     if asset_class is not None and asset_class not in ASSET_CLASSES:
         raise unknown_name("asset_class", asset_class, ASSET_CLASSES)
-    quoted = KINDS[kind](series_of(found.table, found.column, found.rows))
-    prices = monthly_prices(quoted, deflator=own["deflator"], exclude=own["exclude"])
+    for name in ("real", "averaged"):
+        if own[name] not in (None, True, False):
+            raise InputError(f"{name} must be true or false, not {own[name]!r}.")
+    try:
+        quoted = KINDS[kind](series_of(found.table, found.column, found.rows))
+        prices = monthly_prices(quoted, deflator=own["deflator"], exclude=own["exclude"])
+    except InputError as error:
+        raise InputError(str(error).replace(*_REMEDIES[kind])) from None
     paid = own["dividends"]
     return Asset(
         prices,

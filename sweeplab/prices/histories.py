@@ -16,6 +16,7 @@ from sweeplab.prices.reading.table import Table
 SHILLER = "shiller_sp500.csv"
 SHILLER_UNFINISHED = [("2023-07", None)]  # the pinned file has no later dividends
 PEGGED = [(None, 1972)]  # Bretton Woods
+REPUBLISHED = "copy under the Public Domain Dedication and License; the source's terms unchecked"
 MARKS_PER_EURO = 1.95583
 
 WORLD_BANK = {
@@ -47,7 +48,7 @@ def long_assets() -> dict[str, Asset]:
         "US": _sp500(files[SHILLER], real=True),
         **_commodities(files),
         **_currencies(files),
-        "USBND": Asset(bond, "bond", source, PUBLIC_DOMAIN, averaged=True),
+        "USBND": Asset(bond, "bond", source, REPUBLISHED, averaged=True),
     }
 
 
@@ -68,7 +69,7 @@ def _sp500(path: Path, real: bool) -> Asset:
     prices = monthly_prices(quoted, deflator=deflator, exclude=SHILLER_UNFINISHED)
     dividends = matching_dividends(column("Dividend"), quoted, prices)
     source = "Robert Shiller's S&P composite"
-    return Asset(prices, "index", source, UNSTATED, real, averaged=True, dividends=dividends)
+    return Asset(prices, "index", source, REPUBLISHED, real, averaged=True, dividends=dividends)
 
 
 def _commodities(files: dict[str, Path]) -> dict[str, Asset]:
@@ -82,12 +83,14 @@ def _commodities(files: dict[str, Path]) -> dict[str, Asset]:
     assets = {}
     for label, name in WORLD_BANK.items():
         source = f"World Bank Pink Sheet: {name.strip(' *')}"
-        assets[label] = real(pink_sheet(name), source, "CC BY 4.0", averaged=True)
+        assets[label] = real(pink_sheet(name), source, UNSTATED, averaged=True)
     for label, (file, name) in ENERGY.items():
         source = f"US Energy Information Administration: {name}"
         assets[label] = real(read_prices(files[file]), source, PUBLIC_DOMAIN, averaged=False)
     gold = monthly_prices(read_prices(files["gold_monthly.csv"]), exclude=PEGGED)
-    assets["GOLD"] = real(gold, "Gold, compiled by the datasets project", UNSTATED, averaged=True)
+    assets["GOLD"] = real(
+        gold, "World Bank: gold, from the datasets project", REPUBLISHED, averaged=True
+    )
     return assets
 
 
@@ -98,7 +101,7 @@ def _currencies(files: dict[str, Path]) -> dict[str, Asset]:
     for code, country in COUNTRIES.items():
         prices = monthly_prices(1 / daily(country), exclude=PEGGED)
         source = f"Federal Reserve, as dollars per {code}"
-        assets[f"{code}USD"] = Asset(prices, "currency", source, PUBLIC_DOMAIN)
+        assets[f"{code}USD"] = Asset(prices, "currency", source, REPUBLISHED)
 
     # Only the monthly file has the mark, which carries the euro back before 1999.
     table = Table.read(files["fed_fx_monthly.csv"])
@@ -107,5 +110,5 @@ def _currencies(files: dict[str, Path]) -> dict[str, Asset]:
     per_dollar = pd.concat([marks[marks.index < euros.index[0]] / MARKS_PER_EURO, euros])
     source = "Federal Reserve, as dollars per EUR, and per 1.95583 DEM before 1999"
     prices = monthly_prices(1 / per_dollar, exclude=PEGGED)
-    assets["EURUSD"] = Asset(prices, "currency", source, PUBLIC_DOMAIN, averaged=True)
+    assets["EURUSD"] = Asset(prices, "currency", source, REPUBLISHED, averaged=True)
     return assets

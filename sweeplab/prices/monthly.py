@@ -23,6 +23,7 @@ from sweeplab.prices.months import (
 from sweeplab.prices.oddities import spike_notes, stale_notes
 from sweeplab.prices.sampling import Sampled, dated, one_a_month
 
+MOST_GAPS = 0.2  # of the returns, each of which splicing sets to zero
 DEFLATOR_DELAY = 3  # months by which a price index may trail prices, or space its values
 
 
@@ -56,27 +57,29 @@ def _prepared(
     prices: "pd.Series[float]", deflator: "pd.Series[float] | None", spans: list[tuple[int, int]]
 ) -> tuple[pd.Index, Values, list[str]]:
     by_date = dated(prices)
-    with _naming_the_file(prices):
+    with naming_the_file(prices):
         sampled = _without(one_a_month(by_date), spans)
         remedy = "Correct it, drop it, or leave that month out with exclude."
         _refuse_impossible(sampled, "price", remedy, prices)
         _refuse_sparse(sampled.months)
-        if deflator is not None:
-            # Inflation would make a stale price seem to move.
-            stale = stale_notes(month_end_index(sampled.months, by_date.index), sampled.values)
+    if deflator is not None:
+        # Inflation would make a stale price seem to move.
+        stale = stale_notes(month_end_index(sampled.months, by_date.index), sampled.values)
+        with naming_the_file(deflator):
             sampled = _deflated(sampled._replace(notes=sampled.notes + stale), deflator)
     months, values, notes = _spliced(sampled)
     return month_end_index(months, by_date.index), values, notes
 
 
 @contextlib.contextmanager
-def _naming_the_file(prices: "pd.Series[float]") -> Iterator[None]:
+def naming_the_file(series: Any) -> Iterator[None]:
+    """Put the file that a series was read from in front of a message."""
     try:
         yield
     except InputError as error:
-        if "source" not in prices.attrs:
+        if "source" not in getattr(series, "attrs", ()):
             raise
-        raise InputError(f"{prices.attrs['source']}: {error}") from None
+        raise InputError(f"{series.attrs['source']}: {error}") from None
 
 
 @functools.cache
@@ -145,6 +148,12 @@ def _refuse_sparse(months: Months) -> None:
     gaps = steps > 1
     runs = np.flatnonzero(gaps[:-2] & gaps[1:-1] & gaps[2:])
     if not runs.size and not (gaps.size and gaps.all()):
+        if gaps.sum() > max(3, MOST_GAPS * gaps.size):
+            raise InputError(
+                f"{gaps.sum()} of the {gaps.size} steps between prices skip months, as "
+                f"{span_name(*months[gaps.argmax() :][:2])} does, but the models need one price a "
+                "month. If the dates count quarters, give monthly or daily prices."
+            )
         return
     first, last = (runs[0], runs[-1] + 3) if runs.size else (0, steps.size)
     step = int(np.median(steps[first:last][gaps[first:last]]))

@@ -21,6 +21,12 @@ def months_of(days: Days) -> Months:
     return days.astype("datetime64[M]").astype(np.int64)
 
 
+def calendar_days(year: Months, month: Months, day: Months | int) -> Days:
+    """Dates from their parts. A day past its month's end runs into the next month."""
+    firsts = ((year - 1970) * 12 + month - 1).astype("datetime64[M]").astype("datetime64[D]")
+    return np.asarray(firsts + np.asarray(day - 1).astype("timedelta64[D]"))
+
+
 def last_days(months: Months) -> Days:
     next_firsts = (months + 1).astype("datetime64[M]").astype("datetime64[D]")
     return np.asarray(next_firsts - np.timedelta64(1, "D"))

@@ -71,7 +71,7 @@ def test_holidays_and_a_negative_day_inside_a_month_do_not_matter():
     assert sl.monthly_prices(prices)["2020-04-30"] == prices["2020-04-29"]
 
 
-@given(st.sets(st.sampled_from(range(3, 57, 3))), st.integers(0, 99))
+@given(st.sets(st.sampled_from(range(3, 57, 3)), max_size=9), st.integers(0, 99))
 def test_splicing_keeps_every_other_return_and_is_idempotent(gaps, seed):
     full = walk(months(60), seed)
     monthly = sl.monthly_prices(full.drop(full.index[list(gaps)]))
@@ -175,5 +175,5 @@ def test_conversions_refuse_the_wrong_units():
         sl.prices_from_returns(pd.Series([1, -99.99, 2], months(3)), percent=True)
     with pytest.raises(sl.InputError, match="percent=False"):
         sl.prices_from_yields(walk(months(120)) / 2500)
-    with pytest.raises(sl.InputError, match="check percent"):
+    with pytest.raises(sl.InputError, match="check their unit"):
         sl.prices_from_yields(CLEAN / 25, percent=False)

@@ -24,7 +24,15 @@ MAX_BYTES = 500 * 10**6
 MAX_WORKBOOK_BYTES = 200 * 10**6
 MAX_SHEET_CELLS = 20_000_000
 
-_DAMAGE = (CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_DAMAGE = (
+    UnicodeError,
+    CalamineError,
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+)
 
 
 def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str, Grid]:
@@ -52,7 +60,9 @@ def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str
     except (FileNotFoundError, NotADirectoryError):
         raise InputError("There is no such file; check the path.") from None
     except IsADirectoryError:
-        raise InputError("This is a folder. Name one file, or use read_assets().") from None
+        raise InputError(
+            "This is a folder. Name one file, or read the folder with read_assets()."
+        ) from None
     except (*_DAMAGE, OSError) as error:
         raise InputError(f"The file cannot be read ({error}). Save it again.") from None
 
@@ -101,10 +111,10 @@ def _sheets(data: bytes, sheet: str | int | None) -> dict[str, Grid]:
     if sheet is None:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         names = [s.name for s in book.sheets_metadata if (s.typ, s.visible) == shown]
-    elif isinstance(sheet, int) and 0 <= sheet < len(book.sheet_names):
-        names = [book.sheet_names[sheet]]
     else:
         names = [n for n in book.sheet_names if n.strip().lower() == str(sheet).strip().lower()]
+        at_position = [n for i, n in enumerate(book.sheet_names) if str(i) == str(sheet)]
+        names = (at_position or names) if isinstance(sheet, int) else (names or at_position)
         if not names:
             raise unknown_name("sheet", sheet, book.sheet_names)
     sheets = {}

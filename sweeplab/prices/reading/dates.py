@@ -8,65 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.prices.months import Days, Months
-from sweeplab.prices.reading.grid import Mask, RowError, Text, mask
+from sweeplab.prices.months import Days, Months, calendar_days, months_of
+from sweeplab.prices.reading.counts import counted_dates
+from sweeplab.prices.reading.grid import Mask, RowError, Text, mask, matches
+from sweeplab.prices.reading.sequence import is_regular, is_sorted, refuse_scrambled, refuse_stray
+from sweeplab.prices.reading.shapes import COUNTS, ORDERS, SHAPES, SIX_DIGITS, YYYYMM, Shape
 from sweeplab.prices.reading.vocabulary import month_number
-
-ORDERS = ("dmy", "mdy", "ymd")
-
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
-_NAME = r"(?:j[aäu]|f[eé]|m[aäer]|a[pvbugo]|se|o[cktu]|no|d[eéi]|en|g[ei]|lu)[a-zäçéû]{1,8}"
-_TIME = (
-    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|[a-z]{3,4})? ?(?:[-+]\d\d(?::?\d\d)?)?)?"
-)
-_DAY = r"(?:st|nd|rd|th|er)?"
-_BREAK = r"(?:[-/.年月년월] ?|,? +(?:de +)?|\.[-/])"
-_YEAR = r"(?:1[2-9]|2[01])\d\d"
-_MONTH = r"0[1-9]|1[0-2]"
-_PART = rf"\d{{4}}|\d\d?|{_NAME}"
-
-
-class Shape(NamedTuple):
-    """How dates look. Its groups a, b and c are year, month and day in one of its orders."""
-
-    pattern: str
-    orders: tuple[str, ...]
-    numeric: bool = False  # a price or a volume could look the same
-
-
-SHAPES = (
-    Shape(
-        rf"{_WEEKDAY}(?P<a>{_PART}){_DAY}{_BREAK}(?P<b>\d\d?|{_NAME}){_DAY}(?:{_BREAK}|,)"
-        rf"'?(?P<c>\d{{4}}|\d\d?)[.日일]?{_TIME}",
-        ORDERS,
-    ),
-    Shape(rf"(?P<a>\d\d?)(?P<b>{_NAME})(?P<c>\d{{4}}|\d\d){_TIME}", ("dmy",)),
-    Shape(rf"(?P<a>{_YEAR})(?:[-/年:]| ?-?m)(?P<b>\d\d?)月?", ("ym",)),
-    Shape(rf"(?P<a>{_NAME})(?:{_BREAK}|)'?(?P<b>\d{{4}}|\d\d)", ("my",)),
-    Shape(rf"(?P<a>\d{{4}}|\d\d)(?:{_BREAK}|)(?P<b>{_NAME})\.?", ("ym",)),
-    Shape(rf"(?P<a>\d\d?)[-/](?P<b>{_YEAR})", ("my",)),
-    Shape(rf"(?P<a>{_YEAR})(?P<b>{_MONTH})(?P<c>[0-3]\d){_TIME}", ("ymd",), numeric=True),
-    Shape(rf"(?P<a>{_YEAR})(?P<b>{_MONTH})", ("ym",), numeric=True),
-    Shape(rf"(?P<a>{_YEAR})[.,](?P<b>{_MONTH}|[1-9])", ("y.m",), numeric=True),
-    Shape(rf"(?P<a>{_MONTH}|[1-9])\.(?P<b>{_YEAR})", ("my",), numeric=True),
-)
-# Mere counts are dates only under a header that says so, or if they lead and are sorted.
-SERIAL = Shape(r"\d{3,5}(?:[.,]\d+)?", (), numeric=True)
-EPOCH = Shape(r"-?\d{8,10}(?:000)?", (), numeric=True)
-QUARTER = rf"{_YEAR}[-/ :]?q[1-4]|q[1-4][-/ ]?(?:{_YEAR}|\d\d)"
-YEAR = _YEAR
-
-
-def unnamed(pattern: str) -> str:
-    """The same pattern without group names, so that it can stand beside another."""
-    for name in ("a", "b", "c", "hour", "minute", "second", "half"):
-        pattern = pattern.replace(f"?P<{name}>", "?:")
-    return pattern
-
-
-ANY_DATE = unnamed("|".join(shape.pattern for shape in SHAPES))
-ANY_PERIOD = "|".join([ANY_DATE, QUARTER, YEAR, SERIAL.pattern, EPOCH.pattern])
 
 
 class _Part(NamedTuple):
@@ -78,8 +25,28 @@ def parse_dates(cells: Text, shape: Shape, order: str | None, valued: Mask) -> t
     """Read cells that all fit `shape`, and say how. `valued` marks those with a price."""
     if order is not None and order not in ORDERS:
         raise unknown_name("date_order", order, ORDERS)
-    if shape in (SERIAL, EPOCH):
-        return _counted(cells, shape)
+    stamps, note = (
+        counted_dates(cells, shape) if shape in COUNTS else _written(cells, shape, order, valued)
+    )
+    if shape is YYYYMM and _are_years_apart(stamps) and matches(cells, SIX_DIGITS.pattern).all():
+        return parse_dates(cells, SIX_DIGITS, order, valued)  # 150301 is not 1503-01
+    if shape is SIX_DIGITS and _are_years_apart(stamps):
+        raise InputError(
+            f"Dates such as {cells[0].as_py()} are yearly, or in no known form. Give monthly or "
+            "daily prices, with dates such as 2020-01-31."
+        )
+    if order is None:
+        refuse_scrambled(stamps)
+    refuse_stray(stamps)
+    return stamps, note
+
+
+def _are_years_apart(stamps: Days) -> bool:
+    steps = np.diff(np.unique(months_of(stamps)))
+    return bool(steps.size and np.median(steps) >= 11)
+
+
+def _written(cells: Text, shape: Shape, order: str | None, valued: Mask) -> tuple[Days, str]:
     if shape is SHAPES[0] and order in (None, "ymd"):
         try:
             return cells.cast(pa.timestamp("s")).to_numpy(), ""
@@ -135,14 +102,23 @@ def _reading(parts: dict[str, _Part], order: str, valued: Mask) -> Days:
             }
     ones = np.ones_like(parts["a"].number)
     year, month, day = named["y"], named["m"].number, named.get("d", _Part(ones, ones))
+    if len(named) == 2 and _are_days(year, month):
+        raise InputError("The dates seem to give a day and a month, but no year. Add the years.")
     if order == "y.m":
         month = _decimal_months(year.number, named["m"])
     years = _centuries(year, month, valued)
-    months = ((years - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day.number - 1).astype("timedelta64[D]")
-    valid = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
-    valid &= np.isin(year.digits, (2, 4)) & np.isin(day.digits, (1, 2)) & (years > 0)
+    days = calendar_days(years, month, day.number)
+    valid = months_of(days) % 12 + 1 == month
+    # A spreadsheet saves "Dec 09" as 9-Dec.
+    valid &= np.isin(year.digits, (2, 4) if "d" in named else (1, 2, 4)) & (years > 0)
+    valid &= np.isin(day.digits, (1, 2))
     return np.where(valid, days, np.datetime64("NaT", "D"))
+
+
+def _are_days(year: _Part, month: Months) -> bool:
+    """Whether the numbers in Jan 02, Jan 03, … move while their month stands still."""
+    moves_alone = (np.diff(year.number) != 0) & (np.diff(month) == 0)
+    return bool(year.number.max() <= 31 and moves_alone.sum() > month.size / 2)
 
 
 def _decimal_months(years: Months, month: _Part) -> Months:
@@ -157,7 +133,7 @@ def _decimal_months(years: Months, month: _Part) -> Months:
 
 def _centuries(year: _Part, month: Months, valued: Mask) -> Months:
     """Give two-digit years the latest century that keeps prices out of the future."""
-    short = year.digits == 2
+    short = np.isin(year.digits, (1, 2))
     if not short.any():
         return year.number
     today = datetime.date.today()
@@ -181,34 +157,11 @@ def _most_plausible(readings: dict[str, Days], cells: Text) -> str:
     first, *others = readings.values()
     if all(np.array_equal(first, days) for days in others):
         return next(iter(readings))
-    regular = [name for name, days in readings.items() if _is_regular(days)]
+    regular = [name for name, days in readings.items() if is_regular(days)]
     if len(regular) > 1:
-        regular = [name for name in regular if _is_sorted(readings[name])]
+        regular = [name for name in regular if is_sorted(readings[name])]
     if regular and all(np.array_equal(readings[regular[0]], readings[name]) for name in regular):
         return regular[0]
     position = np.any([days != first for days in others], axis=0).argmax()
     choices = " or ".join(f"{days[position]} (date_order={n!r})" for n, days in readings.items())
     raise RowError(position, f"{cells[position].as_py()!r} could be {choices}. Pass one of them.")
-
-
-def _is_regular(days: Days) -> bool:
-    """Whether steps of the usual length, weekends included, cover most of the span."""
-    steps = np.diff(np.unique(days)).astype(int)
-    if not steps.size:
-        return False
-    usual = np.median(steps)
-    return bool(steps[steps <= max(1.5 * usual, 5)].sum() > 0.7 * steps.sum())
-
-
-def _is_sorted(days: Days) -> bool:
-    return bool((days[1:] >= days[:-1]).all() or (days[1:] <= days[:-1]).all())
-
-
-def _counted(cells: Text, shape: Shape) -> tuple[Days, str]:
-    counts = pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
-    if shape is EPOCH:
-        seconds = counts / 1000 if np.abs(counts).max() > 1e10 else counts
-        return seconds.astype(np.int64).astype("datetime64[s]"), "Read dates as Unix times, in UTC."
-    seconds = np.round(counts * 86_400).astype(np.int64).astype("timedelta64[s]")
-    note = "Read dates as spreadsheet day numbers, in which 36526 is 2000-01-01."
-    return np.datetime64("1899-12-30", "s") + seconds, note

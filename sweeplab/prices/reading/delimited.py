@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from sweeplab.errors import InputError
-from sweeplab.prices.reading.dates import ANY_PERIOD
 from sweeplab.prices.reading.grid import Grid, check_size, columns_of, mask, matches, trimmed
 from sweeplab.prices.reading.numbers import NUMBER
+from sweeplab.prices.reading.shapes import ANY_PERIOD
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the earlier wins a tie
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -22,10 +22,13 @@ SAMPLE_CHARACTERS = 60_000
 
 
 def text_grid(data: bytes, encoding: str | None) -> Grid:
-    encodings = [encoding] if encoding else ENCODINGS
-    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10)
-    text = min(map(str, readings), key=len, default="")  # UTF-8 misread as cp1252 is longer
-    if not text or text.count("\0", 0, 1000) > 1 + len(text[:1000]) // 50:
+    encodings = [str(encoding)] if encoding else ENCODINGS
+    # Digits say nothing of a language, so sample next to nothing: the first that decodes wins.
+    found = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, threshold=10, cp_isolation=encodings
+    )
+    text = str(found.best() or "")
+    if not text:
         raise InputError(
             f"This is not a workbook, a Parquet file, or text in {' or '.join(encodings)}. "
             "If it is text, name its encoding with encoding=."

@@ -35,8 +35,8 @@ class Header:
         self._answers: dict[str, dict[int, None]] = {}
         self._words: dict[str, set[int]] = {}
         for j, stack in enumerate(self.stacks):
-            for cell in stack:
-                self._words.setdefault(folded(cell).lstrip("0123456789"), set()).add(j)
+            for word in set().union(*map(vocabulary.header_words, stack)):
+                self._words.setdefault(word, set()).add(j)
             joined = (" ".join(stack[first:]) for first in range(len(stack) - 1))
             for name in (*stack, *joined, f"#{j}"):
                 for key in (name, f"\0{name.casefold()}"):

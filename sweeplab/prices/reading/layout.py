@@ -1,5 +1,6 @@
 """Where in a grid the table lies: its dates, its header, its first and last rows."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +10,20 @@ import pyarrow.compute as pc
 from sweeplab.errors import InputError
 from sweeplab.prices.months import some
 from sweeplab.prices.reading import vocabulary
-from sweeplab.prices.reading.dates import (
-    ANY_DATE,
-    EPOCH,
-    QUARTER,
-    SERIAL,
-    SHAPES,
-    YEAR,
-    Shape,
-    parse_dates,
-)
+from sweeplab.prices.reading.counts import are_counts
+from sweeplab.prices.reading.dates import parse_dates
 from sweeplab.prices.reading.grid import Grid, Mask, Rows, Text, columns_of, mask, matches, spread
 from sweeplab.prices.reading.header import Column, Header
 from sweeplab.prices.reading.numbers import NUMBER, is_missing
+from sweeplab.prices.reading.shapes import (
+    ANY_DATE,
+    COUNTS,
+    QUARTER,
+    SHAPES,
+    TIME_OF_DAY,
+    YEAR,
+    Shape,
+)
 from sweeplab.prices.reading.vocabulary import folded
 
 TOP_ROWS = 60  # in which headers are sought before the table is found
@@ -47,7 +49,7 @@ class Layout(NamedTuple):
 def find_layout(grid: Grid, date_column: Column | None) -> Layout:
     """Find the table, also where its dates run across the page instead of down."""
     try:
-        return _upright(_with_joined_dates(grid), date_column)
+        return _upright(_with_joined_times(_with_joined_dates(grid)), date_column)
     except NoTableError:
         top = [grid.row(i) for i in range(min(grid.height, TOP_ROWS))]
         if grid.height > 5000 or not any(
@@ -84,6 +86,23 @@ def _with_joined_dates(grid: Grid) -> Grid:
             [joined[:position], pa.array(["Date"]), joined[position + 1 :]]
         )
         return grid._replace(columns=columns)
+    return grid
+
+
+def _with_joined_times(grid: Grid) -> Grid:
+    """Join a column headed time to the one before it, if that is headed date."""
+    for position, row in enumerate(zip(*_top(grid)[:12], strict=True)):
+        for j, (before, name) in enumerate(itertools.pairwise(map(folded, row)), 1):
+            if before not in vocabulary.DATE or name not in vocabulary.TIME:
+                continue
+            dates, times = grid.columns[j - 1 : j + 1]
+            is_time = matches(times, TIME_OF_DAY)
+            if is_time[position + 1 :].sum() > (grid.height - position) / 2:
+                columns = list(grid.columns)
+                joined = pc.binary_join_element_wise(dates, times, " ")
+                columns[j - 1] = pc.if_else(is_time, joined, dates)
+                columns[j] = pc.if_else(is_time, "", times)
+                return grid._replace(columns=columns)
     return grid
 
 
@@ -146,8 +165,8 @@ def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, 
         if j in found:
             return j, found[j][1]
         _refuse_coarse(samples[j])
-        for shape in (SERIAL, EPOCH):
-            if _are_counts(samples[j], shape, is_named(j)):
+        for shape in COUNTS:
+            if are_counts(samples[j], shape, is_named(j)):
                 return j, shape
     for cells in samples.values():
         _refuse_coarse(cells, years=False)
@@ -179,7 +198,10 @@ def _best_shape(cells: Text) -> tuple[int, Shape] | None:
     if len(dates.unique()) < 2:
         return None
     counts = [int(matches(dates, shape.pattern).sum()) for shape in SHAPES]
-    count, shape = max(counts), SHAPES[int(np.argmax(counts))]
+    # A typo in 200101 must not hand the column to a later, looser shape.
+    count, shape = next(
+        fit for fit in zip(counts, SHAPES, strict=True) if fit[0] > 0.9 * max(counts)
+    )
     rivals = matches(cells, NUMBER).sum() if shape.numeric else 0
     return (count, shape) if count >= 2 and count > 0.6 * rivals else None
 
@@ -189,20 +211,8 @@ def _refuse_coarse(cells: Text, years: bool = True) -> None:
     for spacing, pattern in (("quarterly", QUARTER), ("yearly", YEAR))[: 1 + years]:
         if matches(cells, pattern).sum() > with_digits / 2:
             raise NoTableError(
-                f"The data are {spacing}, but the models need monthly or daily prices."
+                f"The data are {spacing}, but the models need monthly or daily prices, one a row."
             )
-
-
-def _are_counts(cells: Text, shape: Shape, is_named: bool) -> bool:
-    """Whether these are days or seconds since an epoch, rather than row numbers or YYMMDD."""
-    counts = cells.filter(matches(cells, shape.pattern))
-    if len(counts) < 2 or len(counts) < 0.9 * matches(cells, NUMBER).sum():
-        return False
-    values = pc.replace_substring(counts, ",", ".").cast(pa.float64()).to_numpy()
-    steps = np.diff(values)
-    if not is_named and (values.size < 12 or not ((steps > 0).all() or (steps < 0).all())):
-        return False
-    return bool(20_000 < values.max() < 60_000 if shape is SERIAL else values.max() > 4e8)
 
 
 def _edge(grid: Grid, date: int, dated: Mask, numeric: list[int], row: int, step: int) -> int:

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 from sweeplab.errors import InputError
 from sweeplab.prices.months import Days, Values, some
 from sweeplab.prices.oddities import spike_notes
-from sweeplab.prices.reading.dates import ANY_DATE, QUARTER, YEAR, parse_dates
+from sweeplab.prices.reading.dates import parse_dates
 from sweeplab.prices.reading.grid import RowError, Rows, mask, matches, spread
 from sweeplab.prices.reading.numbers import NUMBER, decimal_mark, is_missing, parse_numbers
+from sweeplab.prices.reading.shapes import ANY_DATE, QUARTER, YEAR
 from sweeplab.prices.reading.table import Table, located
 
 
@@ -20,6 +21,7 @@ def series_of(table: Table, column: int, rows: Rows) -> "pd.Series[float]":
     with located(table.source):
         if column == layout.date:
             raise InputError(f"{label!r} holds the dates. Set column to the one with prices.")
+        _refuse_foreign_dates(table, column, rows)
         rows, notes = _dated_rows(table, column, rows)
         _refuse_shifted(table, rows)
         notes += _outside_notes(table, column)
@@ -37,7 +39,8 @@ def series_of(table: Table, column: int, rows: Rows) -> "pd.Series[float]":
         values = parse_numbers(
             cells, table.decimal, layout.grid.is_plain_csv, lambda: _other_mark(table, column, rows)
         )
-    if codes := [marker for marker in table.missing if isinstance(marker, int | float)]:
+    if table.missing:
+        codes = pd.to_numeric(pd.Series(list(table.missing), dtype=str), errors="coerce")
         kept = ~np.isin(values, codes)
         rows, stamps, values = rows[kept], stamps[kept], values[kept]
     if cells[0].as_py().endswith("%"):
@@ -59,6 +62,18 @@ def series_of(table: Table, column: int, rows: Rows) -> "pd.Series[float]":
         "non_positive_rows": dict(zip(months, (rows[impossible] + 1).tolist(), strict=True)),
     }
     return series
+
+
+def _refuse_foreign_dates(table: Table, column: int, rows: Rows) -> None:
+    """Terminals put series side by side, each after a column of its own dates."""
+    header, date = table.layout.header, table.layout.date
+    twins = [j for j in range(column) if header.stacks[j][-1:] == header.stacks[date][-1:] != []]
+    dates_lead = twins and twins[0] <= table.layout.numeric[0]
+    if dates_lead and not table.cells(twins[-1], rows).equals(table.cells(date, rows)):
+        raise InputError(
+            f"The column {header.listed([column])} has dates of its own. Read it by itself, with "
+            f"column={column} and date_column={twins[-1]}."
+        )
 
 
 def _dated_rows(table: Table, column: int, rows: Rows) -> tuple[Rows, list[str]]:

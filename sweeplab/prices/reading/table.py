@@ -148,21 +148,31 @@ class Table:
             named = header.called(words, [*besides, self.layout.date])
             if named := [j for j in named if not is_missing(self.cells(j, rows)).all()]:
                 return named
-        numeric = self.layout.numeric
         words = vocabulary.NEVER_THE_PRICE | vocabulary.SERIES_NAME
         left_out = {*besides, *header.called(words)}
-        return [j for j in numeric if j not in left_out and not self._numbers_the_rows(j)]
+        return [j for j in self._figures() if j not in left_out and not self._numbers_the_rows(j)]
 
     def price_column(self, column: Column | None, besides: Collection[int] = ()) -> int:
         if column is not None:
             return self.find(column)
         plain = self.plain_columns(besides)
         if len(plain) != 1:
-            choices = self.layout.header.listed(self.layout.numeric)
+            choices = self.layout.header.listed(self._figures())
             raise InputError(
                 f"{self.source}: No column is plainly the price. Set column to one of {choices}."
             )
         return plain[0]
+
+    def _figures(self) -> list[int]:
+        """The columns of numbers, with those too garbled to read, lest another be taken instead."""
+        layout, rows = self.layout, spread(self.layout.first, self.layout.stop, 200)
+        others = set(range(len(layout.grid.columns))) - {layout.date, *layout.numeric}
+        garbled = [
+            j
+            for j in others
+            if matches(self.cells(j, rows).unique(), r".*\d[.,]\d.*").sum() > rows.size / 2
+        ]
+        return sorted([*layout.numeric, *garbled])
 
     def _numbers_the_rows(self, column: int) -> bool:
         rows = np.arange(self.layout.first, min(self.layout.first + 50, self.layout.stop))

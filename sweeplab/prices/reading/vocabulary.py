@@ -9,6 +9,12 @@ def folded(text: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text)).casefold()
 
 
+def header_words(cell: str) -> set[str]:
+    """A header, also without a number or ticker before it, or a currency after it."""
+    bare = re.sub(r"^\S+\.(?=\w)|[(\[](?:[A-Z]{3}|[$€£¥])[)\]]$", "", cell)
+    return {folded(name).lstrip("0123456789") for name in (cell, bare)}
+
+
 def _words(text: str) -> frozenset[str]:
     return frozenset(map(folded, text.split()))
 
@@ -45,24 +51,29 @@ DATE = _words(
     "date dates time datetime timestamp period time_period observation_date trade_date month day "
     "datum zeit monat fecha data période mois dato дата 日期 日付"
 )
+TIME = _words("time zeit uhrzeit heure hora ora tijd czas время")
 YEAR = _words("year yr jahr année año anno ano jaar")
 MONTH = _words("month mon monat mois mes mese mês maand")
 DAY = _words("day tag jour día giorno dia dag")
 
-# In order of preference.
-PRICE = (
-    _words("adj_close adjusted_close close_adj close_adjusted adj_close_price adjusted"),
-    _words(
-        "close close/last close_price closing_price closing px_last schluss schlusskurs clôture "
-        "cierre chiusura fechamento slot slotkoers zamkniecie закрытие 收盘 收盘价 終値"
-    ),
-    _words(
-        "price last last_price settle settlement obs_value kurs preis zuletzt dernier cours prix "
-        "precio último prezzo preço koers цена"
-    ),
+_CLOSE = _words(
+    "close close/last close_price closing_price closing px_last schluss schlusskurs clôture "
+    "cierre chiusura fechamento slot slotkoers zamkniecie zamknięcie закрытие 收盘 收盘价 終値"
 )
+_PRICE = _words(
+    "price last last_price settle settlement obs_value kurs preis zuletzt dernier cours prix "
+    "precio último prezzo preço koers цена"
+)
+_ADJUSTED = _words(
+    "adj adjusted ber bereinigt bereinigter ajusté ajustée ajustado aggiustata 調整後"
+)
+_ADJUSTED_CLOSE = _words("adjusted") | {
+    phrase for word in _CLOSE | _PRICE for how in _ADJUSTED for phrase in (how + word, word + how)
+}
+PRICE = (_ADJUSTED_CLOSE, _CLOSE, _PRICE)  # in order of preference
 NEVER_THE_PRICE = _words(
-    "open high low change chg volume vol volumen umsatz turnover open_interest flag flags id"
+    "open high low change chg volume vol volumen umsatz turnover open_interest flag flags id "
+    "year time_period"
 )
 SERIES_NAME = _words(
     "ticker symbol asset instrument series series_id security name isin permno ric country "
