@@ -12,6 +12,7 @@ import xarray as xr
 
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.store import reading
+from sweeplab.store.latex import tabular
 from sweeplab.store.selection import select, table_parts
 
 LATEX_ROWS = 10_000
@@ -19,28 +20,10 @@ _Tables = Iterable[pd.DataFrame]
 # What a spreadsheet would run as a formula, or read as a number, a date or a truth value.
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NOT_TEXT = re.compile(
-    rf"\s*[=+\-@]|[\t\r]|[\s$(]*[\d.][\d\s.,/:%)e+-]*$|(true|false)$|(\d+\W?)?({_MONTH})[a-z]*\W?\d+$"
-    rf"|\d+\W?({_MONTH})[a-z]*$",
+    rf"\s*[=+\-@#]|[\t\r]|[\s$€£¥(]*[\d.][\d\s.,/:%€)e+-]*([ap]m)?$|(true|false)$"
+    rf"|(\d+\W?)?({_MONTH})[a-z]*\W?\d+(,? \d+)?$|\d+\W?({_MONTH})[a-z]*$",
     re.IGNORECASE,
 )
-_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after a row's end, it would be read as a length
-    "*": "{*}",
-    "\n": " ",
-    **{
-        letter: rf"$\{name}$"
-        for letter, name in zip(
-            "αβγδκσΣ", ["alpha", "beta", "gamma", "delta", "kappa", "sigma", "Sigma"], strict=True
-        )
-    },
-    "₃": "$_3$",
-}
 
 
 def export(
@@ -69,7 +52,7 @@ def export(
 
 
 def write_table(parts: _Tables, path: Path) -> None:
-    _replace(path, lambda partial: _TABLE_WRITERS[path.suffix.lower()](parts, partial))
+    _replace(path, lambda partial: _TABLE_WRITERS[path.suffix.lower()](map(_real, parts), partial))
 
 
 def _replace(path: Path, write: Callable[[Path], None]) -> None:
@@ -91,7 +74,7 @@ def _csv(parts: _Tables, path: Path) -> None:
     # The byte-order mark is how Excel knows that Greek letters are UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         for number, part in enumerate(parts):
-            for name in list(part.select_dtypes("string").columns):
+            for name in map(str, part.select_dtypes("string").columns):
                 texts = part[name].dropna().unique()
                 part = part.assign(
                     **{name: part[name].map({t: _spreadsheet_text(t) for t in texts})}
@@ -103,7 +86,7 @@ def _parquet(parts: _Tables, path: Path) -> None:
     import pyarrow
     import pyarrow.parquet
 
-    tables = (pyarrow.Table.from_pandas(_real(part), preserve_index=False) for part in parts)
+    tables = (pyarrow.Table.from_pandas(part, preserve_index=False) for part in parts)
     first = next(tables)
     with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)
@@ -112,35 +95,19 @@ def _parquet(parts: _Tables, path: Path) -> None:
 
 
 def _real(part: pd.DataFrame) -> pd.DataFrame:
-    """Parquet has no complex numbers."""
+    """Spreadsheets and Parquet have no complex numbers."""
+    part = part.copy(deep=False)
     for name in list(part.select_dtypes("complex").columns):
         values = part.pop(name).to_numpy()
         part[f"{name}_real"], part[f"{name}_imag"] = values.real, values.imag
     return part
 
 
-def _latex_cell(value: Any) -> str:
-    if pd.isna(value):
-        return "--"
-    if not isinstance(value, float):
-        text = str(value.date() if isinstance(value, pd.Timestamp) else value)
-        return "".join(_LATEX.get(char, char) for char in text)
-    digits = f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
-    digits = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", digits)
-    return "${}$".format(digits.replace("inf", r"\infty"))
-
-
 def _latex(parts: _Tables, path: Path) -> None:
     table = next(iter(parts))
     if len(table) > LATEX_ROWS:
         raise InputError(f"A LaTeX table takes up to {LATEX_ROWS:,} rows. Select fewer (--where).")
-    align = "".join("r" if dtype.kind in "fiu" else "l" for dtype in table.dtypes)
-    head, *rows = (
-        " & ".join(map(_latex_cell, row)) + r" \\"
-        for row in [tuple(table.columns), *table.itertuples(index=False)]
-    )
-    lines = [rf"\begin{{tabular}}{{{align}}}", r"\hline", head, r"\hline", *rows, r"\hline"]
-    path.write_text("\n".join([*lines, r"\end{tabular}", ""]), encoding="utf-8")
+    path.write_text(tabular(table), encoding="utf-8")
 
 
 def _netcdf(cube: xr.Dataset, results: Sequence[str], path: Path) -> None:

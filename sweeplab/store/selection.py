@@ -32,6 +32,10 @@ def select(cube: xr.Dataset, labels: Mapping[str, Any]) -> xr.Dataset:
 def _position(name: str, index: "pd.Index[Any]", label: Any) -> int:
     if (exact := np.asarray(index.astype(str) == str(label))).any():
         return int(exact.argmax())
+    if index.dtype.kind == "M":
+        in_month = np.asarray(np.datetime_as_string(index.to_numpy(), "M") == str(label))
+        if in_month.sum() == 1:
+            return int(in_month.argmax())
     if index.dtype.kind in "fiu":
         with contextlib.suppress(ValueError):
             number = np.nan if str(label).lower() == "none" else float(label)

@@ -49,6 +49,18 @@ def test_latex_escapes_labels_and_takes_a_selection(cube, sweeplab):
     assert len(rows) == len(LABELS) + 6
 
 
+def test_tables_hold_only_what_latex_and_spreadsheets_can_take(sweeplab):
+    labels = ["#N/A", "12:30 PM", "Jan 5, 2020", "λ₁ ≤ −1\r--", "€5"]
+    months = pd.to_datetime(["2020-01-31", "2020-02-29"])
+    cube = xr.Dataset({"z": (("name", "time"), np.full((5, 2), 1 - 2j))})
+    cube = cube.assign_coords(name=labels, time=months)
+    table = pd.read_csv(sl.export(cube, "z.csv", where={"time": "2020-02"}))
+    assert table.name.tolist() == [label if label[0] == "λ" else f"'{label}" for label in labels]
+    assert (table.z_real[0], table.z_imag[0]) == (1, -2)
+    rows = sl.export(cube, "z.tex").read_text(encoding="utf-8").splitlines()
+    assert r"$\lambda$$_1$ $\leq$ $-$1 -{}- & 2020-01-31 & $1$ & $-2$ \\" in rows
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
