@@ -8,6 +8,7 @@ import typer
 
 from sweeplab.cli.cubes import pairs
 from sweeplab.cli.printing import say, say_state, say_table
+from sweeplab.cli.remedies import with_options
 from sweeplab.cli.studies import FAILED_CELLS
 from sweeplab.errors import InputError
 
@@ -41,8 +42,9 @@ def fit(
         str, _option("What it holds.", "prices|returns|percent_returns|yields")
     ] = "prices",
     deflator: Annotated[Text, _option("A price index: a column of FILE, or another file.")] = None,
+    deflator_column: Annotated[Text, _option("Its column, in another file.")] = None,
     exclude: Annotated[
-        Texts, _option("Leave out a period, such as 1939:1945.", "FIRST:LAST")
+        Texts, _option("Leave out a period, such as 1939:1945 or 2015:.", "FIRST:LAST")
     ] = None,
     out: Annotated[Text, _option("[default: a new folder in storage/fit]")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace cubes in --out.")] = False,
@@ -54,12 +56,14 @@ def fit(
     from sweeplab.studies.running import local_folder, run_study, write_tables
     from sweeplab.studies.single_fit import estimates_table, fit_study
 
+    if deflator_column is not None and deflator is None:
+        raise InputError("--deflator-column chooses a column of the file that --deflator names.")
+    in_file = {"file": deflator, "column": _name_or_position(deflator_column)}
     try:
         asset = read_assets(
             {file.stem: file},
             column=_name_or_position(column),
-            where={_name_or_position(name): values[-1] for name, values in pairs(where).items()}
-            or None,
+            where=_filters(where),
             sheet=sheet,
             date_column=_name_or_position(date_column),
             date_order=date_order,
@@ -67,14 +71,15 @@ def fit(
             missing=missing or (),
             encoding=encoding,
             kind=kind,
-            deflator=deflator,
+            deflator=deflator if deflator_column is None else in_file,
             exclude=[_period(period) for period in exclude or ()],
             asset_class=asset_class,
         )
     except InputError as error:
-        raise InputError(_with_flags(str(error))) from error
+        raise InputError(with_options(str(error))) from error
     prices = asset[file.stem]["prices"]
-    say(f"{file.name}: {len(prices):,} months, {prices.index[0]:%Y-%m} to {prices.index[-1]:%Y-%m}")
+    span = f"{prices.index[0]:%Y-%m} to {prices.index[-1]:%Y-%m}"
+    say(f"{asset[file.stem]['source']}, {len(prices):,} months, {span}")
     for note in prices.attrs.get("notes", ()):
         say(f"  {note}")
 
@@ -116,19 +121,28 @@ def _name_or_position(column: Text) -> str | int | None:
     return int(column) if column and re.fullmatch(r"0|[1-9]\d?", column) else column
 
 
+def _filters(options: Texts) -> dict[Any, str]:
+    filters = {}
+    for name, (value, *more) in pairs(options).items():
+        if more:
+            raise InputError(f"A fit takes one series, so give --where one value of {name}.")
+        filters[_name_or_position(name)] = value
+    return filters
+
+
 def _period(text: str) -> tuple[str, str]:
-    first, _, last = text.partition(":")
-    return first, last or first
+    from sweeplab.prices.months import periods
 
-
-def _with_flags(message: str) -> str:
-    """The reader's messages name Python's arguments; here the remedy is an option."""
-    names = "column|where|sheet|date_column|date_order|decimal|missing|encoding|exclude"
-    message = re.sub(r"""where=\{["'](.*?)["']: ["'](.*?)["']\}""", r'where="\1=\2"', message)
-    message = re.sub(r"missing=\[(.*?)\]", r"missing=\1", message)
-    message = re.sub(rf"\b({names})=(?=\S)(?!\.\s*$)", r"\1= ", message)
-    named = rf"(?:(?<=Set )|(?<=with ))({names})\b=?|\b({names})="
-    return re.sub(named, lambda found: "--" + found[0].rstrip("=").replace("_", "-"), message)
+    first, colon, last = map(str.strip, text.partition(":"))
+    period = first, last if colon else first
+    try:
+        periods([period])
+    except InputError:
+        raise InputError(
+            "--exclude takes years or months as FIRST:LAST, such as 1939:1945-08 or, with an open "
+            f"end, 2015: or :1972; not {text!r}."
+        ) from None
+    return period
 
 
 def fetch() -> None:

@@ -35,6 +35,10 @@ def grid_entry(value: Any, base: Path) -> Any:
         return _spaced(validated(Spacing, value))
     options = plain(value)
     main, only = options.pop(form), options.pop("only", None)
+    if only is not None and not isinstance(only, list):
+        only = [only]
+    if form == "files" and _are_paths(main):
+        return call(sweeplab.read_assets, main, **{**options, "base": base, "only": only})
     if form == "cases" and isinstance(main, dict):
         main = {label: _case(fields, base) for label, fields in main.items()}
     elif form != "fixed" and not isinstance(main, str):
@@ -43,14 +47,18 @@ def grid_entry(value: Any, base: Path) -> Any:
         )
     if form == "file":
         entry = call(sweeplab.read_prices, base / Path(main).expanduser(), **options)
-    elif form == "files":
-        entry = call(sweeplab.read_assets, main, **{**options, "base": base})
     else:
         makers: dict[str, Callable[..., Any]] = {"fixed": fixed, "cases": Cases}
         entry = call(makers.get(form) or getattr(sweeplab, form), main, **options)
     if only is not None and not isinstance(entry, Cases):
         raise InputError(f"only chooses among cases, and {form} gives none.")
     return entry if only is None else entry.select(only)
+
+
+def _are_paths(value: Any) -> bool:
+    """One path, a list of them, or a table from labels to paths."""
+    paths = value.values() if isinstance(value, dict) else value
+    return isinstance(value, str | list | dict) and all(isinstance(path, str) for path in paths)
 
 
 def _case(fields: Any, base: Path) -> Any:
@@ -67,6 +75,8 @@ def _spaced(spacing: Spacing) -> Any:
         return range(spacing.count)
     if spacing.start is None or spacing.stop is None:
         raise InputError("A range needs from, to and count.")
+    if spacing.count == 1 and spacing.start != spacing.stop:
+        raise InputError("A range needs a count of 2 or more to reach its end.")
     if spacing.log and spacing.start * spacing.stop <= 0:
         raise InputError("A logarithmic range cannot reach zero.")
     return (np.geomspace if spacing.log else np.linspace)(

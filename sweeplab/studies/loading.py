@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import sweeplab
-from sweeplab.engine.entries import check_entries, defaults_of
-from sweeplab.engine.sweep import checked_grid
+from sweeplab.engine.entries import defaults_of
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.studies.catalogue import find_study, read_toml
 from sweeplab.studies.entries import check_options, grid_entry, plain
+from sweeplab.studies.foresight import Outline, checked_outline
 from sweeplab.studies.schema import Exploration, StudyFile, Sweep, validated
 
 
@@ -87,6 +87,7 @@ def build_study(name: str, file: StudyFile, base: Path, settings: Iterable[str] 
             _apply(study, setting)
     for step, built in study.sweeps.items():
         _fill_grid(step, built, base)
+    _check(study)
     return study
 
 
@@ -98,11 +99,18 @@ def _fill_grid(name: str, step: SweepStep, base: Path) -> None:
                 step.grid[argument] if argument in step.grid else grid_entry(value, base)
             )
     step.grid = grid | step.grid
-    with located(f"sweeps.{name}"):
-        if step.settings.inputs is None:
-            checked_grid(step.analysis, step.grid, group_by=step.settings.group_by)
-        else:
-            check_entries(step.analysis, step.grid)
+
+
+def _check(study: Study) -> None:
+    outlines: dict[str | None, Outline] = {}
+    for name, step in study.sweeps.items():
+        with located(f"sweeps.{name}"):
+            inputs = outlines.get(step.settings.inputs)
+            outlines[name] = checked_outline(step.analysis, step.grid, step.settings, inputs)
+    for name, table in study.file.tables.items():
+        if table.sweep in outlines and not table.summary:
+            with located(f"tables.{name}"):
+                outlines[table.sweep].check(table.select, table.columns)
 
 
 def _exploration(explore: str, table: Exploration, base: Path) -> ExplorationStep:

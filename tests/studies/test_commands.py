@@ -168,6 +168,71 @@ def test_fit_goes_from_a_daily_file_to_estimates_beside_their_null(sweeplab):
     assert len(list(Path("storage/fit").glob("*/report.html"))) == 1
 
 
+@pytest.fixture
+def faulty_files(sweeplab):
+    prices = write_prices("daily.csv").resample("ME").last().rename("Close")
+    prices.to_csv("good.csv")
+    prices.where(prices.index != "1990-03-31", 0).to_csv("zero.csv")
+    prices[::3].to_csv("quarters.csv")
+    prices.pct_change().to_csv("returns.csv")
+    groups = {(ticker, unit): prices * 2 ** len(ticker) for ticker in ("A", "B c") for unit in "xy"}
+    pd.concat(groups, names=["Ticker", "Unit"]).to_csv("long.csv")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("zero.csv", "zero.csv: The price for 1990-03 (row 4) is 0"),
+        ("quarters.csv", "quarters.csv: The prices are quarterly"),
+        ("good.csv --deflator zero.csv", "zero.csv: The deflator for 1990-03 (row 4)"),
+        ("good.csv --deflator daily.csv", "Set --deflator-column to one of 'Mine', 'Other'"),
+        ("returns.csv", 'set --kind "returns"'),
+        ("returns.csv --kind percent_returns", "returns.csv: No return reaches 0.5%"),
+        ("returns.csv --kind percent_returns", 'set --kind "returns"'),
+        ("long.csv", "as in --where Ticker=A --where Unit=x."),
+        ("long.csv --where Ticker=A --where Ticker=B", "one value of Ticker"),
+        ("good.csv --exclude 1990-1995", "--exclude takes years or months as FIRST:LAST"),
+        ("good.csv --exclude 1992:", "24 months, 1990-01 to 1991-12"),
+    ],
+)
+def test_fit_names_the_file_and_an_option_that_exists(faulty_files, sweeplab, arguments, message):
+    status, said = sweeplab("fit", *arguments.split())
+    assert status == 1
+    assert message in said
+
+
+FITS = """
+[sweeps.a]
+analysis = "calibrate"
+grid.asset = { files = ["good.csv", "zero.csv"], only = "good" }
+grid.lag = [0, 1]
+"""
+CHAINED = '[sweeps.b]\nanalysis = "phase"\ninputs = "a"\n'
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ('[tables.t]\nsweep = "a"\ncolumns = ["kapa"]', "Did you mean 'kappa'"),
+        (CHAINED + '[tables.t]\nsweep = "b"\nselect.lag = 2', "Unknown value of lag 2"),
+        (CHAINED + "select.lagg = 1", "Did you mean 'lag'"),
+        (CHAINED + "grid.alpha = -1", "alpha must be positive"),
+        (CHAINED + "grid.alpha = [1, 1]", "repeats"),
+        ("grid.alpha = { from = 0.1, to = 0.2, count = 1 }", "count of 2"),
+        (
+            CHAINED + 'grid.prices = { files = "zero.csv" }',
+            "zero.csv: The price for 1990-03 (row 4)",
+        ),
+    ],
+)
+def test_a_mistake_in_a_later_step_costs_no_work(faulty_files, sweeplab, more, message):
+    Path("my.toml").write_text(FITS + more)
+    status, said = sweeplab("run", "my.toml", *QUICK)
+    assert status == 1
+    assert message in said
+    assert not Path("storage").exists()
+
+
 def test_every_bundled_study_is_listed(sweeplab):
     listed = [line.split()[0] for line in sweeplab("studies")[1].splitlines()]
     assert listed == list(bundled_studies())
