@@ -102,7 +102,7 @@ def null_table() -> Iterator[tuple[str, ...]]:
         ("Walk, all three", month_averages(rng, walks(rng, True, True), steady=False), few),
         ("Walk, month averages", averaged, few | {"lag": 0}),
         ("Walk, month ends", walks(rng), few | {"alpha": None}),
-        ("κ=0.15, βγ=0.6", model_paths(rng, **both), {}),
+        ("κ=0.15, βγ=0.6", model_paths(rng, **both), {"resamples": 99}),
         ("The same, month averages", month_averages(rng, model_paths(rng, **both)), few),
         ("The same, γ=40", model_paths(rng, **both, gamma=40), few),
         ("κ=0.027, βγ=0.32 (the paper's US)", model_paths(rng, kappa=0.027, beta_gamma=0.32), few),
