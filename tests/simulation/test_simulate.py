@@ -234,6 +234,52 @@ def test_wells_inside_a_cycle_are_flagged():
     assert simulate(**cell).start_matters
 
 
+def test_the_maps_coexisting_orbits_are_flagged():
+    cell = {"kappa": 0.375, "kappa3": 6.42, "beta": 0.0263, "gamma": 186, "alpha": 0.595}
+    cell |= {"sigma_n": 3.6e-4, "noise_ratio": 18.8, "lag": 1, "months": 5000}
+    near, far = (long_path(**cell, start_log_price=start).std() for start in (0, 0.06))
+    assert far > 2 * near
+    assert simulate(**cell).start_matters
+
+
+def test_a_far_start_is_not_mistaken_for_another_attractor():
+    cell = {"kappa": 0.0115, "kappa3": 0, "beta": -0.239, "gamma": 7.68, "sigma_n": 3e-7}
+    assert simulate(**cell, lag=0).flags == ""
+
+
+def test_a_dip_too_shallow_to_count_is_flagged():
+    # Without trend followers, any negative κ gives two modes.
+    runs = simulate(kappa=[0.02, -0.005, -0.05], kappa3=80, beta=0, months=2000)
+    assert runs.modes.values.tolist() == [1, 1, 2]
+    assert runs.modes_uncertain.values.tolist() == [False, True, False]
+
+
+def test_side_peaks_that_vary_by_seed_are_flagged():
+    cell = {"kappa": -0.187, "kappa3": 0.0338, "beta": 0.242, "gamma": 184, "alpha": 0.0205}
+    runs = simulate(**cell, sigma_n=0.0349, noise_ratio=10.4, seed=np.arange(16))
+    assert set(runs.modes.values) == {2, 4}
+    assert len(set(runs.modes.values[~runs.modes_uncertain])) <= 1
+
+
+@pytest.mark.parametrize(("sigma_n", "is_resolved"), [(0.03, True), (0.001, False)])
+def test_a_dip_is_right_or_flagged_on_a_quiet_cycle(sigma_n, is_resolved):
+    cycle = {"kappa": 0.02, "kappa3": 0, "beta": 0.35, "gamma": 30, "sigma_n": sigma_n}
+    size = abs(long_path(**cycle, months=2e5))
+    counts = np.bincount((500 * size / size.max()).astype(int))
+    run = simulate(**cycle)
+    assert (abs(1 - counts[:20].mean() / counts.max() - run.dip) < 0.03) == is_resolved
+    assert run.unresolved != is_resolved
+
+
+def test_a_stiff_cubic_is_no_more_biased_than_by_the_papers_step():
+    cell = {"kappa": 0.05, "kappa3": 80, "months": 1e4, "seed": np.arange(16)}
+    default, euler, fine = (
+        (simulate(**cell, **step).mispricing_std ** 2).mean()
+        for step in ({}, {"scheme": "euler", "dt": 1 / 128}, {"dt": 1 / 128})
+    )
+    assert abs(default - fine) < abs(euler - fine)
+
+
 def test_a_short_run_and_a_long_step_are_flagged():
     assert simulate(kappa=1e-5, kappa3=0).unsettled
     assert simulate(kappa=0.027, kappa3=0, months=300).unsettled

@@ -43,6 +43,7 @@ RESULTS = {
     "unsettled": Result("The run is too short for the model's relaxation"),
     "start_matters": Result("Another start settles on another attractor"),
     "modes_uncertain": Result("Another seed may give another number of modes"),
+    "unresolved": Result("The peaks are narrower than a bin, so dip is too small"),
     "burn_in": Result("Time discarded before the run", "months"),
     **STEP_RESULTS,
 }
@@ -52,6 +53,7 @@ _FLAGS = {
     "unsettled": "run too short",
     "start_matters": "depends on the start",
     "modes_uncertain": "modes uncertain",
+    "unresolved": "peaks narrower than a bin",
     "coarse_step": "dt too long",
 }
 

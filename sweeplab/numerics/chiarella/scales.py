@@ -47,6 +47,7 @@ class Cells(NamedTuple):
 class Scales(NamedTuple):
     spread: Floats  # of the mispricing, about its resting point
     fastest_rate: Floats  # per month
+    cubic_rate: Floats  # the cubic's part in the pull towards value, per month
     frequency: Floats  # of oscillation, per month
     damping: Floats  # the rate at which an oscillation's energy settles
     relaxation: Floats  # months
@@ -104,11 +105,12 @@ def estimate_scales(cells: Cells) -> Scales:
         # Beyond the Hopf point the cycle attracts about as fast as the origin repels.
         settling = damping + np.maximum(alpha * (central_gain - 1) - kappa, 0)
         trend_rate = np.maximum(alpha * np.sqrt(np.maximum(abs(central_gain), 1)), damping - slope)
-        value_rate = slope + 0.5 * (slope - kappa)  # the cubic is stiffer in the tails
+        cubic_rate = 1.5 * (slope - kappa)  # the cubic is stiffer in the tails
         slowest_rate = np.minimum(settling / 2, alpha * slope / np.maximum(damping, alpha))
         return Scales(
             spread=np.sqrt(variance),
-            fastest_rate=np.maximum(value_rate, trend_rate),
+            fastest_rate=np.maximum(kappa + cubic_rate, trend_rate),
+            cubic_rate=cubic_rate,
             frequency=np.sqrt(alpha * slope),
             damping=settling,
             relaxation=1 / slowest_rate,

@@ -14,6 +14,7 @@ from sweeplab.numerics.lanes import WIDTH, aligned_zeros
 
 BASE_STEP = 0.25  # months
 _TOLERANCE = 0.0025  # the relative bias of the variance that a default step aims to stay under
+_CUBIC_TOLERANCE = 0.0005  # the cubic's part in it: what Euler leaves at dt=0.01 and κ₃=80
 
 
 class Tile(NamedTuple):
@@ -46,7 +47,10 @@ def choose_steps(scales: Scales, scheme: int, dt: float | None) -> Floats:
     """A month for the map, `dt` if given, and otherwise the base step, halved as needed."""
     if scheme < EULER or dt is not None:
         return np.full(len(scales.spread), 1.0 if scheme < EULER else dt, dtype=float)
-    _, exponent = np.frexp(np.clip(accurate_step(scales, scheme), 1e-100, BASE_STEP))
+    # Euler's errors on a cubic partly cancel, so Heun needs a shorter step to match them there.
+    on_cubic = 2 * math.sqrt(_CUBIC_TOLERANCE) / np.maximum(scales.cubic_rate, 1e-100)
+    longest = np.fmin(accurate_step(scales, scheme), on_cubic)
+    _, exponent = np.frexp(np.clip(longest, 1e-100, BASE_STEP))
     return np.ldexp(0.5, exponent)
 
 

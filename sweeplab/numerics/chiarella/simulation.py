@@ -1,15 +1,22 @@
 """Stationary statistics of many cells, from one long run each."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS, SHAPE, describe_density
+from sweeplab.numerics.chiarella.density_shape import (
+    DENSITY_BINS,
+    SHAPE,
+    describe_density,
+    is_unresolved,
+)
 from sweeplab.numerics.chiarella.long_runs import BATCHES, Run, choose_burn_in, long_runs
-from sweeplab.numerics.chiarella.scales import Cells, Floats, estimate_scales
+from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales, estimate_scales
 from sweeplab.numerics.chiarella.schedule import choose_steps, is_coarse, is_unstable
+from sweeplab.numerics.chiarella.stability import Models, largest_swing
 from sweeplab.numerics.chiarella.stepping import EULER
 
 _MOMENTS = "mispricing_std", "mispricing_std_se", "kurtosis", "trend_std"
@@ -28,7 +35,7 @@ def stationary_statistics(
     count = len(seeds)
     scales = estimate_scales(cells)
     steps, burn_in = choose_steps(scales, scheme, dt), choose_burn_in(scales, months)
-    runs = functools.partial(long_runs, cells, seeds, scheme=scheme, steps=steps, burn_in=burn_in)
+    runs = functools.partial(long_runs, cells, seeds, scheme=scheme, steps=steps)
     well = cells.well
     start = well + np.where(well > 0, np.fmin(scales.spread, well / 100), scales.spread)
     possible = cells.is_stationary & ~is_unstable(cells, np.zeros(count), steps)
@@ -36,7 +43,7 @@ def stationary_statistics(
     results = {name: np.full(count, np.nan) for name in (*_MOMENTS, *SHAPE)}
     density = np.full((count, DENSITY_BINS), np.nan)
     batch_spreads, ends = np.full((BATCHES, 2, count), np.nan), np.zeros(count)
-    for run in runs(possible, start=start, months=months):
+    for run in runs(possible, start=start, burn_in=burn_in, months=months):
         members, used = run.members, len(run.members)
         moments, batch_spreads[..., members] = _moments(run)
         tile = cells.take(members)
@@ -54,15 +61,18 @@ def stationary_statistics(
         values[diverged] = np.nan
     spacing = results.pop("spacing")[:, None]
 
-    # Wells can coexist with a large cycle, and weak noise then never leaves the one it began in.
-    may_coexist = ~diverged & (well > 0) & (cells.beta * cells.gamma > 1)
     start_matters = np.zeros(count, bool)
-    outside = well + np.cbrt(abs(cells.beta) / np.where(may_coexist, cells.kappa3, np.inf))
-    for run in runs(may_coexist, start=outside, months=months / BATCHES):
-        moments, seen = _moments(run)[0], batch_spreads[..., run.members]
-        spreads = np.array([moments["mispricing_std"], moments["trend_std"]])
-        excess = np.maximum(spreads / seen.max(axis=0), seen.min(axis=0) / spreads)
-        start_matters[run.members] = (excess > 1 + _START_TOLERANCE).any(axis=0)
+    for wanted, other in _other_starts(cells, scales, is_map=scheme < EULER):
+        # A start on another scale takes longer to forget, in step with its logarithm.
+        with np.errstate(all="ignore"):
+            factors = np.where(wanted, abs(np.log((other - well) / scales.spread)), 0.0)
+        slower = scales._replace(relaxation=scales.relaxation * (1 + factors / 2))
+        longer = choose_burn_in(slower, months)
+        for run in runs(wanted & ~diverged, start=other, burn_in=longer, months=months / BATCHES):
+            moments, seen = _moments(run)[0], batch_spreads[..., run.members]
+            spreads = np.array([moments["mispricing_std"], moments["trend_std"]])
+            excess = np.maximum(spreads / seen.max(axis=0), seen.min(axis=0) / spreads)
+            start_matters[run.members] |= (excess > 1 + _START_TOLERANCE).any(axis=0)
 
     is_noisy = results["mispricing_std_se"] > _LARGEST_RELATIVE_ERROR * results["mispricing_std"]
     is_short = ~diverged & (months < _RELAXATIONS_NEEDED * scales.relaxation)
@@ -70,6 +80,7 @@ def stationary_statistics(
         "density": density / spacing,
         "mispricing": (np.arange(DENSITY_BINS) - DENSITY_BINS // 2) * spacing,
         "modes_uncertain": results["modes_uncertain"] == 1,
+        "unresolved": is_unresolved(density, results["dip"]),
         "diverged": diverged,
         "unsettled": is_short | is_noisy,
         "start_matters": start_matters,
@@ -77,6 +88,22 @@ def stationary_statistics(
         "time_step": steps,
         "burn_in": burn_in,
     }
+
+
+def _other_starts(
+    cells: Cells, scales: Scales, *, is_map: bool
+) -> Iterator[tuple[NDArray[np.bool_], Floats]]:
+    """The cells that may have several attractors, which weak noise never mixes, and where to look.
+
+    In continuous time, wells can coexist with a large cycle. The map's orbits can coexist wherever
+    trend followers overreact, so it is also started close to rest.
+    """
+    well, gain = cells.well, cells.beta * cells.gamma
+    may_coexist = abs(gain) > 1 if is_map else (well > 0) & (gain > 1)
+    swing = largest_swing(Models(*cells[:5]))
+    yield may_coexist, np.where(may_coexist, swing, 0.0)
+    if is_map:
+        yield may_coexist, well + scales.spread / 100
 
 
 def _moments(run: Run) -> tuple[dict[str, Floats], Floats]:
