@@ -3,6 +3,8 @@
 Run `python -m validation.forecasts`. The method is in docs/validation/forecasts.md.
 """
 
+import functools
+
 import numpy as np
 
 from sweeplab.numerics.switching import accuracy
@@ -34,41 +36,51 @@ def opposite_drifts(origins, horizon, draws=DRAWS):
     return rejections(errors + 0.1 * horizon, errors - 0.1 * horizon, horizon)
 
 
-def estimated_drift(origins, horizon, draws=DRAWS):
-    """Clark–West at 5%, for a drift that is estimated on each window but is truly zero."""
-    walk = np.random.default_rng(3).standard_normal((WINDOW + origins + horizon, draws)).cumsum(0)
+def contest_errors(origins, horizon, draws, true_drift):
+    """The errors of the `random_walk` and `drift` models, on walks with Student-5 shocks."""
+    shocks = np.random.default_rng(3).standard_t(5, (WINDOW + origins + horizon, draws))
+    walk = (shocks * np.sqrt(3 / 5) + true_drift).cumsum(axis=0)
     now = np.arange(WINDOW - 1, WINDOW - 1 + origins)
     errors = walk[now + horizon] - walk[now]
-    drift = (walk[now] - walk[now + 1 - WINDOW]) / (WINDOW - 1)
-    return np.mean(accuracy.clark_west(errors, errors - horizon * drift, horizon)[1] < 0.05)
+    return errors, errors - horizon * (walk[now] - walk[now + 1 - WINDOW]) / (WINDOW - 1)
+
+
+def break_even(origins, horizon, draws=DRAWS):
+    """The true drift equals its estimate's standard error, so both models are equally accurate."""
+    return rejections(*contest_errors(origins, horizon, draws, (WINDOW - 1) ** -0.5), horizon)
+
+
+def estimated_drift(origins, horizon, draws=DRAWS):
+    """Clark–West at 5%, for a drift that is estimated on each window but is truly zero."""
+    _, *p_values = accuracy.clark_west(*contest_errors(origins, horizon, draws, 0.0), horizon)
+    return [np.mean(p < 0.05) for p in p_values]
 
 
 def dropped(origins, horizon, lasting, draws=SET_DRAWS):
-    """How often the 90% confidence set drops any of five equally good models."""
+    """How often the 90% confidence set drops any of five equal models: adjusted, and arch's."""
     errors = overlapping(np.random.default_rng(4), origins, horizon, draws, 5)
     losses = errors if lasting else errors**2
     losses = losses - losses.min()
     sets = [accuracy.confidence_set(losses[:, i], horizon, SET_RESAMPLES, i) for i in range(draws)]
-    return np.mean(np.min(sets, axis=1) < accuracy.MCS_SIZE)
+    return np.mean(np.min(sets, axis=2) < accuracy.MCS_SIZE, axis=0)
+
+
+STUDIES = {
+    "DM, independent": independent,
+    "DM, drifts": opposite_drifts,
+    "DM, break-even": break_even,
+    "DM, power": functools.partial(independent, worse=2.0),
+    "Clark–West": estimated_drift,
+    "Set, independent": functools.partial(dropped, lasting=False),
+    "Set, lasting": functools.partial(dropped, lasting=True),
+}
 
 
 def main():
-    columns = [
-        *("Origins", "Horizon", "`dm_p`, independent", "`dm_p_hln`, independent"),
-        *("`dm_p`, drifts", "`dm_p_hln`, drifts", "`dm_p`, power", "`dm_p_hln`, power"),
-        *("`clark_west_p`", "`mcs_p`, independent", "`mcs_p`, lasting"),
-    ]
-    print(f"| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|")
+    print(f"| Origins | Horizon | {' | '.join(STUDIES)} |\n" + "|---" * (len(STUDIES) + 2) + "|")
     for design in DESIGNS:
-        rates = [
-            *independent(*design),
-            *opposite_drifts(*design),
-            *independent(*design, worse=2.0),
-            estimated_drift(*design),
-            dropped(*design, lasting=False),
-            dropped(*design, lasting=True),
-        ]
-        print(f"| {' | '.join([*map(str, design), *(f'{rate:.1%}' for rate in rates)])} |")
+        rates = ["{:.1%} ({:.1%})".format(*study(*design)) for study in STUDIES.values()]
+        print(f"| {' | '.join([*map(str, design), *rates])} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 import xarray as xr
+from arch.bootstrap import MCS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from statsmodels.tsa.stattools import diebold_mariano_test
 
 import sweeplab as sl
@@ -152,6 +154,8 @@ def test_stale_windows_and_gaps_are_flagged(market):
         ({"models": ["markov"]}, "Unknown model"),
         ({"benchmark": "state_space"}, "needs dividends"),
         ({"first_origin": "2030"}, "No origin"),
+        ({"seed": [1, 2]}, "seed must be one number"),
+        ({"noise_ratio": [1, 2]}, "noise_ratio must be one number"),
         ({"drift_order": 50}, "drift_order must be"),
     ],
 )
@@ -184,14 +188,30 @@ def test_tests_without_variance_or_origins_are_undefined(market):
 def test_sizes_hold_for_24_origins_12_months_ahead():
     assert max(validation.independent(24, 12, 5000)) < 0.08
     assert validation.opposite_drifts(24, 12, 5000)[0] < 0.08
-    assert validation.estimated_drift(24, 12, 2000) < 0.08
-    assert validation.dropped(24, 12, lasting=False, draws=60) < 0.2
+    assert validation.estimated_drift(24, 12, 2000)[0] < 0.08
+    assert validation.break_even(24, 12, 2000)[0] < 0.08
+    assert validation.dropped(24, 12, lasting=False, draws=40)[0] < 0.2
 
 
 def test_confidence_set_drops_the_bad_model_and_copes_with_twins_and_absentees():
     good, bad = np.square(np.random.default_rng(0).standard_normal((2, 200)) * [[1], [2]])
     p = accuracy.confidence_set(np.c_[bad, good, good * np.nan, good], 1, 200, 0)
-    assert_allclose(p, [0, 1, np.nan, 1], atol=0.01)
+    assert_allclose(p, [[0, 1, np.nan, 1]] * 2, atol=0.01)
+
+
+def test_the_standard_figures_stand_beside_the_adjusted_ones(market):
+    models = ["random_walk", "drift", "state_space", "switching"]
+    options = QUICK | {"window": 90, "horizons": [6], "models": models, "resamples": 200}
+    contest = sl.compare_forecasts(**market, **options).sel(model=models, horizon=6)
+    losses = np.square(contest.actual - contest.forecast).transpose("time", "model").values
+    expected = MCS(losses, 0.1, 200, block_size=6, bootstrap="circular", seed=0)
+    expected.compute()
+    assert_allclose(contest.mcs_p_arch, expected.pvalues["Pvalue"].sort_index())
+    assert (contest.mcs_p >= contest.mcs_p_arch).all()
+    drift = contest.sel(model="drift")
+    assert_allclose(drift.clark_west_p_hln, stats.t.sf(drift.clark_west, len(losses) - 1))
+    assert contest.clark_west_p_hln.sel(model="state_space").isnull()
+    assert "weak tests from horizon 3" in contest.flags.item()
 
 
 def test_a_leak_resembles_the_papers_gain(paper, reference):

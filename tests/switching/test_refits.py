@@ -83,3 +83,14 @@ def test_impossible_models_are_refused():
     for name, value in [("p_ff", 1.5), ("sigma_c", 0), ("a", np.nan), ("observations", 10**12)]:
         with pytest.raises(sl.InputError, match=f"{name} must be"):
             sl.refit_switching(**MODEL | {name: value})
+
+
+def test_a_list_for_a_single_number_points_to_sweep(market):
+    for call in (
+        lambda: sl.refit_switching([0.1, 0.2], 0.02, 0.05, 0.9, 0.9, 100),
+        lambda: sl.refit_state_space(0.5, [0.1, 0.2], 100),
+        lambda: sl.fit_switching(market.prices, seed=[1, 2]),
+        lambda: sl.fit_state_space(**market, chartist_share=[0.1, 0.2]),
+    ):
+        with pytest.raises(sl.InputError, match="Use sweep"):
+            call()

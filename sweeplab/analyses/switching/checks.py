@@ -1,11 +1,12 @@
 """Checks of the arguments that the state-space, switching and forecast analyses share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from sweeplab.analyses.chiarella.checks import require
+from sweeplab.analyses.chiarella.checks import LARGEST_SEED, require
 from sweeplab.analyses.switching.sample import span
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.switching.regimes import ORDERINGS
@@ -15,11 +16,19 @@ MOST_STARTS = 10_000
 MOST_RESAMPLES = 10_000
 
 
+def require_number(
+    name: str, value: object, holds: Callable[[NDArray[Any]], ArrayLike], requirement: str
+) -> None:
+    require(name, value, holds, requirement)
+    if np.ndim(value):  # type: ignore[arg-type]
+        raise InputError(f"{name} must be one number. Use sweep() for several values.")
+
+
 def require_count(name: str, value: object, least: int, most: int) -> None:
     requirement = f"a whole number from {least:,} to {most:,}"
-    require(name, value, lambda n: (n >= least) & (n <= most) & (n == n.round()), requirement)
-    if np.ndim(value):  # type: ignore[arg-type]
-        raise InputError(f"{name} must be {requirement}. Use sweep() for several values.")
+    require_number(
+        name, value, lambda n: (n >= least) & (n <= most) & (n == n.round()), requirement
+    )
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -61,6 +70,10 @@ def check_form(intercepts: bool, free_lags: bool, common_variance: bool) -> None
 
 def check_starts(starts: int) -> None:
     require_count("starts", starts, 0, MOST_STARTS)
+
+
+def check_one_seed(seed: int) -> None:
+    require_count("seed", seed, 0, LARGEST_SEED)
 
 
 def check_resamples(resamples: int) -> None:

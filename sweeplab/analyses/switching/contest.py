@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.analyses.chiarella.checks import check_noise_ratio, check_seed, require
+from sweeplab.analyses.chiarella.checks import require
 from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.contestants import CONTESTANTS, Settings, Window, nesting
@@ -22,7 +22,7 @@ from sweeplab.numerics.switching.regimes import Form
 from sweeplab.prices.months import months_of
 
 LONGEST_HORIZON = 600
-ORIGINS_PER_MONTH_AHEAD = 10  # up to here, the confidence set can drop good models too often
+ORIGINS_PER_MONTH_AHEAD = 10  # up to here, tests detect little and the set drops too many
 MODELS = list(CONTESTANTS)
 
 _SCORES = {
@@ -31,14 +31,16 @@ _SCORES = {
     "rmse_ratio": ("RMSE over the benchmark's", "1"),
     "mae_ratio": ("MAE over the benchmark's", "1"),
     "dm": ("Diebold–Mariano statistic, squared loss; positive favours the model", "1"),
-    "dm_p": ("two-sided p-value of dm", "1"),
-    "dm_p_hln": ("p-value of dm against t(n−1), often too small beyond one month", "1"),
+    "dm_p": ("two-sided p-value of dm, adjusted for overlap", "1"),
+    "dm_p_hln": ("standard p-value of dm, against t(n−1); often too small beyond one month", "1"),
     "dm_absolute": ("Diebold–Mariano statistic, absolute loss; positive favours the model", "1"),
-    "dm_absolute_p": ("two-sided p-value of dm_absolute", "1"),
-    "dm_absolute_p_hln": ("p-value of dm_absolute against t(n−1)", "1"),
+    "dm_absolute_p": ("two-sided p-value of dm_absolute, adjusted for overlap", "1"),
+    "dm_absolute_p_hln": ("standard p-value of dm_absolute, against t(n−1)", "1"),
     "clark_west": ("Clark–West statistic; positive favours the model", "1"),
-    "clark_west_p": ("one-sided p-value of clark_west, if the model nests the benchmark", "1"),
-    "mcs_p": ("p-value in the model confidence set, squared loss", "1"),
+    "clark_west_p": ("one-sided p-value of clark_west, adjusted for overlap; nested models", "1"),
+    "clark_west_p_hln": ("standard p-value of clark_west, against t(n−1); nested models", "1"),
+    "mcs_p": ("p-value in the 90% model confidence set, squared loss, adjusted for overlap", "1"),
+    "mcs_p_arch": ("standard p-value in the model confidence set, as arch gives it", "1"),
 }
 RESULTS = {
     "model": Result("forecasting model", "", ("model",)),
@@ -49,7 +51,7 @@ RESULTS = {
     **{name: Result(*labels, ("model", "horizon")) for name, labels in _SCORES.items()},
     "doubtful_fits": Result("windows whose fit collapsed or did not converge", "1", ("model",)),
     "origins": Result("forecasts at each horizon"),
-    "few_origins": Result("the confidence set is rough at the longest horizon"),
+    "few_origins": Result("the tests are weak, and the set rough, at the longest horizon"),
     "has_dividends": Result("dividends were given, so the state-space model could run"),
     **SAMPLE_RESULTS,
     "flags": FLAGS,
@@ -83,7 +85,8 @@ def check_benchmark(benchmark: str, dividends: Any) -> None:
         checks.check_dividends(dividends)
 
 
-def check_lag(lag: int) -> None:
+def check_chiarella(noise_ratio: float, lag: int) -> None:
+    checks.require_number("noise_ratio", noise_ratio, lambda ratio: ratio > 0, "positive")
     checks.require_count("lag", lag, 0, 1)
 
 
@@ -122,7 +125,7 @@ def _score(errors: Floats, base: int, horizon: int, resamples: int, seed: int) -
         *accuracy.diebold_mariano(squared[:, [base]], squared, horizon),
         *accuracy.diebold_mariano(absolute[:, [base]], absolute, horizon),
         *accuracy.clark_west(errors[:, [base]], errors, horizon),
-        accuracy.confidence_set(squared, horizon, resamples, seed),
+        *accuracy.confidence_set(squared, horizon, resamples, seed),
     ]
 
 
@@ -131,7 +134,7 @@ def _score(errors: Floats, base: int, horizon: int, resamples: int, seed: int) -
     checks=[
         *checks.SWITCHING_CHECKS,
         *(_horizons, _entrants, check_window, check_benchmark, check_first_origin),
-        *(check_lag, check_noise_ratio, checks.check_growth, checks.check_resamples, check_seed),
+        *(check_chiarella, checks.check_growth, checks.check_resamples, checks.check_one_seed),
     ],
 )
 def compare_forecasts(
@@ -162,6 +165,9 @@ def compare_forecasts(
     Each step sees only its window, de-drifting and γ included. The Chiarella models do not
     extrapolate their polynomial: they carry the window's mean return forward. Without dividends the
     state-space model is left out, and `flags` says so.
+
+    `dm_p`, `clark_west_p` and `mcs_p` carry sweeplab's own adjustment for overlapping forecasts.
+    The standard figures are `dm_p_hln`, `clark_west_p_hln` and `mcs_p_arch`.
 
     Args:
         prices, dividends, growth, start, end: As for `gordon_fundamental`.
@@ -206,14 +212,15 @@ def compare_forecasts(
         for i, horizon in enumerate(ahead)
     ]
     scores = dict(zip(_SCORES, np.moveaxis(np.array(table), 0, -1), strict=True))
-    scores["clark_west_p"][~np.isin(MODELS, nesting(benchmark, form.intercepts))] = np.nan
+    for name in ("clark_west_p", "clark_west_p_hln"):
+        scores[name][~np.isin(MODELS, nesting(benchmark, form.intercepts))] = np.nan
 
     reliable = (origins.size - 1) // ORIGINS_PER_MONTH_AHEAD
-    few = bool(resamples) and reliable < longest
+    few = reliable < longest
     flags = {
         "no dividends, so no state-space model": left_out,
         f"tests undefined from horizon {origins.size}": longest >= origins.size,
-        f"few origins, so a rough confidence set from horizon {reliable + 1}": few,
+        f"few origins, so weak tests from horizon {reliable + 1}": few,
         **{f"doubtful {name} fits: {n}": n for name, n in zip(MODELS, doubtful, strict=True)},
     }
     return {

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella.checks import check_seed
 from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
@@ -69,7 +68,7 @@ def ending_flags(converged: bool, collapsed: bool, on_edge: bool, tied: bool) ->
     }
 
 
-@analysis(RESULTS, checks=[*checks.SWITCHING_CHECKS, check_seed])
+@analysis(RESULTS, checks=[*checks.SWITCHING_CHECKS, checks.check_one_seed])
 def fit_switching(
     prices: "pd.Series[float]",
     *,

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import scipy.special
 
-from sweeplab.analyses.chiarella.checks import check_seed, require
 from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
@@ -54,14 +53,18 @@ def check_assumption(chartist_share: float | None, beta: float | None) -> None:
         raise InputError("The data fix chartist_share × beta, so supply only one of the two.")
     if chartist_share is not None:
         requirement = "above 0 and at most 1"
-        require("chartist_share", chartist_share, lambda w: (w > 0) & (w <= 1), requirement)
+        checks.require_number(
+            "chartist_share", chartist_share, lambda w: (w > 0) & (w <= 1), requirement
+        )
     if beta is not None:
-        require("beta", beta, lambda b: (b > 0) & np.isfinite(b), "positive and finite")
+        checks.require_number(
+            "beta", beta, lambda b: (b > 0) & np.isfinite(b), "positive and finite"
+        )
 
 
 @analysis(
     RESULTS,
-    checks=[*checks.GORDON_CHECKS, check_assumption, checks.check_resamples, check_seed],
+    checks=[*checks.GORDON_CHECKS, check_assumption, checks.check_resamples, checks.check_one_seed],
 )
 def fit_state_space(
     prices: "pd.Series[float]",

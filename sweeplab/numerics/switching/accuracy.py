@@ -43,59 +43,69 @@ def _overlap(n: int, horizon: int) -> tuple[float, float]:
     return math.sqrt(squared_weights / horizon), (n - 1) / squared_weights
 
 
-def _tail(statistic: Floats, n: int, horizon: int) -> Floats:
-    """The chance of a larger `mean_statistic`, allowing for the full overlap of the forecasts."""
+def _tails(statistic: Floats, n: int, horizon: int) -> tuple[Floats, Floats]:
+    """The chance of a larger `mean_statistic`: allowing for the full overlap, and under t(n−1).
+
+    The second is customary, but too small when forecasts differ by a lasting offset, like a drift.
+    """
     factor, freedom = _overlap(n, horizon)
-    return np.asarray(scipy.special.stdtr(freedom, -factor * statistic), dtype=np.float64)
+    return scipy.special.stdtr(freedom, -factor * statistic), scipy.special.stdtr(n - 1, -statistic)
 
 
 def diebold_mariano(
     benchmark_loss: Floats, loss: Floats, horizon: int
 ) -> tuple[Floats, Floats, Floats]:
-    """The statistic, positive where the benchmark loses more, and two two-sided p-values.
-
-    The first allows for the full overlap. The second is the customary one, against t(n−1), which
-    rejects too often when the forecasts differ by a lasting offset, such as a drift.
-    """
-    statistic, n = mean_statistic(benchmark_loss - loss, horizon), len(loss)
-    size = np.abs(statistic)
-    return statistic, 2 * _tail(size, n, horizon), 2 * scipy.special.stdtr(n - 1, -size)
+    """The statistic, positive where the benchmark loses more, and both `_tails`, two-sided."""
+    statistic = mean_statistic(benchmark_loss - loss, horizon)
+    adjusted, customary = _tails(np.abs(statistic), len(loss), horizon)
+    return statistic, 2 * adjusted, 2 * customary
 
 
-def clark_west(benchmark_errors: Floats, errors: Floats, horizon: int) -> tuple[Floats, Floats]:
-    """The statistic and its one-sided p-value, for a model that nests the benchmark."""
+def clark_west(
+    benchmark_errors: Floats, errors: Floats, horizon: int
+) -> tuple[Floats, Floats, Floats]:
+    """The statistic and both `_tails`, one-sided, for a model that nests the benchmark."""
     # e_b² − e² + (e_b − e)², which spares the larger model the noise of its estimates
     statistic = mean_statistic(2 * benchmark_errors * (benchmark_errors - errors), horizon)
-    return statistic, _tail(statistic, len(errors), horizon)
+    return statistic, *_tails(statistic, len(errors), horizon)
+
+
+def _caution(n: int, horizon: int, models: int) -> float:
+    """A normal test's critical value over that of `_tails`, for all pairs at the set's size.
+
+    arch takes its bootstrap variances for exact. With 24 origins 12 months ahead, it then drops one
+    of five equal models nine times in ten.
+    """
+    factor, freedom = _overlap(n, horizon)
+    tail = MCS_SIZE / (models * (models - 1))
+    ratio = scipy.special.ndtri(tail) / scipy.special.stdtrit(freedom, tail)
+    return float(factor * _small_sample_factor(n, horizon) * ratio)
 
 
 def confidence_set(losses: Floats, horizon: int, resamples: int, seed: int) -> Floats:
     """For each column, the largest size at which it stays in the model confidence set.
 
-    NaN for a column with a missing loss. Models with the same losses stand or fall together.
+    The first row allows for few, overlapping forecasts, and the second is arch's own. NaN for a
+    column with a missing loss. Models with the same losses stand or fall together.
     """
-    n, p_values = len(losses), np.full(losses.shape[1], np.nan)
+    n, p_values = len(losses), np.full((2, losses.shape[1]), np.nan)
     present = np.isfinite(losses).all(axis=0)
     if horizon >= n or not resamples or present.sum() < 2:
         return p_values
     distinct, which = np.unique(losses[:, present], axis=1, return_inverse=True)
     if distinct.shape[1] == 1:
-        return np.where(present, 1.0, np.nan)
+        return np.where(present, 1.0, p_values)
     gaps = distinct[:, :, None] - distinct[:, None, :]
     if np.count_nonzero(np.ptp(gaps, axis=0) == 0) > distinct.shape[1]:
         return p_values  # a constant difference has no variance to test against
 
     from arch.bootstrap import MCS
 
-    # arch takes its bootstrap variances for exact. With 24 origins 12 months ahead, it then drops
-    # one of five equal models nine times in ten. So the gaps in mean loss are first shrunk by as
-    # much as a t test would raise its bar, at the size for which the set is meant.
-    count, (factor, freedom) = distinct.shape[1], _overlap(n, horizon)
-    tail = MCS_SIZE / (count * (count - 1))
-    factor *= _small_sample_factor(n, horizon)
-    factor *= scipy.special.ndtri(tail) / scipy.special.stdtrit(freedom, tail)
-    shrunk = (distinct - (1 - factor) * distinct.mean(axis=0)) / distinct.mean()
-    test = MCS(shrunk, MCS_SIZE, resamples, block_size=horizon, bootstrap="circular", seed=seed)
-    test.compute()
-    p_values[present] = test.pvalues["Pvalue"].sort_index().to_numpy()[which.ravel()]
+    # Shrinking the gaps between mean losses scales every t statistic, and leaves the bootstrap's
+    # critical values as they are.
+    for row, factor in zip(p_values, (_caution(n, horizon, distinct.shape[1]), 1.0), strict=True):
+        shrunk = (distinct - (1 - factor) * distinct.mean(axis=0)) / distinct.mean()
+        test = MCS(shrunk, MCS_SIZE, resamples, block_size=horizon, bootstrap="circular", seed=seed)
+        test.compute()
+        row[present] = test.pvalues["Pvalue"].sort_index().to_numpy()[which.ravel()]
     return p_values
