@@ -143,7 +143,7 @@ class Fingerprint:
             wrapped = getattr(value, "__wrapped__", None)
             if wrapped is not None and not self._enters(type(value)):  # numba, lru_cache
                 options = getattr(value, "targetoptions", {})
-                stated = () if getattr(value, "_can_compile", True) else value.nopython_signatures  # type: ignore[union-attr]
+                stated = () if getattr(value, "_can_compile", True) else value.nopython_signatures
                 return [wrapped, str(stated), *map(options.get, _NUMBA_OPTIONS)]
         try:
             recipe = value.__reduce_ex__(4)

@@ -113,6 +113,6 @@ def _column(source: xr.DataArray, axes: tuple[str, ...], default: object) -> Col
 def _unpadded(values: Array, axis: int, dates: pd.DatetimeIndex) -> Any:
     """What one cell held, without the dates of longer-lived ones."""
     missing = values == "" if values.dtype.kind in "OT" else pd.isna(values)
-    present = ~missing.all(axis=tuple(i for i in range(values.ndim) if i != axis))
+    present: Any = ~missing.all(axis=tuple(i for i in range(values.ndim) if i != axis))
     values = values.compress(present, axis)
     return pd.Series(values, dates[present].rename(None)) if values.ndim == 1 else values

@@ -58,7 +58,8 @@ class Plan:
         """
         if not self.stored:
             return {}
-        grid, attrs, defaulted = self.grid, self.stored.attrs, {}
+        grid, attrs = self.grid, self.stored.attrs
+        defaulted: dict[str, Any] = {}
         of_cases = {(name,) for name, axis in grid.axes.items() if axis.of_cases}
         for name, default in defaults.items():
             column, dims = grid.columns.get(name), tuple(attrs["varying"].get(name, ()))

@@ -180,7 +180,7 @@ class Recorder:
             if kind == "fingerprint"
             else f"was {old[first]}, and is {new[first]},"
         )
-        return [f"{name} {detail} at {where}"]
+        return [f"{name} {detail} at {where or 'every cell'}"]
 
     def _series(self, name: str, column: Column, old: Record | None, dates: Array) -> Record:
         dims = (*column.dims, INPUT_DATE)

@@ -106,7 +106,8 @@ def read_array(location: Location, array: Any, region: Any = ...) -> Array:
             ) from error
     if array.attrs.get("calendar"):
         return values.view("datetime64[ns]")
-    return values.astype(object) if values.dtype.kind == "T" else values
+    # A lone text arrives in a type of its own width, which would cut a longer one short.
+    return values.astype(object) if values.dtype.kind in "TU" else values
 
 
 def storable(values: Array) -> Array:

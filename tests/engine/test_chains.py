@@ -184,3 +184,25 @@ def test_dated_results_of_any_shape_arrive_in_order_and_without_padding(store):
     sweep(regimes, {"asset": {"a": {"prices": months("2000-03", 2)}}}, store=store)
     sweep(regimes, {"asset": {"b": {"prices": months("2000", 6)}}}, store=store)
     assert sweep(check, inputs=xr.open_zarr(store)).n.values.tolist() == [2, 6]
+
+
+def test_another_selection_of_the_inputs_is_refused(store):
+    def scaled(count, lag):
+        return {"y": count * lag}
+
+    fits = sweep(fit, {"asset": assets("A"), "lag": [0, 1]}).sel(asset="A")
+    for _ in range(2):
+        assert sweep(scaled, inputs=fits.sel(lag=1), store=store).y == 3
+    with pytest.raises(MismatchError, match=r"lag was 1\.0, and is 0\.0, at every cell"):
+        sweep(scaled, inputs=fits.sel(lag=0), store=store)
+
+
+def test_a_selected_text_is_kept_whole(store):
+    def length(name):
+        return {"n": len(name)}
+
+    names = sweep(length, {"name": ["DOG", "DOGECOIN"]})
+    for _ in range(2):
+        sweep(length, inputs=names.sel(name="DOG"), store=store)
+    with pytest.raises(MismatchError, match="name was DOG, and is DOGECOIN"):
+        sweep(length, inputs=names.sel(name="DOGECOIN"), store=store)
