@@ -17,26 +17,19 @@ from sweeplab import views
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+COARSE = {"kappa": np.linspace(-0.01, 0.1, 56), "beta": np.linspace(0, 0.4, 57)}
+CENTRE = {"kappa3": 0.222, "gamma": 4.17, "alpha": 0.2}
+ASSETS = ["US", "SP500", "NASDAQ", "EURUSD", "GBPUSD", "JPYUSD", "CHFUSD"]
 NOISE = {"sigma_n": 0.042, "noise_ratio": 3.87}
 
 
 def run_study(folder):
-    plane = {"kappa": np.linspace(-0.1, 0.1, 161), "beta": np.linspace(0, 0.4, 121)}
-    rest = {"kappa3": [0.05, 0.222, 1.0], "gamma": [2.0, 4.17, 8.0], "alpha": 0.2}
+    plane = {"kappa": np.linspace(-0.1, 0.1, 200), "beta": np.linspace(0, 0.4, 141)}
+    rest = {"kappa3": [0.05, 0.222], "gamma": [2.0, 4.17, 8.0], "alpha": 0.2}
     sweeps = {
         "phases": (sl.phase, plane | rest),
-        "densities": (
-            sl.simulate,
-            plane | NOISE | {"kappa3": 0.222, "gamma": 4.17, "alpha": 0.2, "months": 400_000},
-        ),
-        "calibration": (
-            sl.calibrate,
-            {
-                "asset": sl.assets("bundled").select(
-                    ["US", "SP500", "NASDAQ", "EURUSD", "GBPUSD", "JPYUSD", "CHFUSD"]
-                )
-            },
-        ),
+        "densities": (sl.stationary_density, COARSE | NOISE | CENTRE),
+        "calibration": (sl.calibrate, {"asset": sl.assets("bundled").select(ASSETS)}),
     }
     return [
         sl.sweep(*what, store=folder / f"{name}.zarr", workers=1) for name, what in sweeps.items()
@@ -55,12 +48,12 @@ def photograph(folder, file):
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=[*QUIET, "--no-first-run"]
             )
-            page = browser.new_page(viewport={"width": 1366, "height": 1060})
+            page = browser.new_page(viewport={"width": 1366, "height": 1034})
             page.set_default_timeout(180_000)
             page.goto(re.search(r"http\S+", server.stdout.readline())[0])
             page.get_by_text("cells done").wait_for()
             page.wait_for_timeout(2000)
-            page.mouse.click(530, 185)
+            page.mouse.click(490, 185)
             page.get_by_text("The chosen cell").wait_for()
             page.mouse.move(100, 900)
             page.evaluate("document.activeElement.blur()")

@@ -95,7 +95,8 @@ def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
         layers.append(marks.strokes(curves[False], "tanh fit", colour=marks.ORANGE))
     layers.append(marks.line(means["trend"], means["next"], f"mean of {window:,} months"))
     x, y = "trend m / sd(m)", "next return / its sd"
-    return marks.chart(layers, selection(fits), x, y, 290, xlim=(-3, 3), ylim=(-0.6, 0.6))
+    reach = 1.15 * np.nan_to_num(means["next"].abs().to_numpy()).max(initial=0.3)
+    return marks.chart(layers, selection(fits), x, y, 290, xlim=(-3, 3), ylim=(-reach, reach))
 
 
 def estimate_layers(

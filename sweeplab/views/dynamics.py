@@ -61,8 +61,22 @@ def phase_portrait(
     rates = np.array([[drift(model, *point) for point in row] for row in plane.tolist()])
     layers = [
         marks.strokes(_arrows(plane, rates, half), colour=marks.PALE, width=1),
-        maps.contour(x, y, rates[..., 0], 0, "δ stands still", colour=marks.ORANGE, dash="dashed"),
-        maps.contour(x, y, rates[..., 1], 0, "M stands still", colour=marks.GREEN, dash="dotted"),
+        maps.contour(
+            x.positions,
+            y.positions,
+            rates[..., 0],
+            "δ stands still",
+            colour=marks.ORANGE,
+            dash="dashed",
+        ),
+        maps.contour(
+            x.positions,
+            y.positions,
+            rates[..., 1],
+            "M stands still",
+            colour=marks.GREEN,
+            dash="dotted",
+        ),
         marks.strokes(orbits, "path", width=1.1),
         marks.dots([-well, 0, well], [0, 0, 0], colour=marks.INK, size=5),
     ]

@@ -71,7 +71,7 @@ def boundary_map(found: xr.Dataset) -> Plot:
     part = read_slice(found, View("region_index", across, up, most=_MOST_MAPPED))
     x, y = general.scales(part)
     names = found["region"].to_numpy()[part.values]
-    codes, classes = maps.as_classes(names, np.ones(names.shape, bool), general.PHASES)
+    codes, classes = maps.as_classes(names, np.ones(names.shape, bool))
     layers = maps.cell_layers(x, y, codes, None, found.attrs["result"], classes)
     curves = x.place(found[f"boundary_{across}"]), y.place(found[f"boundary_{up}"])
     layers.append(marks.line(*curves, colour=marks.INK, width=1.2))

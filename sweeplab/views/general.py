@@ -12,10 +12,6 @@ from sweeplab.views.marks import Plot
 from sweeplab.views.slices import Slice, choose_view, read_slice
 from sweeplab.views.wording import axis_label, shown, symbol
 
-PHASES = (
-    *("stable node", "stable spiral", "limit cycle", "two wells", "wells and cycle"),
-    *("small cycles", "small and large cycles", "flip oscillation", "neutral", "runaway"),
-)
 _MOST_DOTS = 60
 _MOST_MARKED = 20_000
 
@@ -102,17 +98,18 @@ def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
     if part.view.result == "status":
         values, classes = maps.as_classes(np.full(values.shape, "done"), has_value)
     elif part.kind == "text":
-        values, classes = maps.as_classes(values, has_value, PHASES)
+        values, classes = maps.as_classes(values, has_value)
     elif is_few or part.kind in ("boolean", "date"):
         distinct, codes = np.unique(values, return_inverse=True)
-        names = np.array([shown(value, part.kind) for value in distinct])
-        if part.kind != "date":
-            names = np.char.add(f"{symbol(part.region, part.view.result)}: ", names)
-        values, classes = maps.as_classes(names[codes].reshape(values.shape), has_value)
+        prefix = "" if part.kind == "date" else f"{symbol(part.region, part.view.result)}: "
+        names = np.array([prefix + shown(value, part.kind) for value in distinct])
+        # These keep their colours from one slice to the next.
+        usual = [prefix + shown(n, part.kind) for n in range(2 if part.kind == "boolean" else 9)]
+        values, classes = maps.as_classes(names[codes].reshape(values.shape), has_value, usual)
     layers = maps.cell_layers(x, y, values, part.state, value_label(part), classes)
     rows, columns = np.nonzero(part.flagged)
     if 0 < rows.size <= _MOST_MARKED:
-        size = np.clip(120 / max(values.shape), 1, 6)
+        size = np.clip(120 / max(values.shape), 2, 6)
         spots = x.positions[columns], y.positions[rows]
         layers.append(
             marks.dots(*spots, "flagged", marks.GREY, fill="white", size=size, marker="square")

@@ -8,7 +8,7 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 from bokeh.models import CustomJSHover
-from bokeh.palettes import RdBu, Viridis256, interp_palette
+from bokeh.palettes import Viridis256, interp_palette
 from numpy.typing import ArrayLike, NDArray
 
 from sweeplab.views import marks
@@ -32,12 +32,18 @@ STATES = {
     State.MISSING: ("no value", "#FFFFFF"),
     State.INFINITE: ("infinite", "#EE3377"),
 }
+PHASES = (
+    *("stable node", "stable spiral", "limit cycle", "two wells", "wells and cycle"),
+    *("small cycles", "small and large cycles", "flip oscillation", "neutral", "runaway"),
+)
 # Paul Tol's light and muted colours, which stay distinct under colour blindness.
 CLASS_COLOURS = (
     *("#99DDFF", "#77AADD", "#EE8866", "#EEDD88", "#44BB99"),
     *("#FFAABB", "#AAAA00", "#AA4499", "#332288", "#882255"),
 )
-DIVERGING = list(interp_palette(RdBu[11], 255))
+# Neither red nor grey, which mark cells without a value.
+_BLUE_TO_BROWN = ("#053061", "#2166AC", "#92C5DE", "#FFFBD6", "#E9C15A", "#A87400", "#543005")
+DIVERGING = list(interp_palette(_BLUE_TO_BROWN, 255))
 _LABEL_AT = "return names[Math.round((value - start) / step)] ?? ''"
 _VALUE_AT = """
 if (!isFinite(value)) return '–'
@@ -56,6 +62,8 @@ class Scale:
         self.is_ordered = bool(steps.size and (steps > 0).all())
         tolerance = 0.2 if axis.dtype.kind == "M" else 1e-6  # months differ in length
         self.is_even = self.is_ordered and np.allclose(steps, steps.mean(), rtol=tolerance, atol=0)
+        if axis.dtype.kind == "M" and steps.sum() < 5:  # too short to be read in years
+            self.is_even = False
         self.values = values
         self.start = float(values[0]) if self.is_even else 0.0
         self.step = float(steps.mean()) if self.is_even else 1.0
@@ -75,12 +83,12 @@ class Scale:
 
     def options(self, side: str) -> dict[str, Any]:
         options: dict[str, Any] = {f"{side}lim": self.limits}
-        if not self.is_even:
-            options[f"{side}ticks"] = named = marks.ticks(self.names, 7 if self.is_ordered else 24)
-            if side == "x" and sum(len(name) + 2 for _, name in named) > 60:
-                options["xrotation"] = 45
-        elif len(self.names) <= 7:
-            options[f"{side}ticks"] = list(zip(self.positions.tolist(), self.names, strict=True))
+        if self.is_even and len(self.names) > 7:
+            return options
+        named = marks.ticks(self.names, 8 if self.is_ordered else 24)
+        options[f"{side}ticks"] = [(self.positions[i].item(), name) for i, name in named]
+        if side == "x" and len(named) * max(len(name) + 1 for _, name in named) > 50:
+            options["xrotation"] = 45
         return options
 
     def formatter(self) -> Any:
@@ -164,7 +172,7 @@ def cell_layers(
 
 
 def as_classes(
-    names: NDArray[Any], shown: NDArray[np.bool_], known: Sequence[str] = ()
+    names: NDArray[Any], shown: NDArray[np.bool_], known: Sequence[str] = PHASES
 ) -> tuple[NDArray[Any], dict[str, str]]:
     """Code text as classes. `known` fixes their colours; the rarest of too many share one."""
     found, codes, counts = np.unique(names[shown].astype(object), False, True, True)
@@ -175,18 +183,21 @@ def as_classes(
     places = {name: place for place, name in enumerate(order)}
     coded = np.full(names.shape, np.nan)
     coded[shown] = np.array([places.get(name, len(order) - 1) for name in found.tolist()])[codes]
-    colours = CLASS_COLOURS if order == list(known) else (*CLASS_COLOURS[1:], CLASS_COLOURS[0])
+    # The first two are the two stable phases, and too alike to tell other things apart.
+    is_phases = order == list(PHASES)
+    colours = CLASS_COLOURS if is_phases else (*CLASS_COLOURS[1:], CLASS_COLOURS[0])
     return coded, {name or "(none)": colour for name, colour in zip(order, colours, strict=False)}
 
 
-def contour(x: Scale, y: Scale, field: NDArray[Any], level: float, label: str, **pen: Any) -> Any:
-    """The line on which `field` crosses `level`, or None if it does not."""
+def contour(x: NDArray[Any], y: NDArray[Any], field: NDArray[Any], label: str, **pen: Any) -> Any:
+    """The line on which `field`, given along `y` and then `x`, changes sign; or None."""
     from contourpy import contour_generator
 
-    if not (x.is_ordered and y.is_ordered):
+    across, up = np.isfinite(x), np.isfinite(y)
+    if min(across.sum(), up.sum()) < 2:
         return None
-    generator = contour_generator(x.positions, y.positions, np.ma.masked_invalid(field))
-    paths: Any = generator.lines(level)
+    known = np.ma.masked_invalid(field[up][:, across])
+    paths: Any = contour_generator(x[across], y[up], known).lines(0)
     return marks.strokes(paths, label, **pen) if paths else None
 
 

@@ -19,6 +19,7 @@ from sweeplab.views.wording import listed, selection, shortened, shown, symbol
 DRIFT = ("kappa", "kappa3", "beta", "gamma", "alpha")
 NOISE = ("sigma_n", "noise_ratio")
 _MOST_ASSETS = 40
+_MOST_TRACED = 500
 _OVERHANG = 0.35  # how far the axes grow to take in an asset, as a share of the map
 
 
@@ -38,7 +39,7 @@ def phase_diagram(
 ) -> Plot:
     """Show the named phases of a `phase` cube, and its Hopf boundary.
 
-    `simulation` is a cube of `simulate` or `stationary_density` over the same values, and adds the
+    `simulation` is a cube of `simulate` or `stationary_density` over the same plane, and adds the
     boundary of bimodality. `assets` is a calibration cube or a published table.
     """
     cubes.require(cube, "phase", "phase", "hopf_margin")
@@ -46,7 +47,7 @@ def phase_diagram(
     if simulation is not None and _alongside(part, simulation) is None:
         raise InputError(
             "The simulation has no cells with this slice's parameters and lag. "
-            "Sweep it over the same values, or leave it out."
+            "Sweep it over the same plane, or leave it out."
         )
     others = [] if simulation is None else [simulation]
     table = None if assets is None else asset_table(assets)
@@ -64,29 +65,49 @@ def annotated(
     title: str = "",
     **options: Any,
 ) -> Drawn:
-    """A map of the model with the boundaries that it, or a cube of the same cells, can give."""
+    """A map of the model with the boundaries that it, or a cube of the same plane, can give."""
     x, y = general.scales(part)
     layers, notes = general.map_layers(part, x, y), []
     colours = (marks.RED, marks.PINK) if part.kind == "float" else (marks.INK, marks.INK)
     regions = [part.region] if not part.view.reduce else []
     regions += [r for r in (_alongside(part, other) for other in others) if r is not None]
+
+    def trace(source: xr.Dataset, field: NDArray[Any], label: str, **pen: Any) -> Any:
+        up, across = (source[dim] for dim in part.view.shown)
+        if not (x.is_ordered and y.is_ordered):
+            return None
+        return maps.contour(x.place(across), y.place(up), field, label, width=2, **pen)
+
     if (source := _first_with(regions, part, "hopf_margin")) is not None:
         margin = np.where(_field(source, part, "phase") == "runaway", np.nan, 1.0)
         margin *= _field(source, part, "hopf_margin")
-        layers.append(maps.contour(x, y, margin, 0, "Hopf boundary", colour=colours[0], width=2))
+        layers.append(trace(source, margin, "Hopf boundary", colour=colours[0]))
     if (source := _first_with(regions, part, "modes")) is not None:
-        modes = np.minimum(_field(source, part, "modes"), 2)
-        pen = {"colour": colours[1], "dash": "dashed"}
-        layers.append(maps.contour(x, y, modes, 1.5, "bimodality boundary", width=2, **pen))
-        where = selection(source, without=part.region.attrs["axes"])
-        if layers[-1] is not None and where:
-            notes.append(f"The boundary of bimodality is that of {where}.")
+        lean, is_smoothed = _bimodality(source, part)
+        layers.append(trace(source, lean, "bimodality boundary", colour=colours[1], dash="dashed"))
+        if layers[-1] is not None and is_smoothed:
+            notes.append("Where the modes are uncertain, the boundary is smoothed.")
+        if layers[-1] is not None and source is not part.region:
+            noise = [f"{symbol(source, n)} = {shown(cubes.setting(source, n))}" for n in NOISE]
+            notes.append(f"The boundary of bimodality is that of {listed(noise)}.")
     if assets is not None and part.view.result == "phase":  # they would not show on dark colours
         points, limits, remarks = _asset_layers(part, x, y, assets)
         layers, options, notes = layers + points, limits | options, notes + remarks
     if part.kind == "text" and options.get("width", 0) > marks.WIDTH:
         options["legend_position"] = "right"
     return Drawn(maps.map_chart(x, y, layers, title, **options), notes)
+
+
+def _bimodality(source: xr.Dataset, part: Slice) -> tuple[NDArray[Any], bool]:
+    """Positive where there are several modes; and whether noise was smoothed out of that."""
+    lean = np.minimum(_field(source, part, "modes"), 2) - 1.5
+    if "modes_uncertain" not in source:
+        return lean, False
+    from scipy.ndimage import gaussian_filter
+
+    is_uncertain = (_field(source, part, "modes_uncertain") == 1) & np.isfinite(lean)
+    around = gaussian_filter(np.nan_to_num(lean), np.maximum(np.array(lean.shape) / 30, 1))
+    return np.where(is_uncertain, around, lean), bool(is_uncertain.any())
 
 
 def _first_with(regions: Sequence[xr.Dataset], part: Slice, name: str) -> xr.Dataset | None:
@@ -100,15 +121,13 @@ def _field(region: xr.Dataset, part: Slice, name: str) -> NDArray[Any]:
 
 
 def _alongside(part: Slice, other: xr.Dataset) -> xr.Dataset | None:
-    """The cells of `other` with this slice's parameters, or None unless it has them all."""
+    """The same plane of `other`, at this slice's other parameters; or None if it has none."""
     mine, shown = part.region, part.view.shown
     if not is_model_cube(other) or not set(shown) <= set(DRIFT) & set(other.dims):
         return None
     where: dict[str, Any] = {
-        dim: other.indexes[dim].get_indexer(mine.indexes[dim]) for dim in shown
+        d: slice(None, None, other.sizes[d] // _MOST_TRACED + 1) for d in shown
     }
-    if any((positions < 0).any() for positions in where.values()):
-        return None
     held = [name for name in (*DRIFT, "lag") if name not in shown]
     if any(name in mine.variables and mine[name].ndim for name in held):
         return None

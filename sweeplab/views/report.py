@@ -1,5 +1,6 @@
 """One HTML file that a co-author can open offline: findings, figures, tables and provenance."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,7 +74,11 @@ def write_report(path: PathLike, output: PathLike | None = None) -> Path:
 def _default_output(study: Study, path: PathLike) -> Path:
     if not study.is_cube:
         return Path(path).expanduser() / "report.html"
-    folder = Path() if "://" in str(path) else Path(study.addresses[study.title]).parent
+    folder = (
+        Path()
+        if "://" in str(path)
+        else Path(os.path.normpath(Path(study.addresses[study.title], os.pardir)))
+    )
     return folder / f"{study.title}.html"
 
 

@@ -73,13 +73,12 @@ def find_study(path: PathLike) -> Study:
     address = os.fspath(path).rstrip("/") or "/"
     folder = Path(address).expanduser()
     if "://" in address or (folder / ROOT).exists():
-        address = address if "://" in address else str(folder.resolve())
-        name = Path(address).name.removesuffix(".zarr")
+        address = address if "://" in address else str(folder)
+        name = Path(os.path.abspath(address)).name.removesuffix(".zarr")
         reading.open(address, chunks=None)
         return Study(name, addresses={name: address}, is_cube=True)
     if not folder.exists():
         raise StoreError(f"There is nothing at {address}. Give a cube, or a study's folder.")
-    folder = folder.resolve()
     found = {
         entry.stem: str(entry)
         for entry in sorted(folder.iterdir() if folder.is_dir() else [])
@@ -104,10 +103,10 @@ def _described(folder: Path, found: dict[str, str]) -> Study:
         ]
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise StoreError(f"{file} is damaged ({error}). Run the study again.") from None
-    if outside := [table for _, table in tables if not table.is_relative_to(folder)]:
+    if outside := [table for _, table in tables if not table.is_relative_to(folder.resolve())]:
         raise StoreError(f"{file} names {outside[0]}, which lies outside the study's folder.")
     return Study(
-        str(about.get("title") or folder.name),
+        str(about.get("title") or folder.resolve().name),
         str(about.get("description") or ""),
         {name: found[name] for name in order},
         [(title, table) for title, table in tables if table.exists()],

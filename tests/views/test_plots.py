@@ -8,7 +8,7 @@ from PIL import Image
 import sweeplab as sl
 from sweeplab import views
 from sweeplab.analyses.chiarella.phase import PHASES
-from sweeplab.views import general, marks
+from sweeplab.views import maps, marks
 from sweeplab.views.gallery import figures_of
 from sweeplab.views.pages import summarise
 
@@ -25,7 +25,7 @@ def opened(study):
 
 
 def test_every_phase_has_its_own_colour():
-    assert general.PHASES == PHASES
+    assert maps.PHASES == PHASES
 
 
 def test_the_hopf_boundary_follows_its_closed_form(opened):
