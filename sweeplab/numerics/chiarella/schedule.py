@@ -51,7 +51,8 @@ def choose_steps(scales: Scales, scheme: int, dt: float | None) -> Floats:
     on_cubic = 2 * math.sqrt(_CUBIC_TOLERANCE) / np.maximum(scales.cubic_rate, 1e-100)
     longest = np.fmin(accurate_step(scales, scheme), on_cubic)
     _, exponent = np.frexp(np.clip(longest, 1e-100, BASE_STEP))
-    return np.ldexp(0.5, exponent)
+    steps: Floats = np.ldexp(0.5, exponent)
+    return steps
 
 
 def is_coarse(scales: Scales, scheme: int, steps: Floats) -> NDArray[np.bool_]:

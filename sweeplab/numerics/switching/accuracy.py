@@ -49,7 +49,8 @@ def _tails(statistic: Floats, n: int, horizon: int) -> tuple[Floats, Floats]:
     The second is customary, but too small when forecasts differ by a lasting offset, like a drift.
     """
     factor, freedom = _overlap(n, horizon)
-    return scipy.special.stdtr(freedom, -factor * statistic), scipy.special.stdtr(n - 1, -statistic)
+    adjusted = np.asarray(scipy.special.stdtr(freedom, -factor * statistic), dtype=np.float64)
+    return adjusted, scipy.special.stdtr(n - 1, -statistic)
 
 
 def diebold_mariano(
