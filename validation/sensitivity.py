@@ -114,7 +114,7 @@ def study(
     design = Morris(*size, levels=4) if kind == "morris" else Sobol(*size, pairs=kind == "pairs")
     table = design.table(read_ranges(known.bounds, "bounds"), seed)
     values = known.function(**{name: table[name].to_numpy() for name in table})["y"]
-    values = values.reshape(samples, -1).astype(float)
+    values, _ = design.split(values.astype(float))
     return estimate_with_margins(design, values, np.isfinite(values).all(axis=1))
 
 

@@ -1,5 +1,6 @@
 """Saying in words where the cells without a result lie."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,24 +19,38 @@ def describe_region(shares: Floats, failing: Bools, ranges: Mapping[str, Range])
     """Name up to three boxes that hold the failures. `shares` are [cell, parameter], 0 to 1."""
     if failing.all() or not failing.any():
         return "everywhere" if failing.any() else ""
+    if boxes := _boxes(shares, failing, ranges, "failures"):
+        return boxes
+    # Where nearly all cells fail, no box stands out, but one may hold the others.
+    if failing.mean() > 0.5 and (boxes := _boxes(shares, ~failing, ranges, "results")):
+        return f"everywhere outside {boxes}"
+    return "scattered over all the ranges"
+
+
+def _boxes(shares: Floats, marked: Bools, ranges: Mapping[str, Range], noun: str) -> str:
     boxes: list[str] = []
-    left = np.ones(len(failing), bool)
-    while len(boxes) < _MOST_BOXES and (failing & left).any():
-        sides, inside = _box(shares, failing, left)
-        if not sides or (failing & inside).sum() < _LEAST_HELD * failing.sum():
+    left = np.ones(len(marked), bool)
+    while len(boxes) < _MOST_BOXES and (marked & left).any():
+        sides, inside = _box(shares, marked, left)
+        if not sides or (marked & inside).sum() < _LEAST_HELD * marked.sum():
             break
         limits = [
-            f"{name} {'≥' if sign < 0 else '≤'} {float(span.at(sign * sides[column, sign])):.3g}"
+            f"{name} {'≥' if sign < 0 else '≤'} {_limit(span, sign * sides[column, sign])}"
             for column, (name, span) in enumerate(ranges.items())
             for sign in (-1, 1)
             if (column, sign) in sides
         ]
         boxes.append(" and ".join(limits))
         left &= ~inside
-    if not boxes:
-        return "scattered over all the ranges"
-    held = (failing & ~left).sum() / failing.sum()
-    return ", or ".join(boxes) + (f" ({held:.0%} of the failures)" if held < 0.995 else "")
+    held = (marked & ~left).sum() / marked.sum()
+    return ", or ".join(boxes) + (f" ({held:.0%} of the {noun})" if 0 < held < 0.995 else "")
+
+
+def _limit(span: Range, share: float) -> str:
+    """Three digits, after those that the whole range has in common."""
+    value = float(span.at(share))
+    common = math.log10(max(abs(value) / (span.high - span.low), 1))
+    return f"{value:.{3 + int(common)}g}"
 
 
 def _box(

@@ -13,6 +13,14 @@ from sweeplab.exploration.ranges import Range, fitted_interval, fitted_value
 _NEVER_PASSED = ("method", "seed")
 
 
+def fit_caveats(bounds: object) -> list[str]:
+    """The flags of the fits that give any of the ranges."""
+    entries = bounds.values() if isinstance(bounds, Mapping) else ()
+    fits = [fit for fit in (bounds, *entries) if isinstance(fit, xr.Dataset)]
+    texts = [str(fitted_value(fit, "flags") or "") for fit in fits]
+    return [f"fit: {phrase}" for text in texts for phrase in text.split("; ") if phrase]
+
+
 def around_fit(
     analysis: Callable[..., Any], fit: xr.Dataset, fixed: Mapping[str, Any] | None
 ) -> tuple[dict[str, Range], dict[str, Any]]:

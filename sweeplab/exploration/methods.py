@@ -16,6 +16,8 @@ from sweeplab.exploration.ranges import Floats, Range
 
 Estimates = dict[str, Floats]
 
+_FEWEST_REPEATS, _BLOCKS_A_REPEAT = 8, 64
+
 
 class Method(ABC):
     """A block's first `rows` share one seed. The others have the next block's.
@@ -48,8 +50,14 @@ class Method(ABC):
     def is_noisy(self) -> bool:
         return self.rows in self.slots
 
+    @property
+    def repeats(self) -> int:
+        """How many blocks have their first cell run twice, to see that it gives the same."""
+        blocks = len(self.shares)
+        return min(blocks, max(_FEWEST_REPEATS, blocks // _BLOCKS_A_REPEAT))
+
     def table(self, ranges: Mapping[str, Range], seed: int) -> pd.DataFrame:
-        """Each cell's arguments, under a label that does not depend on the number of blocks."""
+        """The blocks' cells and then the repeats, under labels that more blocks do not change."""
         blocks = np.arange(len(self.shares))[:, None]
         columns: dict[str, Any] = {
             name: span.at(self.shares[..., i].ravel())
@@ -58,7 +66,13 @@ class Method(ABC):
         if self.is_noisy:
             first = np.random.default_rng([seed, 1]).integers(2**30)
             columns["seed"] = (first + blocks + (self.slots >= self.rows)).ravel()
-        return pd.DataFrame(columns, index=(blocks * self.stride + self.slots).ravel())
+        cells = pd.DataFrame(columns, index=(blocks * self.stride + self.slots).ravel())
+        again = cells.iloc[:: len(self.slots)].head(self.repeats)
+        return pd.concat([cells, again.set_axis(-1 - np.arange(self.repeats))])
+
+    def split(self, cells: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """From one value for each row of `table`, the blocks as [block, row], and the repeats."""
+        return cells[: -self.repeats].reshape(len(self.shares), -1), cells[-self.repeats :]
 
     def unseen(self, values: Floats) -> Estimates:
         """How far one extreme block, of a kind too rare to have been drawn, would move an index."""

@@ -1,22 +1,24 @@
 """One output's indices, with what must be said about them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sweeplab.errors import InputError
-from sweeplab.exploration.failing_region import describe_region
+from sweeplab.exploration.failing_region import Bools, describe_region
 from sweeplab.exploration.intervals import estimate_with_margins
 from sweeplab.exploration.methods import Method
 from sweeplab.exploration.points import Column
-from sweeplab.exploration.ranges import Range
+from sweeplab.exploration.ranges import Floats, Range
 
 MOST_CLASSES = 32
 _FEWEST_BLOCKS = 16  # in the history
 _FEWEST_CONVERGED = 32  # below this, a narrow interval may be luck
 _ROUNDING = 16 * np.finfo(float).eps
+_MOST_UNSHARED = 0.002  # of the variance; noise that a block does not share adds to every index
+NOT_REPEATABLE = "not repeatable"
 
 
 def numeric_outputs(columns: Mapping[str, Column], asked: bool) -> Iterator[tuple[str, Column]]:
@@ -41,6 +43,7 @@ class Judge(NamedTuple):
     ranges: Mapping[str, Range]
     max_dropped: float
     tolerance: float
+    caveats: Sequence[str]  # those that hold for every output
 
     @property
     def sizes(self) -> list[int]:
@@ -51,48 +54,40 @@ class Judge(NamedTuple):
     def assess(self, column: Column, regions: dict[bytes, str]) -> dict[str, Any]:
         """Everything that is reported of one output. `regions` remembers those already named."""
         method, (blocks, _, count) = self.method, self.method.shares.shape
-        values = column.values.reshape(blocks, -1)
-        kept = np.asarray(~column.missing.reshape(blocks, -1).any(axis=1))
-        dropped, usable = blocks - int(kept.sum()), values[kept]
-        refused = dropped > self.max_dropped * blocks or len(usable) < 2
-        size = float(np.abs(usable).max(initial=0.0))
-        constant = not refused and bool(not size or np.ptp(usable / size) <= _ROUNDING)
-        if (key := column.missing.tobytes()) not in regions:
+        (values, again), (missing, lost) = method.split(column.values), method.split(column.missing)
+        kept = np.asarray(~missing.any(axis=1))
+        dropped = blocks - int(kept.sum())
+        if (key := missing.tobytes()) not in regions:
             shares = method.shares.reshape(-1, count)
-            regions[key] = describe_region(shares, column.missing, self.ranges)
+            regions[key] = describe_region(shares, missing.ravel(), self.ranges)
 
-        unit = 2.0 ** (np.frexp(size)[1] - 1)  # squares of huge or tiny results would not fit
+        # Squares of huge or tiny results would not fit.
+        unit = 2.0 ** (np.frexp(np.abs(values[kept]).max(initial=0.0))[1] - 1)
         scaled = np.where(kept[:, None], values, 0.0) / unit
-        history = [
-            estimate_with_margins(method, scaled, kept[:n] & (not refused and not constant))
-            for n in self.sizes
-        ]
-        widths = [
-            np.max([margins[name] for name in method.watched]) / (method.yardstick(found) or np.nan)
-            for found, margins in history
-        ]
-        report: dict[str, Any] = {}
-        for name, estimate in history[-1][0].items():
-            margin, scale = history[-1][1][name], unit if name in method.dimensional else 1.0
-            report[name] = estimate * scale
-            report[f"{name}_low"] = (estimate - margin) * scale
-            report[f"{name}_high"] = (estimate + margin) * scale
-            if name in method.watched:
-                report[f"{name}_history"] = scale * np.array([h[0][name] for h in history]).T
+        usable, twice = scaled[kept], np.flatnonzero(kept[: len(again)] & ~lost)
+        too_few = dropped > self.max_dropped * blocks or len(usable) < 2
+        erratic = _is_erratic(again[twice] / unit - scaled[twice, 0], usable)
+        refused = too_few or erratic
+        constant = not refused and bool(np.ptp(usable) <= _ROUNDING * np.abs(usable).max())
 
-        converged = bool(widths[-1] <= self.tolerance) and len(usable) >= _FEWEST_CONVERGED
-        loss = f"{dropped:,} of {blocks:,} blocks dropped: {regions[key]}"
+        report = self._indices(scaled, kept & (not refused and not constant), unit)
+        ranking = pd.Series(report[method.ranking])
+        idle = bool((ranking == 0).all())
+        is_narrow = bool(report["margin_history"][-1] <= self.tolerance)
+        converged = (is_narrow or idle) and len(usable) >= _FEWEST_CONVERGED
         caveats = {
             "constant": constant,
             "refused": refused,
+            NOT_REPEATABLE: erratic,
+            "no parameter has an effect": idle,
             "not converged": not (converged or constant or refused),
-            loss: dropped,
+            f"{dropped:,} of {blocks:,} blocks dropped: {regions[key]}": dropped,
+            **dict.fromkeys(self.caveats, True),
         }
         return report | {
-            "rank": pd.Series(report[method.ranking]).rank(ascending=False, method="min").values,
-            "mean": np.mean(scaled[kept]) * unit if not refused else np.nan,
-            "standard_deviation": np.std(scaled[kept]) * unit if not refused else np.nan,
-            "margin_history": widths,
+            "rank": ranking.rank(ascending=False, method="min").values * (np.nan if idle else 1),
+            "mean": np.nan if too_few else np.mean(usable) * unit,
+            "standard_deviation": np.nan if too_few else np.std(usable) * unit,
             "converged": converged,
             "constant": constant,
             "refused": refused,
@@ -100,3 +95,29 @@ class Judge(NamedTuple):
             "dropped_region": regions[key],
             "flags": "; ".join(phrase for phrase, applies in caveats.items() if applies),
         }
+
+    def _indices(self, scaled: Floats, kept: Bools, unit: float) -> dict[str, Any]:
+        """Each index of the `kept` blocks, with its interval and its history."""
+        method = self.method
+        history = [estimate_with_margins(method, scaled, kept[:n]) for n in self.sizes]
+        report: dict[str, Any] = {}
+        report["margin_history"] = [
+            np.max([margins[name] for name in method.watched]) / (method.yardstick(found) or np.nan)
+            for found, margins in history
+        ]
+        estimates, margins = history[-1]
+        for name, estimate in estimates.items():
+            scale = unit if name in method.dimensional else 1.0
+            report[name] = estimate * scale
+            report[f"{name}_low"] = (estimate - margins[name]) * scale
+            report[f"{name}_high"] = (estimate + margins[name]) * scale
+            if name in method.watched:
+                report[f"{name}_history"] = scale * np.array([h[0][name] for h in history]).T
+        return report
+
+
+def _is_erratic(changes: Floats, values: Floats) -> bool:
+    """Whether results change between two calls with the same arguments, enough to matter."""
+    if not (np.abs(changes) > _ROUNDING).any():
+        return False
+    return bool(np.mean(changes * changes) / 2 > _MOST_UNSHARED * values.var())

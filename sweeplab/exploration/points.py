@@ -16,6 +16,7 @@ from sweeplab.contract import Fixed, spec_of
 from sweeplab.engine.entries import defaults_of
 from sweeplab.engine.sweep import check_workers, checked_grid, sweep
 from sweeplab.errors import InputError, SweepError, unknown_name
+from sweeplab.exploration.ranges import read_ranges
 from sweeplab.store.layout import DONE, read_attrs
 from sweeplab.store.location import locate
 
@@ -122,6 +123,28 @@ class Points(contextlib.ExitStack):
             "code_fingerprint": known["code_fingerprint"],
             "versions": json.dumps(known["versions"]),
         }
+
+
+def check_exploration(analysis: Callable[..., Any], options: Mapping[str, Any]) -> None:
+    """Refuse the ranges, arguments and results of a later `sensitivity` or `refine`.
+
+    `options` are that call's keyword arguments. The analysis is not called.
+    """
+    key, asked = ("bounds", "outputs") if "bounds" in options else ("ranges", "result")
+    ranges, shares = read_ranges(options.get(key), key), np.array([0.01, 0.5, 0.99])
+    table = pd.DataFrame({name: span.at(shares) for name, span in ranges.items()})
+    names = read_names(asked, options.get(asked))
+    points = Points(
+        analysis, ranges, options.get("fixed"), SweepOptions(None, 1, None, True, False)
+    )
+    points.check(table, names if spec_of(analysis).results else ())
+
+
+def read_names(argument: str, given: object) -> list[str]:
+    names = [] if given is None else [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{argument} must name the analysis's results, and is {given!r}.")
+    return list(dict.fromkeys(names))
 
 
 def arguments_of(analysis: Callable[..., Any]) -> dict[str, Any]:

@@ -126,7 +126,7 @@ def _may_miss(spans: Mapping[str, Range], start: int) -> str:
         f"{'a factor of ' if span.log else ''}{_step(span, start):.3g} in {name}"
         for name, span in spans.items()
     ]
-    return f"A region narrower than {' or '.join(steps)} can be missed."
+    return f"A region can be missed unless it holds a box of {' by '.join(steps)}."
 
 
 def _map_name(result: str, spans: Mapping[str, Range]) -> str:
@@ -164,7 +164,7 @@ def _dataset(traced: Map, regions: Regions, spans: Mapping[str, Range], start: i
         "smallest_feature": labelled(
             "parameter",
             [_step(span, start) for span in spans.values()],
-            f"A narrower region can be missed {step}",
+            f"Side of the box that a region must hold to be sure of being found {step}",
         ),
         "cell_size": labelled(
             "parameter",

@@ -9,16 +9,17 @@ import numpy as np
 import xarray as xr
 
 from sweeplab.errors import InputError, SweepError, unknown_name
-from sweeplab.exploration.fitted import around_fit
+from sweeplab.exploration.fitted import around_fit, fit_caveats
 from sweeplab.exploration.intervals import CONFIDENCE
 from sweeplab.exploration.methods import Morris, Sobol
-from sweeplab.exploration.outputs import Judge, numeric_outputs
+from sweeplab.exploration.outputs import NOT_REPEATABLE, Judge, numeric_outputs
 from sweeplab.exploration.points import (
     Column,
     Points,
     Store,
     SweepOptions,
     read_columns,
+    read_names,
     scalar_results,
 )
 from sweeplab.exploration.ranges import (
@@ -62,7 +63,7 @@ _LABELS = {
     "margin_history": (("output", "samples"), "Half the width of the widest interval"),
     "converged": ("output", "No interval reaches further than the tolerance"),
     "constant": ("output", "The output does not vary, so it has no indices"),
-    "refused": ("output", "Too many blocks were dropped to give indices"),
+    "refused": ("output", "No indices: too many blocks were dropped, or it is not repeatable"),
     "dropped": ("output", "Blocks dropped for a failed, diverged or missing cell"),
     "dropped_region": ("output", "Where those cells lie"),
     "flags": ("output", "Caveats"),
@@ -99,13 +100,15 @@ def sensitivity(
 
     `samples` counts blocks (by default 4,096, or 256 for Morris), each a few more cells than there
     are parameters. A block shares the analysis's `seed`, and is dropped whole if a cell fails. An
-    output that loses more than `max_dropped` of its blocks gets no indices. With a `store`, more
-    samples reuse the earlier ones. The last five arguments are those of `sweep`.
+    output gets no indices if it loses more than `max_dropped` of its blocks, or has noise that
+    `seed` does not set. With a `store`, more samples reuse the earlier ones. The last five
+    arguments are those of `sweep`.
     """
+    caveats = fit_caveats(bounds)
     if isinstance(bounds, xr.Dataset):
         bounds, fixed = around_fit(analysis, bounds, fixed)
     ranges = read_ranges(bounds, "bounds")
-    wanted = _read_outputs(outputs)
+    wanted = read_names("outputs", outputs)
     if method not in list(DEFAULT_SAMPLES):
         raise unknown_name("method", method, DEFAULT_SAMPLES)
     asked = DEFAULT_SAMPLES[method] if samples is None else samples
@@ -130,7 +133,7 @@ def sensitivity(
     if not numeric:
         failure = max(cube["failure"].to_numpy())
         raise SweepError(f"No cell gave a scalar result, so nothing can be ranked. {failure}")
-    found = _dataset(Judge(design, ranges, max_dropped, tolerance), numeric)
+    found = _dataset(Judge(design, ranges, max_dropped, tolerance, caveats), numeric)
     if "seed" in points.fixed:  # one draw of the noise says nothing of its size
         for name in ("noise_share", "noise_share_low", "noise_share_high"):
             found[name].values[:] = np.nan
@@ -147,13 +150,6 @@ def sensitivity(
         cell_flags=_cell_flags(cube),
         **points.attrs(),
     )
-
-
-def _read_outputs(outputs: object) -> list[str]:
-    names = [] if outputs is None else [outputs] if isinstance(outputs, str) else outputs
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"outputs must be a list of the results' names, not {outputs!r}.")
-    return list(dict.fromkeys(names))
 
 
 def _check_settings(
@@ -215,7 +211,15 @@ def _cell_flags(cube: xr.Dataset) -> str:
 
 
 def _warn_of_refusals(found: xr.Dataset, max_dropped: float) -> None:
-    refused = found.isel(output=found["refused"].to_numpy())
+    is_erratic = found["flags"].str.startswith(f"refused; {NOT_REPEATABLE}").to_numpy()
+    if is_erratic.any():
+        warnings.warn(
+            f"No indices for {', '.join(found['output'].to_numpy()[is_erratic])}: two calls with "
+            "the same arguments gave different results, which would inflate every index. Give the "
+            "analysis an argument named seed, and draw each cell's noise from its own seed alone.",
+            stacklevel=3,
+        )
+    refused = found.isel(output=found["refused"].to_numpy() & ~is_erratic)
     names = refused["output"].to_series().groupby(refused["dropped_region"].to_numpy())
     for region, group in names:
         warnings.warn(

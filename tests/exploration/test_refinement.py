@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sweeplab as sl
-from sweeplab.errors import InputError
+from sweeplab.errors import InputError, MismatchError
 from sweeplab.exploration.subdivision import crossed, subdivide
 
 SQUARE = {"x": (-1, 1), "y": (-1, 1)}
@@ -47,9 +47,7 @@ def test_the_hopf_line_is_found_to_one_cell_with_few_evaluations():
     assert abs(miss / (alpha * gamma)).max() <= cell[1]
     assert abs(miss).max() <= cell[0]
     assert_allclose([hopf.boundary_kappa.min(), hopf.boundary_kappa.max()], [0, 0.1], atol=5e-4)
-    assert (
-        found.may_miss == "A region narrower than 0.00625 in kappa or 0.0125 in beta can be missed."
-    )
+    assert found.may_miss.endswith("unless it holds a box of 0.00625 in kappa by 0.0125 in beta.")
 
     thinned = found.isel(kappa=slice(3, None, 17), beta=slice(5, None, 17))
     kappa, beta = (axis.values.ravel() for axis in xr.broadcast(thinned.kappa, thinned.beta))
@@ -108,6 +106,15 @@ def test_discs_of_any_number_of_sectors_match_the_dense_map(x0, y0, radius, sect
     assert found.computed[:-1, :-1][crossed(found.values)].all()
 
 
+@given(st.floats(0, 0.87), st.floats(0, 0.87))
+def test_an_island_that_holds_a_box_of_one_first_cell_is_found_whole(x0, y0):
+    def island(x, y):
+        return 1.0 * ((x0 <= x) & (x <= x0 + 0.126) & (y0 <= y) & (y <= y0 + 0.126))
+
+    found = subdivide(island, lambda values: values.astype(np.int8), 8, 64)
+    assert_array_equal(found.values, island(*np.mgrid[:65, :65] / 64))
+
+
 @pytest.mark.parametrize("level", [None, 0.5])
 def test_failed_and_diverged_cells_are_a_region_of_their_own(level):
     def partial(x, y):
@@ -148,6 +155,16 @@ def test_a_finer_resolution_reuses_the_stored_points(tmp_path):
     assert len(log.read_text()) == fine.evaluations + 1  # one call shows the results' names
     xr.testing.assert_identical(trace(logged, "above", overwrite=True, **options), fine)
     assert sl.open(tmp_path / "s.zarr").status.size == fine.evaluations
+
+
+@pytest.mark.parametrize(
+    "ranges", [{"x": (-1, 1), "y": (-1, 1 + 1e-9)}, {"y": (-1, 1), "x": (-1, 1)}]
+)
+def test_other_ranges_never_mix_in_a_store(tmp_path, ranges):
+    first = trace(disc, "inside", store=tmp_path / "s", resolution=8)
+    with pytest.raises(MismatchError):
+        trace(disc, "inside", ranges, store=tmp_path / "s")
+    assert sl.open(tmp_path / "s").status.size == first.evaluations
 
 
 def test_rounds_share_one_cluster_and_give_the_same_map():

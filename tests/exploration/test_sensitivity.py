@@ -10,6 +10,7 @@ import sweeplab as sl
 from sweeplab.errors import InputError, MismatchError
 from sweeplab.exploration.failing_region import describe_region
 from sweeplab.exploration.methods import Morris, Sobol
+from sweeplab.exploration.points import check_exploration
 from sweeplab.exploration.ranges import Range
 from validation import sensitivity as known
 
@@ -98,6 +99,42 @@ def test_an_unused_input_scores_nothing_however_noisy(method, index):
     assert found.noise_share_low < 1 < found.noise_share_high
 
 
+@pytest.mark.parametrize("method", ["sobol", "morris"])
+@pytest.mark.parametrize("takes_seed", [False, True])
+def test_noise_that_a_block_cannot_share_is_refused(method, takes_seed):
+    rng = np.random.default_rng(0)
+
+    @sl.batched
+    def unseeded(a, b, c):
+        noise = rng.normal(size=len(a))
+        return {"loud": a + 0.1 * noise, "faint": a + 1e-4 * noise}
+
+    @sl.batched
+    def seeded_by_batch(a, b, c, seed=0):
+        noise = np.random.default_rng(seed).normal(size=len(a))
+        return {"loud": a + 0.1 * noise, "faint": a + 1e-4 * noise}
+
+    with pytest.warns(UserWarning, match="No indices for loud: two calls"):
+        found = rank(seeded_by_batch if takes_seed else unseeded, samples=64, method=method)
+    assert_array_equal(found.refused, [True, False])
+    assert found.flags[0] == "refused; not repeatable"
+    assert_array_equal(found["rank"][:, 0], [np.nan, 1])
+
+
+@pytest.mark.parametrize("method", ["sobol", "morris"])
+def test_pure_noise_ranks_no_parameter(method):
+    noise = sl.batched(lambda a, b, c, seed=0: {"y": known.normal_draws(seed)})
+    found = rank(noise, samples=64, method=method)
+    assert found["rank"].isnull().all()
+    assert found.flags.item() == "no parameter has an effect"
+
+
+def test_a_huge_offset_changes_no_index():
+    offset = sl.batched(lambda a, b, c: {"y": 1e13 + 3 * a - b})
+    found = rank(offset, samples=256)
+    assert_allclose([found.first_order[0], found.total_order[0]], [[0.9, 0.1, 0]] * 2, atol=0.01)
+
+
 def test_a_first_order_index_holds_no_interaction_with_the_noise():
     @sl.batched
     def scaled_noise(a, seed=0):
@@ -112,7 +149,7 @@ def test_a_fixed_seed_leaves_the_noise_unmeasured():
     bounds = known.KNOWN["Ishigami, noisy"].bounds
     found = rank(known.noisy_ishigami, bounds, fixed={"seed": 3}, samples=16)
     assert found.noise_share.isnull().all()
-    assert found.evaluations == 16 * 6
+    assert found.evaluations == 16 * 6 + 8
 
 
 def test_a_logarithmic_range_is_even_in_the_logarithm():
@@ -172,6 +209,11 @@ def test_failures_are_named_by_their_boxes_or_called_scattered():
     shares, ranges = rng.random((20_000, 2)), {"a": Range(0, 10), "b": Range(0, 1)}
     assert describe_region(shares, abs(shares[:, 0] - 0.55) > 0.35, ranges) == "a ≤ 2, or a ≥ 9"
     assert describe_region(shares, rng.random(20_000) < 0.05, ranges).startswith("scattered")
+    assert describe_region(shares, rng.random(20_000) < 0.95, ranges).startswith("scattered")
+    nearly_all = (shares < 0.8).any(axis=1)
+    assert describe_region(shares, nearly_all, ranges) == "everywhere outside a ≥ 8 and b ≥ 0.8"
+    narrow = ranges | {"a": Range(1000, 1001)}
+    assert describe_region(shares, shares[:, 0] > 0.75, narrow) == "a ≥ 1000.75"
 
 
 def test_convergence_is_shown_and_too_few_samples_are_flagged():
@@ -188,7 +230,7 @@ def test_more_samples_reuse_the_stored_ones(tmp_path, method, cells):
     few = rank(logged, samples=16, **options)
     many = rank(logged, samples=64, outputs="y", **options)
     xr.testing.assert_identical(rank(logged, samples=16, **options), few)
-    assert len(log.read_text()) == 64 * cells
+    assert len(log.read_text()) == 64 * cells + 8
     xr.testing.assert_identical(rank(logged, samples=64, **options | {"store": None}), many)
     with pytest.raises(MismatchError):
         rank(logged, UNIT | {"a": (0, 2)}, samples=16, **options)
@@ -198,7 +240,7 @@ def test_second_order_adds_only_its_own_cells(tmp_path):
     options = {"fixed": {"log": str(tmp_path / "calls")}, "store": tmp_path / "s", "samples": 16}
     rank(logged, **options)
     rank(logged, second_order=True, **options)
-    assert len((tmp_path / "calls").read_text()) == 16 * 8
+    assert len((tmp_path / "calls").read_text()) == 16 * 8 + 8
 
 
 def test_a_fit_gives_the_ranges_and_the_fixed_arguments():
@@ -216,6 +258,13 @@ def test_a_fit_gives_the_ranges_and_the_fixed_arguments():
     assert_allclose([found.lower_bound, found.upper_bound], [[-1.96, 0, 1], [1.96, 2.96, 3]])
     assert_allclose(found["mean"], 1.48 + 5 + 2, atol=0.02)
     assert rank(linear, UNIT | {"a": fit}, samples=2).upper_bound[0] == 1.96
+    doubtful = fit.assign(d=1.0, flags="on a boundary; unidentified")
+    for bounds in (
+        doubtful,
+        {"a": doubtful, "b": (0, 1), "c": doubtful.assign(c_se=1.0), "d": (0, 1)},
+    ):
+        flags = rank(model, bounds, samples=2).flags.item()
+        assert flags == "not converged; fit: on a boundary; fit: unidentified"
 
 
 def test_a_sample_size_is_rounded_up_aloud():
@@ -251,6 +300,20 @@ def test_bad_input_is_refused_before_any_work(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         rank(logged, fixed={"log": str(tmp_path / "calls")}, store=tmp_path / "s", **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bounds": {"kappa": [1, 0], "beta": [0, 1]}}, "reversed"),
+        ({"ranges": {"kapa": [0, 1], "beta": [0, 1]}}, "Did you mean 'kappa'"),
+        ({"ranges": {"kappa": [0, 1], "beta": [0, 1]}, "result": "phaze"}, "Did you mean 'phase'"),
+        ({"bounds": {"kappa": [0, 1], "beta": [0, 1]}, "outputs": ["phaze"]}, "mean 'phase'"),
+    ],
+)
+def test_a_later_call_can_be_checked_beforehand(options, message):
+    with pytest.raises(InputError, match=message):
+        check_exploration(sl.phase, options | {"fixed": {"gamma": 4, "alpha": 0.2}})
 
 
 def test_an_unknown_result_costs_a_plain_function_one_call(tmp_path):
