@@ -48,7 +48,7 @@ def photograph(folder, file):
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=[*QUIET, "--no-first-run"]
             )
-            page = browser.new_page(viewport={"width": 1366, "height": 1034})
+            page = browser.new_page(viewport={"width": 1366, "height": 1024})
             page.set_default_timeout(180_000)
             page.goto(re.search(r"http\S+", server.stdout.readline())[0])
             page.get_by_text("cells done").wait_for()

@@ -39,9 +39,9 @@ def scalars_of(data: xr.Dataset) -> list[str]:
 
 
 def kind(array: xr.DataArray) -> str:
-    return str(array.attrs.get("kind") or kind_of(np.empty(0, array.dtype)) or "text").replace(
-        "mixed", "text"
-    )
+    """A cube records each variable's kind. Elsewhere, the type tells it."""
+    by_type = "text" if array.dtype == object else kind_of(np.empty(0, array.dtype))
+    return str(array.attrs.get("kind") or by_type or "text").replace("mixed", "text")
 
 
 def is_numeric(array: xr.DataArray) -> bool:

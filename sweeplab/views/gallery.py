@@ -39,6 +39,8 @@ def figures_of(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> list[Figure
     if not cubes.is_done(cube):
         return [_map(cube, "status", "State of the cells")] if cubes.axes_of(cube) else []
     figures = list(_model_maps(cube, study)) if phases.is_model_cube(cube) else []
+    if cubes.has(cube, "decades", "hessian") and set(cubes.axes_of(cube)) & set(phases.DRIFT):
+        figures.append(_map(cube, "decades"))
     figures += [*_across_cells(cube), *_within_cells(cube)]
     return figures or list(_any_results(cube))
 
@@ -103,6 +105,8 @@ def _across_cells(cube: xr.Dataset) -> Iterator[Figure]:
                 for axis in kept
                 if axis and axis == cubes.case_axis(cube)
             )
+            where = "; ".join(filter(None, map(selection, slices)))
+            note += f" Slice: {where}." * bool(where)
             slices = [_first_cases(one, entry.most) for one in slices]
             yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, slices))
 

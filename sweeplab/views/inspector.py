@@ -63,8 +63,15 @@ def _arrays(cell: xr.Dataset) -> list[Plot]:
 
 def _noise(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[dict[str, float], bool]:
     """σN and Σ, and whether they are the cell's own."""
-    for cube in (cell, *filter(is_model_cube, others)):
-        middle = cube.isel({axis: cube.sizes[axis] // 2 for axis in cubes.axes_of(cube)})
+    for cube in (cell, *others):
+        shared = [axis for axis in cubes.axes_of(cube) if axis in cell.attrs.get("axes", ())]
+        try:
+            at = {axis: cubes.position_of(cube, axis, cell[axis].item()) for axis in shared}
+        except SweeplabError:
+            at = {}
+        if cubes.case_axis(cube) not in (None, *at):
+            continue  # another asset's noise is no guide
+        middle = cube.isel({axis: cube.sizes[axis] // 2 for axis in cubes.axes_of(cube)} | at)
         noise = {name: cubes.setting(middle, name) for name in NOISE}
         if None not in noise.values():
             return noise, cube is cell

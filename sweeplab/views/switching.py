@@ -17,7 +17,8 @@ def model_name(model: object) -> str:
 
 def _title(cell: xr.Dataset, *more: str) -> str:
     flags = cubes.setting(cell, "flags")
-    return ", ".join(filter(None, [selection(cell), *more, flags and f"flagged: {flags}"]))
+    flagged = flags and ("flagged" if len(flags) > 30 else f"flagged: {flags}")
+    return ", ".join(filter(None, [selection(cell), *more, flagged]))
 
 
 def price_and_fundamental(data: xr.Dataset, **labels: Any) -> Plot:

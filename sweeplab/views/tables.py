@@ -83,7 +83,8 @@ def _heading(cube: xr.Dataset, name: str) -> str:
     if name.endswith("_se") and name.removesuffix("_se") in cube.variables:
         return f"s.e. {symbol(cube, name.removesuffix('_se'))}"
     is_assumed = "assumed" in long_name(cube, name)
-    return symbol(cube, name) + " (assumed)" * is_assumed
+    is_used = name.endswith("_used") and symbol(cube, name) != name
+    return symbol(cube, name) + " used" * is_used + " (assumed)" * is_assumed
 
 
 def readable(table: Table) -> Table:

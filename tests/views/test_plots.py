@@ -9,7 +9,9 @@ import sweeplab as sl
 from sweeplab import views
 from sweeplab.analyses.chiarella.phase import PHASES
 from sweeplab.views import maps, marks
+from sweeplab.views.dashboard import Dashboard
 from sweeplab.views.gallery import figures_of
+from sweeplab.views.inspector import inspect_cell
 from sweeplab.views.pages import summarise
 
 
@@ -183,3 +185,24 @@ def test_all_of_a_cubes_figures_are_saved(study, tmp_path):
     (saved,) = views.save_figures(study / "phases.zarr", tmp_path / "new", "svg")
     assert saved == tmp_path / "new/phases-phase.svg"
     assert "stable spiral" in saved.read_text(encoding="utf-8")
+
+
+def test_a_refined_map_of_text_can_be_explored(tmp_path):
+    @sl.batched
+    def side(u, v):
+        return {"side": np.where(u > v, "below", "above")}
+
+    ranges = {"u": (0, 1), "v": (0, 1)}
+    found = sl.refine(side, ranges, "side", start=4, resolution=8, workers=1, progress=False)
+    found.to_netcdf(tmp_path / "map.nc", engine="h5netcdf")
+    legend = Dashboard(tmp_path).explorer.plot.object.legend[0]
+    assert [item.label.value for item in legend.items] == ["above", "below"]
+
+
+def test_a_phase_borrows_the_noise_of_its_own_asset(opened, quiet_sweep):
+    phases = quiet_sweep(sl.phase, {}, inputs=opened["fits"])
+    where = {"asset": "EURUSD", "drift_order": 1}
+    found = inspect_cell(phases.sel(where), [opened["fits"]])
+    sigma_n = float(opened["fits"]["sigma_n"].sel(where))
+    assert f"assume σN = {sigma_n:.3g} and Σ = 5.93" in found.caveats[-1]
+    assert len(found.charts) == 4
