@@ -112,12 +112,14 @@ def test_a_fresh_process_finds_the_same_fingerprints(spawn):
         f"import sweeplab as sl\n{CODE}\nWORDS = {{'a', 'b', 'c'}}\n"
         "from sweeplab.engine.fingerprint import Fingerprint\n"
         "def outer(x): return model(x), WORDS, x in {'p', 'q', 'r'}, sl.calibrate, sl.simulate\n"
-        "print(Fingerprint(outer).parts)"
+        "parts = Fingerprint(outer).parts\n"
     )
-    runs = [spawn("python", "-c", script, env={"PYTHONHASHSEED": s}, stdout=-1) for s in "12"]
-    first, second = (run.communicate()[0] for run in runs)
-    assert first == second
-    assert b"WORDS in outer" in first
+    fresh = spawn(
+        "python", "-c", f"{script}print(parts)", env={"PYTHONHASHSEED": "1"}, stdout=-1, text=True
+    )
+    exec(script, here := {"__name__": "__main__"})
+    assert fresh.communicate()[0].strip() == str(here["parts"])
+    assert "WORDS in outer" in here["parts"]
 
 
 @pytest.mark.parametrize(
