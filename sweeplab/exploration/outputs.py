@@ -85,7 +85,8 @@ class Judge(NamedTuple):
             **dict.fromkeys(self.caveats, True),
         }
         return report | {
-            "rank": ranking.rank(ascending=False, method="min").values * (np.nan if idle else 1),
+            "rank": ranking.rank(ascending=False, method="min").to_numpy()
+            * (np.nan if idle else 1),
             "mean": np.nan if too_few else np.mean(usable) * unit,
             "standard_deviation": np.nan if too_few else np.std(usable) * unit,
             "converged": converged,
