@@ -41,7 +41,10 @@ def test_a_real_effect_is_found_and_put_in_words(market, walk):
     assert test.kappa == sl.calibrate(market(0)).kappa > test.kappa_null_high
     assert test.kappa_null_high == test.kappa_null.sel(quantile=0.95)
     assert "give evidence of mean reversion (p = 0.005) and of trend" in test.verdict.item()
-    assert "give no evidence of mean reversion" in sl.null_test(walk(0)).verdict.item()
+    verdict = sl.null_test(walk(0)).verdict.item()
+    assert "give no evidence of mean reversion" in verdict
+    assert "The data do not tell γ" in verdict
+    assert "γ" not in sl.null_test(walk(0), gamma=4.0, resamples=19).verdict.item()
 
 
 def test_a_cubic_pull_is_found(market):
@@ -75,6 +78,16 @@ def test_refits_repeat_what_the_calibration_estimated(walk):
     assert spread.sel(gamma=np.nan) > 0
 
 
+def test_refits_of_a_class_hold_its_pooled_gamma_and_repeat_its_method(walk):
+    cases = {seed: {"prices": walk(seed, 240), "asset_class": "index"} for seed in (1, 2)}
+    fits = sweep(sl.calibrate_class, {"asset": cases, "method": "em"}, group_by="asset_class")
+    chained, fit = sweep(sl.refit, {"seed": [3]}, inputs=fits).sel(asset=2), fits.sel(asset=2)
+    truth = {name: float(fit[name]) for name in (*TRUTH, "noise_ratio")}
+    direct = sl.refit(**truth, observations=240, seed=3, method="em", fit_gamma=False)
+    assert chained.gamma == fit.gamma
+    assert chained.kappa == direct.kappa
+
+
 def test_refits_show_the_bias_of_dedrifting(chiarella_reference):
     grid = {**TRUTH, "noise_ratio": 3.87, "observations": 1728, "lag": 0, "fit_gamma": False}
     cube = sweep(sl.refit, grid | {"seed": range(200)})
@@ -91,7 +104,10 @@ def test_the_summary_of_a_known_cube():
     roles = {"": 100 + errors, "_se": 1 + 0 * errors, "_true": 100 + 0 * errors}
     roles["_again"] = roles[""] + errors / 2
     cube = xr.Dataset({name + role: x for name in names for role, x in roles.items()})
+    cube = cube.assign(gamma_unidentified=errors > 0, boundary=errors > 99)
+    assert sl.summarise_refits(cube).flags.sel(parameter="kappa") == ""
     row = sl.summarise_refits(cube).sel(parameter="beta")
+    assert row.flags == "assumes γ·sd(m) = 1"
     assert_allclose([row.bias, row.low, row.high], [10, 71, 109])
     assert_allclose([row.hessian_coverage, row.coverage], [3 / 39, 19 / 39])
     with pytest.raises(sl.InputError, match="at least 20"):

@@ -31,6 +31,7 @@ _EACH = {
     "step1_boundary": Result("The asset's own interval reaches Σ = 1 or infinity"),
     "step2_boundary": Result("Step 2's interval reaches Σ = 1 or infinity"),
     "alone": Result("The class has one asset"),
+    "gamma_pooled": Result("γ comes from the response of several assets"),
     **HISTORIES,
 }
 RESULTS = {
@@ -118,7 +119,9 @@ def calibrate_class(
             "step2_boundary": (not step2.bounded, "step 2 Σ unbounded, so not used"),
             "alone": (len(prices) == 1, "a class of one asset"),
         }
-        rows.append(results | {"noise_ratio_step1": own} | flag_results(caveats | steps))
+        pooled = fit.response is not None and len(prices) > 1
+        results |= {"noise_ratio_step1": own, "gamma_pooled": pooled}
+        rows.append(results | flag_results(caveats | steps))
         for name, history in histories(fit, monthly[c].log_prices).items():
             along_time[name][row, dates.searchsorted(monthly[c].dates)] = history
     return {

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from sweeplab.analyses.flags import join_flags
 from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
@@ -22,16 +23,16 @@ def price_caveats(log_prices: Array) -> Caveats:
     middle = np.partition(returns, returns.size // 2)[returns.size // 2]
     squares = (returns - middle) ** 2
     second, largest = np.partition(squares, -2)[-2:]
-    rest = squares.sum() - second - largest
-    typical = rest / (returns.size - 2)
+    total = squares.sum()
+    typical = (total - second - largest) / (returns.size - 2)
     # A lone bad price makes two large returns. Normal returns exceed 6 deviations once in 10⁹.
-    outlier = largest + second > 0.15 * squares.sum() and largest > 36 * typical
+    outlier = largest + second > 0.15 * total and largest > 36 * typical
     # A fiftieth of a deviation holds 1.6% of normal returns.
-    still = np.minimum(squares, returns**2) <= typical / 50**2
-    still_years = np.convolve(still, np.ones(12), "valid") == 12
+    still = np.flatnonzero(np.minimum(squares, returns**2) <= typical / 50**2)
+    stale = still.size > 0.2 * returns.size or (still[11:] - still[:-11] == 11).any()
     return {
         "outlier": (bool(outlier), "one or two months dominate the variance"),
-        "stale": (bool(still.mean() > 0.2 or still_years.any()), "pegged or stale for long"),
+        "stale": (bool(stale), "pegged or stale for long"),
         "short": (log_prices.size < SHORT_SERIES, "under ten years of prices"),
     }
 
@@ -68,4 +69,4 @@ def flag_results(caveats: Caveats) -> dict[str, bool | str]:
     results: dict[str, bool | str] = {name: holds for name, (holds, _) in caveats.items()}
     if "not_converged" in results:
         results["converged"] = not results.pop("not_converged")
-    return results | {"flags": "; ".join(phrase for holds, phrase in caveats.values() if holds)}
+    return results | {"flags": join_flags({phrase: holds for holds, phrase in caveats.values()})}

@@ -43,7 +43,7 @@ class AssumedRatio(NamedTuple):
 
 def to_monthly(prices: pd.Series) -> Monthly:
     monthly = monthly_prices(prices)
-    return Monthly(monthly.index.to_numpy(), np.log(monthly.to_numpy(dtype=float)))
+    return Monthly(np.asarray(monthly.index.values), np.log(np.asarray(monthly.values)))
 
 
 def assumed_ratio(asset_class: str | None, noise_ratio: float | None) -> AssumedRatio:

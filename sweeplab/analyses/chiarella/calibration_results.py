@@ -12,6 +12,7 @@ from sweeplab.analyses.chiarella.calibration_flags import (
     price_caveats,
 )
 from sweeplab.analyses.chiarella.calibration_inputs import AssumedRatio
+from sweeplab.analyses.flags import FLAGS
 from sweeplab.contract import Result
 from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.calibration.records import ESTIMATED, Array
@@ -55,7 +56,7 @@ PRICE_FLAGS = {
     "outlier": Result("One or two months dominate the variance"),
     "stale": Result("The price is pegged or stale for long"),
     "short": Result("Under ten years of prices"),
-    "flags": Result("Caveats"),
+    "flags": FLAGS,
 }
 FIT_FLAGS = {
     "converged": Result("The search converged"),

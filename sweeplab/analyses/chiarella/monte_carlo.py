@@ -12,6 +12,7 @@ from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella import calibration_results as shared
 from sweeplab.analyses.chiarella import checks
 from sweeplab.analyses.chiarella.calibration_flags import fit_caveats, flag_results
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
@@ -33,7 +34,7 @@ RESULTS = {
     **_NUMBERS,
     **shared.FIT_FLAGS,
     "diverged": Result("The simulated path escaped"),
-    "flags": shared.PRICE_FLAGS["flags"],
+    "flags": FLAGS,
 }
 _SUMMARIES = {
     "truth": "The value simulated",
@@ -47,6 +48,7 @@ _SUMMARIES = {
     "coverage": "Measured coverage of the bias-corrected interval",
     "hessian_coverage": "Measured coverage of the interval from standard errors",
     "refits": "Number of refits",
+    "flags": FLAGS.long_name,
 }
 
 
@@ -60,11 +62,20 @@ def _check_length(observations: int, drift_order: int | None) -> None:
     inputs.require_length(int(observations), drift_order)
 
 
+def _method(method: str | None, em_iterations: int) -> str:
+    """A chain never passes `method` on, but a fit's count of iterations tells it."""
+    return method or ("em" if em_iterations > 0 else "likelihood")
+
+
 def _check_estimator(
-    method: str, model: str | None, filter: str | None, noise_ratio: float
+    method: str | None,
+    em_iterations: int,
+    model: str | None,
+    filter: str | None,
+    noise_ratio: float,
 ) -> None:
     inputs.check_model(model or "linear")
-    inputs.check_method(method, model or "cubic", filter, noise_ratio)
+    inputs.check_method(_method(method, em_iterations), model or "cubic", filter, noise_ratio)
 
 
 _CHECKS = (
@@ -89,12 +100,14 @@ def refit(
     drift_order: int | None = None,
     model: str | None = None,
     filter: str | None = None,
-    method: str = "likelihood",
+    method: str | None = None,
     seed: int = 0,
     fit_alpha: bool | None = None,
     fit_gamma: bool | None = None,
     alpha_estimate: float | None = None,
     gamma_estimate: float | None = None,
+    gamma_pooled: bool = False,
+    em_iterations: int = 0,
 ) -> dict[str, Any]:
     """Simulate `observations` months of a model, and calibrate them from the start.
 
@@ -103,13 +116,14 @@ def refit(
     bias-corrected interval.
 
     `fit_alpha` and `fit_gamma` say whether those are estimated or held at the truth. By default
-    the refit does what the calibration in `inputs=` did, or else what `calibrate` does: it holds
-    α and estimates γ. `model` is by default cubic if κ₃ > 0.
+    they and `method` repeat the calibration in `inputs=`, which sets the last four arguments, or
+    else `calibrate`'s defaults. A γ that was pooled over a class is held, because one path would
+    estimate it quite differently. `model` is by default cubic if κ₃ > 0.
     """
     if fit_alpha is None:
         fit_alpha = not pd.isna(alpha_estimate)
     if fit_gamma is None:
-        fit_gamma = gamma_estimate is None or not math.isnan(gamma_estimate)
+        fit_gamma = not gamma_pooled and (gamma_estimate is None or not math.isnan(gamma_estimate))
     options = inputs.fit_options(
         model or ("cubic" if kappa3 else "linear"),
         drift_order,
@@ -118,7 +132,7 @@ def refit(
         noise_ratio,
         lag,
         filter,
-        method,
+        _method(method, em_iterations),
         usual_filter="grid",
     )
     values = kappa, kappa3, beta, gamma, beta * gamma, alpha, sigma_n
@@ -186,10 +200,26 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     }
     moved = (abs(miss) > 0).any("seed")
     summary = xr.Dataset(columns).where(moved).assign(truth=simulated, refits=refits)
+    summary["flags"] = _summary_flags(results, refits)
     for name, long_name in _SUMMARIES.items():
         summary[name].attrs = {"long_name": long_name}
     kept = (moved | (refits == 0)).any([dim for dim in moved.dims if dim != "parameter"])
     return summary.isel(parameter=kept.to_numpy()).assign_attrs(level=level)
+
+
+def _summary_flags(cube: xr.Dataset, refits: xr.DataArray) -> xr.DataArray:
+    """Why an interval may hold less often than `coverage` says, which trusts the model."""
+    rests_on_gamma = refits["parameter"].isin(["beta", "gamma", "beta_gamma"])
+    caveats = {
+        "assumes γ·sd(m) = 1": rests_on_gamma & ((cube.gamma_unidentified == 1).mean("seed") > 0.5),
+        "refits on a boundary": (cube.boundary == 1).mean("seed") > 0.025,
+        "refits missing": refits < cube.sizes["seed"],
+    }
+    cells = {
+        phrase: holds.broadcast_like(refits).transpose(*refits.dims).to_numpy().ravel()
+        for phrase, holds in caveats.items()
+    }
+    return refits.copy(data=join_flags(cells).reshape(refits.shape))
 
 
 def _quantiles(sample: xr.DataArray, levels: list[float]) -> list[xr.DataArray]:

@@ -15,6 +15,10 @@ from sweeplab.numerics.calibration.null import STATISTICS, NullTest, compare_wit
 
 LEVEL = 0.05
 QUANTILES = np.arange(1, 200) / 200
+_ASSUMED_GAMMA = (
+    " The data do not tell γ, so it is assumed: the p-values allow for that, but the sizes of β, γ"
+    " and βγ rest on it."
+)
 
 _STATISTICS = {
     **{name: shared.ESTIMATES[name] for name in STATISTICS if name in shared.ESTIMATES},
@@ -88,12 +92,13 @@ def null_test(
     options = inputs.fit_options(model, drift_order, alpha, gamma, ratio.value, lag, filter, method)
     test = compare_with_walks(log_prices, options, int(resamples), int(seed))
     results, distributions = comparisons(test), test.quantiles(QUANTILES)
+    flags = flag_results(price_caveats(log_prices) | fit_caveats(test.fit))
     return {
         **results,
-        "verdict": _verdict(results),
+        "verdict": _verdict(results) + (_ASSUMED_GAMMA if flags["gamma_unidentified"] else ""),
         **shared.settings(test.fit, ratio),
         **shared.marks(test.fit),
-        **flag_results(price_caveats(log_prices) | fit_caveats(test.fit)),
+        **flags,
         "quantile": QUANTILES,
         **{f"{name}_null": row for name, row in zip(STATISTICS, distributions, strict=True)},
     }

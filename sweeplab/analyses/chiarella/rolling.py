@@ -10,6 +10,7 @@ from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella import calibration_results as shared
 from sweeplab.analyses.chiarella.calibration_flags import Caveats, fit_caveats, price_caveats
 from sweeplab.analyses.chiarella.null_test import COMPARISONS, RESAMPLING_CHECKS, comparisons
+from sweeplab.analyses.flags import FLAGS
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.fit import Options
@@ -30,7 +31,7 @@ RESULTS = {
     "reverting_share": Result("Share of the windows with p_kappa ≤ 0.05"),
     "trending_share": Result("Share of the windows with p_trend ≤ 0.05"),
     **{name: shared.SETTINGS[name] for name in ("noise_ratio", "noise_ratio_source", "lag")},
-    "flags": shared.PRICE_FLAGS["flags"],
+    "flags": FLAGS,
 }
 
 

@@ -13,14 +13,12 @@ from numpy.typing import NDArray
 
 from sweeplab.numerics.calibration.records import Array, Observed, Parameters, Values
 from sweeplab.numerics.chiarella.model import value_demand, value_demand_slope
-from sweeplab.numerics.elementary import from_bits, to_bits
-from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.elementary import exp
+from sweeplab.numerics.jit import kernel
 
 _NEGLIGIBLE = 1e-20
 _REACH = 7.5  # of one month's step, in σV
 _DENSEST = 8.0
-_LN2 = math.log(2)
-_ROUNDER = 1.5 * 2.0**52 + 1023
 
 
 class _Windows(NamedTuple):
@@ -82,19 +80,6 @@ def needed_density(parameters: Parameters, observed: Observed) -> float:
     return min(1.15 * math.hypot(1, steepest * sigma_v / sigma_n), _DENSEST)
 
 
-@inlined
-def _exp(x: float) -> float:
-    """exp, held to ±300 so that products stay normal numbers. Unlike math.exp it vectorises."""
-    x = 300.0 if x > 300.0 else x
-    x = x if x > -300.0 else -300.0
-    rounded = x * (1 / _LN2) + _ROUNDER
-    r = x - (rounded - _ROUNDER) * _LN2
-    q = r * r
-    even, odd = (30.0 * q + 3360.0) * q + 30240.0, ((q + 420.0) * q + 15120.0) * r
-    power: float = from_bits(to_bits(rounded) << np.uint64(52))
-    return power * (even + odd) / (even - odd)
-
-
 @kernel
 def _diffuse(padded: Array, taps: Array, result: Array) -> None:
     """Convolve with one month's step. `padded` reaches `taps.size - 1` past each end."""
@@ -148,7 +133,7 @@ def _forward(
         for i in range(0, width, 8):
             least = min(least, evidence[i])
         for i in range(width):
-            evidence[i] = _exp(least - evidence[i])
+            evidence[i] = exp(least - evidence[i])
         total = 0.0
         for i in range(width):
             total += predicted[i] * evidence[i]
