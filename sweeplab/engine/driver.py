@@ -13,7 +13,7 @@ from sweeplab.engine.evaluate import Outcome
 from sweeplab.engine.pace import BLOCK_SECONDS, LONGEST_BLOCK_SECONDS, Pace
 from sweeplab.engine.plan import Plan
 from sweeplab.engine.pools import Pool
-from sweeplab.engine.probe import CHUNK_BYTES, Probe
+from sweeplab.engine.probe import Probe
 from sweeplab.engine.schema import Schema
 from sweeplab.engine.task import Hand
 from sweeplab.errors import StoreError
@@ -34,7 +34,7 @@ class Driver:
         if (schema := dispatcher.schema) is None:
             probe = Probe(dispatcher)
             schema, ready = probe.run(), probe.outcomes
-        dispatcher.pace.largest = max(CHUNK_BYTES // schema.bytes_per_cell, 1)
+        dispatcher.pace.largest = schema.most_cells
         self.refuse_if_too_large(schema)
         layout = plan.layout(schema, self._cells_per_chunk())
         if not plan.location.is_held_by(self.hand.job.token):

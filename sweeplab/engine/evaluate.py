@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from sweeplab.store.kinds import Array
 
 _LONGEST_MESSAGE = 2000
 _PLAIN_NUMBERS = frozenset({float, np.float64, bool, np.bool_})
-_FLOAT = np.dtype(float)
+_FLOAT, _EXACT = np.dtype(float), kinds.LARGEST_EXACT_INTEGER
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Evaluation:
                     self._count += 1
                 else:
                     self._keep(cells[count - 1 : count], unpack(returned, self.caller.spec, None))
-                    keep_quickly = keep_quickly or self._quick_keeper()
+                    keep_quickly = keep_quickly or self._quick_keeper(returned)
             except (Exception, SystemExit) as error:
                 self._fail(cells[count - 1 : count], error)
             if clock() > self.deadline:
@@ -148,30 +148,42 @@ class Evaluation:
             self._values[name][rows] = column
         self._cells[rows], self._count = cells, rows.stop
 
-    def _quick_keeper(self) -> Callable[[Any, int], bool] | None:
-        """A shortcut for a dict of floats and arrays, where the checks would outweigh the cell."""
-        assert self.schema is not None
-        if self.schema.labels or any(f.kind not in kinds.REAL for f in self.schema.fields.values()):
+    def _quick_keeper(self, example: Any) -> Callable[[Any, int], bool] | None:
+        """A shortcut for dicts like `example`, since checking a plain number outweighs its cell."""
+        schema, spec = self.schema, self.caller.spec
+        if schema is None or type(example) is not dict:
             return None
-        targets = [(name, column, column.shape[1:]) for name, column in self._values.items()]
+        targets: list[tuple[str, Array, Collection[type], tuple[int, ...] | None]] = []
+        for name in example:
+            field = schema.fields.get(name)
+            is_real = field is not None and field.kind in kinds.REAL
+            if field and not field.dims:
+                types = _PLAIN_NUMBERS if is_real else {str} if field.kind == "text" else ()
+                targets.append((name, self._values[name], types, None))
+            elif field and is_real and not schema.labels.keys() & field.dims:
+                targets.append((name, self._values[name], (), schema.shape(name)))
+            else:
+                targets.append((name, self._cells, (), None))
+        names = set(example)
 
         def keep(returned: Any, row: int) -> bool:
-            if type(returned) is not dict or len(returned) != len(targets):
+            if type(returned) is not dict or returned.keys() != names:
                 return False
-            for name, column, shape in targets:
-                value = returned.get(name)
-                if shape:
-                    if (
-                        type(value) is not np.ndarray
-                        or value.shape != shape
-                        or value.dtype != _FLOAT
-                    ):
-                        return False
-                elif type(value) not in _PLAIN_NUMBERS and not (
-                    type(value) is int and abs(value) < kinds.LARGEST_EXACT_INTEGER
+            rest = {}
+            for name, column, types, shape in targets:
+                value = returned[name]
+                kind = type(value)
+                if (
+                    kind in types
+                    or (kind is np.ndarray and value.shape == shape and value.dtype == _FLOAT)
+                    or (kind is int and types is _PLAIN_NUMBERS and abs(value) < _EXACT)
                 ):
-                    return False
-                column[row] = value
+                    column[row] = value
+                else:
+                    rest[name] = value
+            if rest:
+                for name, values in schema.conform_some(unpack(rest, spec, None)).items():
+                    self._values[name][row] = values[0]
             return True
 
         return keep

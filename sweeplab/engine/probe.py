@@ -15,7 +15,6 @@ from sweeplab.engine.schema import Schema
 from sweeplab.errors import SweepError
 from sweeplab.store.kinds import Array
 
-CHUNK_BYTES = 2**23
 _SPREAD, _FEWEST_SPREAD, _PATIENCE_SECONDS = 64, 8, 10.0
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -40,7 +39,7 @@ class Probe:
                 size = min(4 * size, 4096)
         if dispatcher.schema is None:
             return Schema({}, {}, {})
-        dispatcher.pace.largest = max(CHUNK_BYTES // dispatcher.schema.bytes_per_cell, 1)
+        dispatcher.pace.largest = dispatcher.schema.most_cells
         while not dispatcher.pace.settled and self._round(
             min(dispatcher.pace.batch, dispatcher.pace.largest)
         ):

@@ -15,6 +15,7 @@ from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
 from sweeplab.store.layout import INPUT_DATE, RESERVED, Field, Record
 
+CHUNK_BYTES, BLOCK_BYTES = 2**22, 2**25
 _SAFE_NAME = r"(?!__|zarr\.json)\w[\w .%()+-]*"
 _SAME_SHAPE = "Every cell must return the same names and shapes: pad with NaN where needed."
 
@@ -71,6 +72,12 @@ class Schema:
     def bytes_per_cell(self) -> int:
         return 1 + sum(8 * math.prod(self.shape(name)) for name in self.fields)
 
+    @property
+    def most_cells(self) -> int:
+        """How many cells one block may hold in memory, and one chunk on disk."""
+        widest = max((8 * math.prod(self.shape(name)) for name in self.fields), default=1)
+        return max(min(CHUNK_BYTES // max(widest, 8), BLOCK_BYTES // self.bytes_per_cell), 1)
+
     def same_as(self, other: "Schema") -> bool:
         return (self.fields, self.sizes, list(self.labels)) == (
             other.fields,
@@ -85,10 +92,13 @@ class Schema:
         if pieces.keys() != self.fields.keys():
             odd = sorted(pieces.keys() ^ self.fields.keys())
             raise InputError(f"Only some cells return {', '.join(odd)}. {_SAME_SHAPE}")
-        places: dict[int, Array] = {}
+        return self.conform_some(pieces)
+
+    def conform_some(self, pieces: dict[str, Piece]) -> dict[str, Array]:
+        places: dict[int, Array | slice] = {}
         return {name: self._conform(name, piece, places) for name, piece in pieces.items()}
 
-    def _conform(self, name: str, piece: Piece, places: dict[int, Array]) -> Array:
+    def _conform(self, name: str, piece: Piece, places: dict[int, Array | slice]) -> Array:
         field, data = self.fields[name], self._typed(name, piece.data)
         if piece.dims != field.dims:
             if sorted(piece.dims) != sorted(field.dims) or data.ndim != len(field.dims) + 1:
@@ -106,10 +116,9 @@ class Schema:
             if stored.dtype.kind == "M":
                 if id(own) not in places:
                     places[id(own)] = self._places(dim, _labels(dim, own.values))
-                aligned = kinds.blank(
-                    field.kind, (*data.shape[:axis], len(stored), *data.shape[axis + 1 :])
-                )
-                np.moveaxis(aligned, axis, 0)[places[id(own)]] = np.moveaxis(data, axis, 0)
+                shape = (*data.shape[:axis], len(stored), *data.shape[axis + 1 :])
+                aligned = kinds.blank(field.kind, shape)
+                aligned.swapaxes(axis, 0)[places[id(own)]] = data.swapaxes(axis, 0)
                 data = aligned
             elif data.shape[axis] == len(stored) and not _equal(stored, own.values):
                 raise InputError(
@@ -137,8 +146,13 @@ class Schema:
             raise InputError(f"{name!r} is a whole number too large to store exactly. Return text.")
         return typed
 
-    def _places(self, dim: str, dates: Array) -> Array:
-        places = pd.Index(self.labels[dim].values).get_indexer(pd.Index(dates))
+    def _places(self, dim: str, dates: Array) -> Array | slice:
+        stored = self.labels[dim].values
+        if dates.size and stored.size:  # most results cover one unbroken stretch
+            start = int((stored == dates[0]).argmax())
+            if np.array_equal(stored[start : start + len(dates)], dates):
+                return slice(start, start + len(dates))
+        places = pd.Index(stored).get_indexer(pd.Index(dates))
         if (places < 0).any():
             raise InputError(
                 f"A result is dated {dates[places < 0][0].astype('M8[D]')}, but the cube's {dim!r} "

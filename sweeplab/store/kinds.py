@@ -1,6 +1,7 @@
 """The kinds of value that a cube holds, and how each is stored."""
 
 import datetime
+import functools
 from typing import Any
 
 import numpy as np
@@ -45,14 +46,20 @@ _BY_TYPE: list[tuple[Any, str]] = [
 
 
 def kind_of_value(value: object) -> str | None:
-    return next((kind for types, kind in _BY_TYPE if isinstance(value, types)), None)
+    return _kind_of_type(type(value))
+
+
+@functools.lru_cache
+def _kind_of_type(given: type) -> str | None:
+    return next((kind for types, kind in _BY_TYPE if issubclass(given, types)), None)
 
 
 def kind_of(values: Array) -> str | None:
     """The one kind that covers `values`, where None counts as missing; or None if there is none."""
     if values.dtype != object:
         return _BY_DTYPE.get(values.dtype.kind)
-    kinds = {kind_of_value(value) for value in values.flat if not is_missing(value)}
+    types = {type(value) for value in values.flat if not is_missing(value)}
+    kinds = set(map(_kind_of_type, types))
     if len(kinds) == 1:
         return kinds.pop()
     return "float" if kinds <= {"float", "integer"} else None
