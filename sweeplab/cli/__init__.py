@@ -2,10 +2,12 @@
 
 import os
 import sys
+import warnings
 
 import typer
 
 from sweeplab.cli import cubes, prices, studies
+from sweeplab.cli.printing import printable
 from sweeplab.errors import SweeplabError
 
 app = typer.Typer(
@@ -30,11 +32,10 @@ for command in (
 
 
 def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(message)}\n"
     try:
         app()
     except (SweeplabError, OSError) as error:
         if os.environ.get("SWEEPLAB_TRACEBACK"):
             raise
-        from sweeplab.cli.printing import printable
-
         sys.exit(f"Error: {printable(error)}")

@@ -12,6 +12,7 @@ from typing import Any
 import sweeplab
 from sweeplab.engine.entries import defaults_of
 from sweeplab.errors import InputError, unknown_name
+from sweeplab.exploration.points import check_exploration
 from sweeplab.studies.catalogue import find_study, read_toml
 from sweeplab.studies.entries import check_options, grid_entry, plain
 from sweeplab.studies.foresight import Outline, checked_outline
@@ -107,6 +108,9 @@ def _check(study: Study) -> None:
         with located(f"sweeps.{name}"):
             inputs = outlines.get(step.settings.inputs)
             outlines[name] = checked_outline(step.analysis, step.grid, step.settings, inputs)
+    for name, exploration in study.explorations.items():
+        with located(name):
+            check_exploration(exploration.analysis, exploration.options)
     for name, table in study.file.tables.items():
         if table.sweep in outlines and not table.summary:
             with located(f"tables.{name}"):

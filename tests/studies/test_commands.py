@@ -105,6 +105,11 @@ def test_a_dry_run_counts_what_is_left_and_writes_nothing(sweeplab):
         ("my_model.py:first", "no.py:first", "no file"),
         ('rename = { y = "z" }', "grid = { zz = 1 }", "sweeps.b: Unknown argument 'zz'"),
         ('sweep = "b"', 'sweep = "c"', "tables.t: Unknown sweep"),
+        (
+            "[tables.t]",
+            '[sensitivities.s]\nanalysis = "my_model.py:first"\nbounds.x = [2, 1]\n[tables.t]',
+            "s: ",
+        ),
     ],
 )
 def test_a_malformed_study_is_refused_before_any_work(sweeplab, old, new, message):
