@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sweeplab.errors import unknown_name
 from sweeplab.views import cubes, marks
 from sweeplab.views.marks import Plot
-from sweeplab.views.wording import axis_label, labels, number, selection, shown
+from sweeplab.views.wording import axis_label, labels, number, phrases, selection, shown
 
 HISTORY = ("log_price", "drift", "value_filtered", "value_smoothed", "value_smoothed_std")
 RESPONSE = ("response_offset", "response_amplitude", "response_slope", "response_shift")
@@ -51,7 +51,7 @@ def price_and_value(
         layers.append(marks.line(time, other_value, "the other fit's value", marks.GREEN, "dashed"))
     ratio = f"Σ = {shown(cubes.setting(cell, 'noise_ratio'))} assumed"
     flagged = "flagged" if cubes.is_doubtful(cubes.setting(cell, "flags", ""), "kappa") else ""
-    title = ", ".join(filter(None, [selection(cell), ratio, flagged]))
+    title = phrases(selection(cell), ratio, flagged)
     return marks.chart(layers, title, "year", f"{'de-drifted ' * dedrifted}log price", 290)
 
 
@@ -201,6 +201,6 @@ def estimates_along(
         x = "year in which the window ends" if along == "time" else axis_label(data, along)
         y = axis_label(data, stored)
         crowded = f"the first {marks.MOST_LINES}" * (data.sizes.get(axis, 0) > marks.MOST_LINES)
-        title = ", ".join(filter(None, [selection(data), crowded]))
+        title = phrases(selection(data), crowded)
         charts.append(marks.chart(layers, title, x, y, 290, padding=0.05, **options))
     return marks.panels(charts)

@@ -11,7 +11,12 @@ from sweeplab.errors import InputError, unknown_name
 from sweeplab.store.kinds import kind_of
 from sweeplab.store.layout import DONE, RESERVED
 
-_BEARS_ONLY_ON = {"γ unidentified": ("beta", "gamma"), "modes uncertain": ("modes", "dip")}
+_BEARS_ONLY_ON = {
+    "γ unidentified": ("beta", "gamma"),
+    "modes uncertain": ("modes", "dip"),
+    "peaks narrower than a bin": ("dip", "density", "mode_position"),
+}
+_MOST_MODELS = 4
 
 
 def axes_of(data: xr.Dataset) -> list[str]:
@@ -130,6 +135,20 @@ def central_slice(data: xr.Dataset, keep: Collection[Any] = ()) -> dict[str, int
     done = data["status"].to_numpy() == DONE
     first = dict(zip(axes, np.unravel_index(done.argmax(), done.shape), strict=True))
     return {axis: int(first[axis]) for axis in middle} if done.any() else middle
+
+
+def centre(data: xr.Dataset, keep: Collection[Any] = ()) -> xr.Dataset:
+    return data.isel(central_slice(data, keep))
+
+
+def first_cases(data: xr.Dataset, most: int) -> xr.Dataset:
+    axis = case_axis(data)
+    return data.isel({axis: slice(most)}) if axis else data
+
+
+def models(data: xr.Dataset) -> list[xr.Dataset]:
+    """The linear and the cubic model each get their figures and findings."""
+    return list(members(data, "model"))[:_MOST_MODELS] if "model" in axes_of(data) else [data]
 
 
 def is_done(cell: xr.Dataset) -> bool:

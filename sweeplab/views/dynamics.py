@@ -10,7 +10,7 @@ from sweeplab.views import cubes, maps, marks
 from sweeplab.views.maps import Scale
 from sweeplab.views.marks import Plot
 from sweeplab.views.phases import DRIFT
-from sweeplab.views.wording import number, selection
+from sweeplab.views.wording import aside, number, phrases, selection
 
 MISPRICING = "mispricing δ (log price)"
 TREND = "trend M (log price per month)"
@@ -105,9 +105,7 @@ def path_plot(path: xr.Dataset, *, trend: bool = True, **labels: Any) -> Plot:
         _few_points(cubes.select(path, labels)), "price", "value", "trend", "diverged"
     )
     time = cell["time"]
-    title = ", ".join(
-        filter(None, [selection(cell), "diverged" * bool(cubes.setting(cell, "diverged"))])
-    )
+    title = phrases(selection(cell), "diverged" * bool(cubes.setting(cell, "diverged")))
     layers = [
         marks.line(time, cell["price"], "price", marks.INK, width=1),
         marks.line(time, cell["value"], "value"),
@@ -150,6 +148,6 @@ def density_plot(data: xr.Dataset, **labels: Any) -> Plot:
         title = (
             "No density" if modes is None else f"Density, {number(modes)} mode{'s' * (modes != 1)}"
         )
-        title += f" ({flags})" * bool(flags)
+        title += aside(flags)
         title = f"{selection(cell)}. {title}" if 0 < len(selection(cell)) < 24 else title
     return marks.chart(layers, title, MISPRICING, "density (per log price)", 290)

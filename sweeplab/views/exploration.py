@@ -26,8 +26,8 @@ def ranking_index(found: xr.Dataset) -> str:
 
 
 def ranked_outputs(found: xr.Dataset) -> list[str]:
-    """The outputs that have indices."""
-    known = found[ranking_index(found)].notnull().any("parameter").to_numpy()
+    """The outputs on which some parameter has a measured effect."""
+    known = found["rank"].notnull().any("parameter").to_numpy()
     names = map(str, found["output"].to_numpy()[known])
     return sorted(names, key=lambda name: name.endswith("_se"))
 
@@ -61,7 +61,7 @@ def sensitivity_indices(found: xr.Dataset, outputs: Sequence[str] | None = None)
         }
         title = output if one["converged"] else f"{output} (not converged)"
         charts.append(marks.chart(layers, title, x, **options))
-    return marks.panels(charts or [marks.chart([], "No output has indices")])
+    return marks.panels(charts or [marks.chart([], "No output depends on these parameters")])
 
 
 def boundary_map(found: xr.Dataset) -> Plot:

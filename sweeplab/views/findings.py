@@ -75,11 +75,10 @@ def span(values: NDArray[Any]) -> str:
 
 
 def by_case(data: xr.Dataset, *names: str) -> tuple[xr.Dataset, str]:
-    """One cell a case, and words that say where the other axes are held."""
+    """One cell a case, and where the other axes are held."""
     axis = cubes.case_axis(data)
-    chosen = cubes.loaded(data.isel(cubes.central_slice(data, [axis])), *names)
-    where = selection(chosen, [axis])
-    return chosen, f"At {where}: " if where else ""
+    chosen = cubes.loaded(cubes.centre(data, [axis]), *names)
+    return chosen, selection(chosen, [axis])
 
 
 def _progress(cube: xr.Dataset) -> Findings:

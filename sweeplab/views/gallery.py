@@ -46,8 +46,12 @@ def figures_of(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> list[Figure
 
 
 def calibrated_assets(study: Mapping[str, xr.Dataset]) -> pd.DataFrame | None:
-    fits = (cube for cube in study.values() if cubes.has(cube, "value_smoothed", *phases.DRIFT))
-    return next((phases.asset_table(cube) for cube in fits if cubes.is_done(cube)), None)
+    """The study's own calibration, or else the published one that a cube was swept over."""
+    for mark in ("value_smoothed", "errata"):
+        for cube in study.values():
+            if cubes.has(cube, mark, *phases.DRIFT) and cubes.is_done(cube):
+                return phases.asset_table(cube)
+    return None
 
 
 def _read(cube: xr.Dataset, result: str) -> Slice:
@@ -89,17 +93,10 @@ def _model_maps(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> Iterator[F
         yield Figure(result, title, _caption(cube, part, *notes), lambda plot=plot: plot)  # type: ignore[misc]
 
 
-def _variants(cube: xr.Dataset) -> list[xr.Dataset]:
-    """The linear and the cubic model each get their figures."""
-    if "model" not in cubes.axes_of(cube):
-        return [cube]
-    return list(cubes.members(cube, "model"))[:_FEW_CELLS]
-
-
 def _across_cells(cube: xr.Dataset) -> Iterator[Figure]:
     for entry in CUBE_VIEWS:
         if cubes.has(cube, *entry.needs) and (kept := entry.keeps(cube)) is not None:
-            slices = [one.isel(cubes.central_slice(one, kept)) for one in _variants(cube)]
+            slices = [cubes.centre(one, kept) for one in cubes.models(cube)]
             note = f" The first {entry.most} cases are shown." * any(
                 cube.sizes[axis] > entry.most
                 for axis in kept
@@ -107,13 +104,8 @@ def _across_cells(cube: xr.Dataset) -> Iterator[Figure]:
             )
             where = "; ".join(filter(None, map(selection, slices)))
             note += f" Slice: {where}." * bool(where)
-            slices = [_first_cases(one, entry.most) for one in slices]
+            slices = [cubes.first_cases(one, entry.most) for one in slices]
             yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, slices))
-
-
-def _first_cases(cube: xr.Dataset, most: int) -> xr.Dataset:
-    axis = cubes.case_axis(cube)
-    return cube.isel({axis: slice(most)}) if axis else cube
 
 
 def _sample_cells(cube: xr.Dataset) -> list[xr.Dataset]:
@@ -122,7 +114,7 @@ def _sample_cells(cube: xr.Dataset) -> list[xr.Dataset]:
     if axis is None or cube.sizes[axis] == 1:
         short = (a for a in cubes.axes_of(cube) if 1 < cube.sizes[a] <= _FEW_CELLS and a != "seed")
         axis = next(short, None)
-    chosen = cubes.thinned(cube.isel(cubes.central_slice(cube, [axis])), _MOST_CASES)
+    chosen = cubes.thinned(cubes.centre(cube, [axis]), _MOST_CASES)
     if "members" in cube:  # an average is repeated for each member of its group
         return list(groups(chosen, axis).values())
     if "observations" in cubes.scalars_of(cube) and axis:
@@ -133,7 +125,7 @@ def _sample_cells(cube: xr.Dataset) -> list[xr.Dataset]:
 
 def _within_cells(cube: xr.Dataset) -> Iterator[Figure]:
     entries = [entry for entry in CELL_VIEWS if cubes.has(cube, *entry.needs)]
-    samples = [_sample_cells(one) for one in _variants(cube)] if entries else []
+    samples = [_sample_cells(one) for one in cubes.models(cube)] if entries else []
     cells = [cell for row in zip_longest(*samples) for cell in row if cell is not None]
     total = len(cells) if "members" in cube else cubes.cell_count(cube)
     for entry in entries:

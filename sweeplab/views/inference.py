@@ -9,7 +9,7 @@ import xarray as xr
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.views import cubes, marks
 from sweeplab.views.marks import Plot
-from sweeplab.views.wording import axis_label, count, labels, number, selection
+from sweeplab.views.wording import axis_label, count, labels, number, phrases, selection
 
 _TESTS = {"kappa_linear": "p_kappa", "beta_gamma": "p_trend", "cubic_ratio": "p_cubic"}
 _RATIO_TICKS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
@@ -30,7 +30,7 @@ def null_distributions(test: xr.Dataset, **where: Any) -> Plot:
             marks.line(data[f"{name}_null"], data["quantile"], "random walks", marks.GREY),
             marks.line([found, found], [0, 1], "the data", width=2.4),
         ]
-        title = ", ".join(filter(None, [selection(data), f"p = {number(p_value)}"]))
+        title = phrases(selection(data), f"p = {number(p_value)}")
         x = axis_label(data, name)
         charts.append(marks.chart(layers, title, x, "share that give less", 250, padding=0.04))
     return marks.panels(charts or [marks.chart([], "No test was made")])
@@ -52,7 +52,7 @@ def noise_ratio_profile(data: xr.Dataset, **where: Any) -> Plot:
         layers.append(marks.line(places, one[name], label, **marks.pen(index)))
     interval = cubes.setting(chosen, "interval")
     crowded = f"the first {marks.MOST_LINES}" * (len(groups(chosen, axis)) > marks.MOST_LINES)
-    title = ", ".join(filter(None, [selection(chosen), interval and f"Σ: {interval}", crowded]))
+    title = phrases(selection(chosen), interval and f"Σ: {interval}", crowded)
     lowest = np.nan_to_num(marks.floats(chosen[name])).min()
     return marks.chart(
         layers,
@@ -113,7 +113,7 @@ def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where:
             layers.append(marks.line([truth, truth], [0, top], "simulated value", marks.RED))
         runs = count(values.size, "seed")
         runs = runs if values.size == data.sizes["seed"] else f"{runs} of {data.sizes['seed']:,}"
-        title = ", ".join(filter(None, [selection(data), runs, unidentified(chosen, name)]))
+        title = phrases(selection(data), runs, unidentified(chosen, name))
         charts.append(
             marks.chart(layers, title, axis_label(data, stored), "density", 240, padding=0.04)
         )

@@ -18,7 +18,7 @@ from sweeplab.views.findings import (
 )
 from sweeplab.views.inference import groups, refitted, unidentified
 from sweeplab.views.switching import model_name
-from sweeplab.views.wording import count, listed, number, selection, share, symbol
+from sweeplab.views.wording import aside, count, listed, number, selection, share, symbol
 
 
 @finds("phase", "hopf_margin", "cycle_period")
@@ -36,7 +36,9 @@ def _densities(data: xr.Dataset) -> Findings:
         several = np.count_nonzero(modes > 1)
         text = f"The mispricing has two modes or more in {share(several, stationary)} of "
         text += f"{count(stationary, 'cell')} with a stationary law"
-        if several and len(modes) > 1:
+        if len(modes) == 1:
+            text = f"The mispricing has {count(int(modes[0]), 'mode')}"
+        elif several:
             deepest = int(np.nanargmax(dips))
             text += f". The deepest dip is {number(dips[deepest])}, at {cell_name(data, deepest)}"
         yield Finding(text + ".")
@@ -49,35 +51,22 @@ def _densities(data: xr.Dataset) -> Findings:
 
 @finds("kappa", "beta_gamma", "value_smoothed", "mispricing_smoothed")
 def _calibrations(data: xr.Dataset) -> Findings:
-    names = ("kappa", "kappa3", "beta_gamma", "noise_ratio", "mispricing_smoothed")
-    fits, where = by_case(data, *names)
-    kappa, gain = done(fits, "kappa"), done(fits, "beta_gamma")
-    text = f"{where}κ, the pull towards value, {span(kappa)} per month"
-    if len(kappa) > 1:
-        weakest, strongest = (cell_name(fits, int(f(kappa))) for f in (np.argmin, np.argmax))
-        text += f", weakest in {weakest} and strongest in {strongest}"
-    if (cubic := done(fits, "kappa3")).any():
-        text += f"; κ₃ {span(cubic)}"
-    yield Finding(text + ".")
-    text = f"βγ, the response to a small trend, {span(gain)}."
-    if (gain < 1).all() and (kappa >= 0).all():
-        text += " Below 1, trend followers cannot sustain a cycle in continuous time."
-    yield Finding(text)
-    fits["spread"] = fits["mispricing_smoothed"].std("time")
-    yield Finding(f"The smoothed mispricing's standard deviation {span(done(fits, 'spread'))}.")
+    for model in cubes.models(data):
+        yield Finding(_estimates(model))
+        if model.sizes.get("drift_order", 0) > 1:
+            along = cubes.centre(model, [axis := cubes.case_axis(data), "drift_order"])
+            kappa = along[cubes.stored_name(data, "kappa")].compute()
+            move = float((kappa.max("drift_order") - kappa.min("drift_order")).max())
+            yield Finding(
+                f"Across the drift orders{aside(selection(along, [axis]))}, κ moves by up to "
+                f"{number(move)} per month."
+            )
+    origin = "held at one value a class" if "step2_profile" in data else "assumed and not estimated"
     yield Finding(
-        f"Σ is assumed and not estimated (it {span(done(fits, 'noise_ratio'))}), so σV and the "
-        "bands around the value follow from that choice.",
+        f"Σ is {origin} (it {span(done(data, 'noise_ratio'))}), so σV and the bands around the "
+        "value follow from that choice.",
         True,
     )
-    if "drift_order" in cubes.axes_of(data) and data.sizes["drift_order"] > 1:
-        kept = [cubes.case_axis(data), "drift_order"]
-        along = data.isel(cubes.central_slice(data, kept))[
-            cubes.stored_name(data, "kappa")
-        ].compute()
-        moves = np.ravel(along.max("drift_order") - along.min("drift_order"))
-        largest = number(np.nanmax(moves))
-        yield Finding(f"Across the drift orders, κ moves by up to {largest} per month.")
     yield Finding(
         "De-drifting makes even a random walk revert, and the standard errors ignore that. "
         "Only null_test tells whether κ and βγ are more than an artefact.",
@@ -85,25 +74,37 @@ def _calibrations(data: xr.Dataset) -> Findings:
     )
 
 
+def _estimates(data: xr.Dataset) -> str:
+    fits, where = by_case(data, "kappa", "kappa3", "beta_gamma", "mispricing_smoothed")
+    kappa, cubic, gain = (done(fits, name) for name in ("kappa", "kappa3", "beta_gamma"))
+    text = f"At {where}: " * bool(where) + f"κ, the {'linear ' * cubic.any().item()}pull towards "
+    text += f"value, {span(kappa)} per month"
+    if len(kappa) > 1:
+        least, greatest = (cell_name(fits, int(f(kappa))) for f in (np.argmin, np.argmax))
+        text += f", least in {least} and greatest in {greatest}"
+    if cubic.any():
+        text += f"; κ₃, the cubic pull, {span(cubic)}"
+    text += f". βγ, the response to a small trend, {span(gain)}."
+    if (gain < 1).all() and (kappa >= 0).all():
+        text += " Below 1, trend followers cannot sustain a cycle in continuous time."
+    fits["spread"] = fits["mispricing_smoothed"].std("time")
+    return f"{text} The smoothed mispricing's standard deviation {span(done(fits, 'spread'))}."
+
+
 @finds("p_kappa", "p_trend", "p_cubic", "verdict")
 def _null_tests(data: xr.Dataset) -> Findings:
     claims = {"p_kappa": "Mean reversion", "p_trend": "Trend following", "p_cubic": "A cubic pull"}
     data = cubes.loaded(data, *claims, "verdict")
     if len(verdicts := done(data, "verdict")) == 1:
-        yield Finding(f"Against de-drifted random walks: {str(verdicts[0]).rstrip('.')}.")
+        yield Finding(str(verdicts[0]))
+        return
     for name, claim in claims.items():
         values = done(data, name)
         if not (tested := np.count_nonzero(np.isfinite(values))):
             continue
         passed = np.flatnonzero(values <= LEVEL)
-        if len(values) == 1:
-            verb = "goes" if passed.size else "does not go"
-            yield Finding(
-                f"{claim} {verb} beyond what random walks give (p = {number(values[0])})."
-            )
-            continue
         which = "; ".join(cell_name(data, int(rank)) for rank in passed[:5])
-        which = f" ({which}{'; …' * (passed.size > 5)})" if which else ""
+        which = aside(which + "; …" * (passed.size > 5))
         yield Finding(
             f"{claim} goes beyond random walks at the 5% level in {passed.size:,} of "
             f"{count(tested, 'cell')}{which}. Chance alone would give {tested * LEVEL:.1f}."
@@ -119,11 +120,7 @@ def _texts(data: xr.Dataset, name: str, most: int = 8) -> str:
     }
     parts = [f"{text} for {label}" if label else str(text) for label, text in found.items()]
     more = f"; and {len(parts) - most} more" if len(parts) > most else ""
-    return (
-        "; ".join(parts[:most])
-        + more
-        + (f" ({where.removeprefix('At ').removesuffix(': ')})" if where else "")
-    )
+    return "; ".join(parts[:most]) + more + aside(where)
 
 
 @finds("interval", "profile", "unbounded")
@@ -161,8 +158,8 @@ def _rolling(data: xr.Dataset) -> Findings:
 def _refits(data: xr.Dataset) -> Findings:
     if "seed" not in data.dims:
         return
-    chosen = data.isel(cubes.central_slice(data, ["seed"]))
-    where = f" ({selection(chosen)})" if selection(chosen) else ""
+    chosen = cubes.centre(data, ["seed"])
+    where = aside(selection(chosen))
     for name in refitted(data):
         values, truth = done(chosen, name), done(chosen, f"{name}_true")
         values = values[np.isfinite(values)]
@@ -172,7 +169,7 @@ def _refits(data: xr.Dataset) -> Findings:
             yield Finding(
                 f"{symbol(data, name)} was simulated at {number(truth[0])}{where}. "
                 f"{count(values.size, 'refit')} average {number(values.mean())}, and 95% of them "
-                f"lie between {low} and {high}{f' ({doubt})' * bool(doubt)}.",
+                f"lie between {low} and {high}{aside(doubt)}.",
                 bool(doubt),
             )
 

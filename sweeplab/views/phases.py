@@ -14,7 +14,7 @@ from sweeplab.views import cubes, general, maps, marks
 from sweeplab.views.maps import Scale
 from sweeplab.views.marks import Plot
 from sweeplab.views.slices import Slice, choose_view, read_slice
-from sweeplab.views.wording import listed, selection, shortened, shown, symbol
+from sweeplab.views.wording import aside, listed, selection, shortened, shown, symbol
 
 DRIFT = ("kappa", "kappa3", "beta", "gamma", "alpha")
 NOISE = ("sigma_n", "noise_ratio")
@@ -99,15 +99,19 @@ def annotated(
 
 
 def _bimodality(source: xr.Dataset, part: Slice) -> tuple[NDArray[Any], bool]:
-    """Positive where there are several modes; and whether noise was smoothed out of that."""
-    lean = np.minimum(_field(source, part, "modes"), 2) - 1.5
-    if "modes_uncertain" not in source:
-        return lean, False
+    """Positive where there are several modes; and whether noise was smoothed out of that.
+
+    A count of modes would trace a staircase. Its blur traces a curve, which every cell whose
+    count is certain keeps on its own side.
+    """
     from scipy.ndimage import gaussian_filter
 
-    is_uncertain = (_field(source, part, "modes_uncertain") == 1) & np.isfinite(lean)
-    around = gaussian_filter(np.nan_to_num(lean), np.maximum(np.array(lean.shape) / 30, 1))
-    return np.where(is_uncertain, around, lean), bool(is_uncertain.any())
+    lean = np.minimum(_field(source, part, "modes"), 2) - 1.5
+    is_uncertain = np.zeros(lean.shape, bool)
+    if "modes_uncertain" in source:
+        is_uncertain = (_field(source, part, "modes_uncertain") == 1) & np.isfinite(lean)
+    blur = gaussian_filter(np.nan_to_num(lean), np.maximum(np.array(lean.shape) / 25, 1))
+    return np.where(is_uncertain | (blur * lean > 0), blur, lean / 100), bool(is_uncertain.any())
 
 
 def _first_with(regions: Sequence[xr.Dataset], part: Slice, name: str) -> xr.Dataset | None:
@@ -148,11 +152,13 @@ def asset_table(assets: xr.Dataset | Cases) -> pd.DataFrame:
         return table.assign(flags=table.get("errata", ""))
     cubes.require(assets, "calibrate", *DRIFT)
     axis = cubes.case_axis(assets)
-    fits = cubes.loaded(assets.isel(cubes.central_slice(assets, [axis])), *DRIFT, *NOISE)
+    few = cubes.first_cases(cubes.centre(assets, [axis]), _MOST_ASSETS + 1)
+    fits = cubes.loaded(few, *DRIFT, *NOISE)
+    caveats = "errata" if "errata" in fits.coords else "flags"  # of the estimates, not of a run
     rows = {
         str(fit[axis].item()) if axis else "estimate": {
-            name: cubes.setting(fit, name, "" if name == "flags" else np.nan)
-            for name in (*DRIFT, *NOISE, "flags")
+            **{name: cubes.setting(fit, name, np.nan) for name in (*DRIFT, *NOISE)},
+            "flags": cubes.setting(fit, caveats, ""),
         }
         for fit in cubes.members(fits, axis)
     }
@@ -169,7 +175,7 @@ def _asset_layers(
         return [], {}, []
     crowded = [f"The first {_MOST_ASSETS} are drawn."] * (len(assets) > _MOST_ASSETS)
     assets = own = assets.head(_MOST_ASSETS)
-    where = f" ({assets.attrs['selection']})" if assets.attrs.get("selection") else ""
+    where = aside(assets.attrs.get("selection", ""))
     notes = [
         f"Points are estimates{where}, hollow where they carry a caveat. The colours are those of "
         "this slice's other parameters, and not of each asset's own.",

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import xarray as xr
-from bokeh.document import Document
 from bokeh.embed import components
 from bokeh.resources import Resources
 
@@ -14,11 +14,11 @@ from sweeplab.errors import InputError
 from sweeplab.views import cubes, marks, tables
 from sweeplab.views.findings import Finding
 from sweeplab.views.gallery import Figure, figures_of
-from sweeplab.views.pages import render, summarise
+from sweeplab.views.pages import part, render, summarise
 from sweeplab.views.sources import PathLike, Study, Table, explaining_damage, find_study
+from sweeplab.views.wording import aside
 
-_DATA_BYTES = 14_000_000  # of a file's 20 MB; the rest is for BokehJS and the tables
-_CHART_BYTES = 25_000
+_MOST_BYTES = 19_500_000  # which leaves room to name what is left out
 
 
 class Section(NamedTuple):
@@ -42,27 +42,12 @@ def write_report(path: PathLike, output: PathLike | None = None) -> Path:
     opened = study.open_all()
     with explaining_damage(path):
         sections = [_section(name, opened) for name in opened]
-        figures, left_out = _rendered(sections)
-    models = [chart for figure in figures for chart in figure["charts"]]
-    document = Document()
-    with document.models.freeze():  # otherwise each new root walks all the earlier ones
-        for model in models:
-            document.add_root(model)
-    script, divs = components(models) if models else ("", [])
-    holders = iter(divs)
-    for figure in figures:
-        figure["charts"] = [next(holders) for _ in figure["charts"]]
-    saved = [tables.readable(table) for table in study.tables()]
-    page = render(
-        "report.html",
-        study=study,
-        sections=sections,
-        figures=figures,
-        left_out=left_out,
-        saved_tables=saved,
-        library=Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw,
-        script=script,
-    )
+        library = Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw
+        page_with = partial(render, "report.html", study=study, sections=sections, library=library)
+        room = _MOST_BYTES - _size(page_with(tables=[], figures=[], left_out=[]))
+        cards, unlisted = _tables(study, sections, room // 2)
+        figures, undrawn = _figures(sections, room - _size(*cards))
+    page = page_with(tables=cards, figures=figures, left_out=undrawn + unlisted)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(page, encoding="utf-8", errors="replace")
@@ -89,31 +74,42 @@ def _section(name: str, study: Mapping[str, xr.Dataset]) -> Section:
     return Section(name, about, found, figures_of(cube, study), table, tables.provenance(cube))
 
 
-def _rendered(sections: list[Section]) -> tuple[list[dict[str, Any]], list[str]]:
-    """Draw every cube's first figure, then its second, and so on while there is room."""
-    ranked = [(i, j) for i, s in enumerate(sections) for j in range(len(s.figures))]
-    drawn, left_out, room = {}, [], _DATA_BYTES
-    for i, j in sorted(ranked, key=lambda place: place[1]):
-        section, figure = sections[i], sections[i].figures[j]
-        charts = marks.charts_of(figure.draw()) if room > 0 else []
-        size = sum(_CHART_BYTES + _data_bytes(chart) for chart in charts)
-        if not charts or size > room:
-            left_out.append(f"{figure.title} ({section.name})")
-            continue
-        room -= size
-        is_wide = (
-            len(charts) > 1 or charts[0].opts.get("plot", "bokeh").kwargs["width"] > marks.WIDTH
-        )
-        drawn[figure.name != "phase", i, j] = {
-            "cube": section.name,
-            "title": figure.title,
-            "caption": figure.caption,
-            "is_wide": is_wide,
-            "charts": [marks.to_bokeh(chart) for chart in charts],
-        }
+def _size(*texts: str) -> int:
+    return sum(len(text.encode(errors="replace")) for text in texts)
+
+
+def _tables(study: Study, sections: list[Section], room: int) -> tuple[list[str], list[str]]:
+    """The HTML of the tables that fit, and the titles of the others."""
+    found: list[tuple[Table, str]] = [(tables.readable(table), "") for table in study.tables()]
+    found += [(section.table, section.name) for section in sections if section.table]
+    cards, left_out = [], []
+    for table, cube in found:
+        card = part("table", table, cube)
+        if _size(card) > room:
+            left_out.append(table.title + aside(cube))
+        else:
+            cards.append(card)
+            room -= _size(card)
+    return cards, left_out
+
+
+def _figures(sections: list[Section], room: int) -> tuple[list[str], list[str]]:
+    """Draw every cube's first figure, then its second, and so on until one does not fit."""
+    places = [(i, j) for i, s in enumerate(sections) for j in range(len(s.figures))]
+    drawn, left_out = {}, []
+    for i, j in sorted(places, key=lambda place: place[1]):
+        cube, figure = sections[i].name, sections[i].figures[j]
+        card = _card(figure, cube) if room > 0 else ""
+        room -= _size(card)
+        if room > 0:
+            drawn[figure.name != "phase", i, j] = card
+        else:
+            left_out.append(figure.title + aside(cube))
     return [drawn[place] for place in sorted(drawn)], left_out
 
 
-def _data_bytes(chart: Any) -> int:
-    """An upper estimate: each number is a double in base 64, with room for its tooltip."""
-    return sum(24 * len(layer.dimension_values(0)) for layer in chart)
+def _card(figure: Figure, cube: str) -> str:
+    charts = marks.charts_of(figure.draw())
+    is_wide = len(charts) > 1 or charts[0].opts.get("plot", "bokeh").kwargs["width"] > marks.WIDTH
+    script, holders = components([marks.to_bokeh(chart) for chart in charts])
+    return part("figure", figure, cube, is_wide, holders, script)

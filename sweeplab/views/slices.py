@@ -16,7 +16,7 @@ from sweeplab.errors import InputError, unknown_name
 from sweeplab.store.layout import FAILED, PENDING
 from sweeplab.views import cubes
 from sweeplab.views.maps import State
-from sweeplab.views.wording import count, selection, symbol
+from sweeplab.views.wording import count, phrases, selection, symbol
 
 REDUCTIONS: dict[str, tuple[str, dict[str, float]]] = {
     "mean": ("mean", {}),
@@ -93,7 +93,7 @@ class Slice(NamedTuple):
     @property
     def caption(self) -> str:
         parts = [f"{how} over {symbol(self.region, dim)}" for dim, how in self.view.reduce.items()]
-        return ", ".join(filter(None, [*parts, selection(self.region)]))
+        return phrases(*parts, selection(self.region))
 
     def notes(self, cube: xr.Dataset) -> list[str]:
         notes = [

@@ -9,7 +9,7 @@ from sweeplab.views import cubes, maps, marks
 from sweeplab.views.inference import groups
 from sweeplab.views.maps import Scale, State
 from sweeplab.views.marks import Plot
-from sweeplab.views.wording import number, selection, symbol
+from sweeplab.views.wording import aside, number, selection, symbol
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MOST_COLUMNS = 60
@@ -40,7 +40,7 @@ def spectrum(data: xr.Dataset, **where: Any) -> Plot:
             marks.line(modes, heights[0], colour=marks.PALE),
             marks.dots(modes, heights[0], fill="white" if flags else None, size=9),
         ]
-        title += f" ({flags})" * bool(flags)
+        title += aside(flags)
         return marks.chart(
             layers, title, "mode, stiffest first", _AXIS, 290, padding=0.05, **options
         )
@@ -88,6 +88,4 @@ def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
     group = cell.attrs.get("group_by")
     title = str(cell[group].item()) if group and group in cell.coords else selection(cell)
     flags = cubes.setting(cell, "flags", "")
-    return maps.map_chart(
-        x, y, layers, title + f" ({flags})" * bool(flags), height=300, invert_yaxis=True
-    )
+    return maps.map_chart(x, y, layers, title + aside(flags), height=300, invert_yaxis=True)

@@ -8,7 +8,7 @@ import xarray as xr
 from sweeplab.views import cubes, marks
 from sweeplab.views.calibration import dated
 from sweeplab.views.marks import Plot
-from sweeplab.views.wording import number, selection, shown
+from sweeplab.views.wording import number, phrases, selection, shown
 
 
 def model_name(model: object) -> str:
@@ -18,7 +18,7 @@ def model_name(model: object) -> str:
 def _title(cell: xr.Dataset, *more: str) -> str:
     flags = cubes.setting(cell, "flags")
     flagged = flags and ("flagged" if len(flags) > 30 else f"flagged: {flags}")
-    return ", ".join(filter(None, [selection(cell), *more, flagged]))
+    return phrases(selection(cell), *more, flagged)
 
 
 def price_and_fundamental(data: xr.Dataset, **labels: Any) -> Plot:

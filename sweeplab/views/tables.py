@@ -18,7 +18,8 @@ _EXPLORED = ("explored", "method", "samples", "resolution", "evaluations", "seed
 # The results that a reader looks for first, for the analyses that have many.
 _HEADLINES = (
     "p_kappa p_trend p_cubic kappa kappa3 beta_gamma",
-    "kappa kappa_se kappa3 beta_gamma beta_gamma_se gamma sigma_n noise_ratio log_likelihood",
+    "kappa kappa_se kappa3 kappa3_se beta_gamma beta_gamma_se gamma sigma_n noise_ratio "
+    "log_likelihood",
     "interval noise_ratio_best drift_order",
     "a a_se sigma log_likelihood cycle period restriction_p",
     "a a_se sigma_f sigma_c p_ff p_cc log_likelihood",
@@ -120,6 +121,9 @@ def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:
         ("Defaults", settings("defaults")),
         ("Grouped by", str(cube.attrs.get("group_by", ""))),
     ]
+    if "time" in cube.coords and cube["time"].dtype.kind == "M" and cube["time"].size:
+        ends = cube["time"].to_numpy().take([0, -1])
+        rows.append(("Months", " to ".join(np.datetime_as_string(ends, unit="M"))))
     for name in ("source", "licence"):
         if name in cube.coords:
             distinct = dict.fromkeys(map(str, cube[name].to_numpy().ravel()))

@@ -106,6 +106,15 @@ def selection(data: xr.Dataset, without: Iterable[Any] = ()) -> str:
     )
 
 
+def phrases(*parts: str | None) -> str:
+    """Join those that say something."""
+    return ", ".join(filter(None, parts))
+
+
+def aside(text: str) -> str:
+    return f" ({text})" if text else ""
+
+
 def listed(items: Sequence[str], most: int = 6) -> str:
     if len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most:,} more"]
