@@ -149,3 +149,11 @@ def test_a_kappa_on_its_bound_is_flagged_and_has_no_error(as_prices):
     fit = sl.calibrate(as_prices(explosive), drift_order=0, gamma=1e3)
     assert "κ at the end of its range" in fit.flags.item()
     assert np.isnan(fit.kappa_se)
+
+
+@pytest.mark.parametrize("pegged", [slice(None), slice(100, 130)])
+def test_a_peg_that_wobbles_within_a_band_is_flagged(walk, as_prices, pegged):
+    returns = np.diff(np.log(walk(0).to_numpy()))
+    returns[pegged] = np.diff(np.random.default_rng(0).normal(0, 0.001, 480))[pegged]
+    assert sl.calibrate(as_prices(returns.cumsum())).stale
+    assert not sl.calibrate(walk(0)).stale

@@ -12,6 +12,7 @@ from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 from sweeplab.numerics.calibration.trend import LONGEST_MEMORY
 
 SHORT_SERIES = 120  # months
+PEG_VOLATILITY = 0.003  # a month; floating currencies and bond indices move several times more
 
 Caveats = dict[str, tuple[bool, str]]
 """For each bool result: its value, and its phrase in `flags`."""
@@ -27,14 +28,21 @@ def price_caveats(log_prices: Array) -> Caveats:
     typical = (total - second - largest) / (returns.size - 2)
     # A lone bad price makes two large returns. Normal returns exceed 6 deviations once in 10⁹.
     outlier = largest + second > 0.15 * total and largest > 36 * typical
-    # A fiftieth of a deviation holds 1.6% of normal returns.
-    still = np.flatnonzero(np.minimum(squares, returns**2) <= typical / 50**2)
-    stale = still.size > 0.2 * returns.size or (still[11:] - still[:-11] == 11).any()
     return {
         "outlier": (bool(outlier), "one or two months dominate the variance"),
-        "stale": (bool(stale), "pegged or stale for long"),
+        "stale": (_is_stale(np.minimum(squares, returns**2), typical), "pegged or stale for long"),
         "short": (log_prices.size < SHORT_SERIES, "under ten years of prices"),
     }
+
+
+def _is_stale(squares: Array, typical: float) -> bool:
+    """From each month's squared move: a peg throughout, one for a year, or many idle months."""
+    running = squares.cumsum()
+    calmest_year = min(running[11], (running[12:] - running[:-12]).min()) / 12
+    idle = np.count_nonzero(squares <= typical / 50**2)  # 1.6% of normal returns are so small
+    return bool(
+        typical < PEG_VOLATILITY**2 or calmest_year <= typical / 12**2 or idle > 0.2 * squares.size
+    )
 
 
 def fit_caveats(fit: Fit) -> Caveats:
