@@ -42,11 +42,11 @@ def difference_sums(
     for cell, seed in enumerate(seeds.tolist()):
         state = aligned_zeros(10, WIDTH)
         state[:7] = theta[:, [cell]] * factors
-        stream = shocks(seed, blocks)
+        stream = shocks([seed], blocks)
         for block, lengths in enumerate(blocks):
             for count in lengths:
                 paths = aligned_zeros(count, WIDTH)
-                _walk(state, next(stream).copy(), lag, paths)
+                _walk(state, next(stream)[0].copy(), lag, paths)
                 base, up, down = paths[:, :1], paths[:, 1:8], paths[:, 8:15]
                 jacobian = (up - down) / (2 * nudge) if central else (up - base) / nudge
                 sums.mispricing[cell, block] += base.sum()

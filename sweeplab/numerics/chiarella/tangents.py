@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.chiarella.model import (
-    Model,
-    monthly_step,
     trend_demand,
     trend_demand_slope,
     value_demand,
@@ -52,23 +50,30 @@ def chunk_lengths(edges: list[int], longest: int) -> list[list[int]]:
     return [[min(longest, end - at) for at in range(start, end, longest)] for start, end in blocks]
 
 
-def shocks(seed: int, blocks: list[list[int]], most_held: int = _DRAWS_HELD) -> Iterator[Floats]:
-    """NumPy's `default_rng(seed).standard_normal((2, steps))`, piece by piece.
+def shocks(seeds: list[int], blocks: list[list[int]]) -> Iterator[Floats]:
+    """Each seed's `default_rng(seed).standard_normal((2, steps))`, piece by piece.
 
     Anyone can draw the same noise, and so check a Hessian digit by digit with code of their own.
+    A piece has shape (seeds, 2, length), and may be overwritten by the next.
     """
     lengths = list(itertools.chain(*blocks))
-    price = np.random.default_rng(seed)
-    if sum(lengths) <= most_held:
-        whole = price.standard_normal((2, sum(lengths)))
-        for start, end in itertools.pairwise([0, *itertools.accumulate(lengths)]):
-            yield whole[:, start:end]
+    if len(seeds) * sum(lengths) <= _DRAWS_HELD:
+        whole = np.empty((len(seeds), 2, sum(lengths)))
+        for seed, rows in zip(seeds, whole, strict=True):
+            np.random.default_rng(seed).standard_normal(out=rows)
+        yield from np.split(whole, np.cumsum(lengths[:-1]), axis=2)
         return
-    value = np.random.default_rng(seed)
-    for length in lengths:  # the second row starts where the first ends
-        value.standard_normal(length)
+    # The spare column keeps every piece a strided view, and so the kernel at one signature.
+    room = np.empty((2 * len(seeds), max(lengths) + 1))
+    generators = [np.random.default_rng(seed) for seed in seeds for _ in range(2)]
+    for generator, length in itertools.product(generators[1::2], lengths):
+        generator.standard_normal(
+            out=room[0, :length]
+        )  # the second row starts where the first ends
     for length in lengths:
-        yield np.stack([price.standard_normal(length), value.standard_normal(length)])
+        for generator, row in zip(generators, room, strict=True):
+            generator.standard_normal(out=row[:length])
+        yield room.reshape(len(seeds), 2, -1)[..., :length]
 
 
 @inlined
@@ -101,8 +106,11 @@ def _step(w: Floats, i: int, lag: int) -> None:
     kappa3, x, m = w[_at(6, i)], w[_at(_X, i)], w[_at(_M, i)]
     price_shock = w[_at(4, i)] * w[_at(_NOISE, i)]
     value_shock = w[_at(5, i)] * w[_at(_NOISE + 1, i)]
-    model = Model(kappa, kappa3, beta, gamma, alpha)
-    x1, m1, r = monthly_step(model, lag, x, m, w[_at(_RETURN, i)], price_shock, value_shock)
+    # `monthly_step`, with the trend's demand added last: each step waits for the last one's tanh.
+    others = value_demand(x, kappa, kappa3) + price_shock
+    r = others + trend_demand(m, beta, gamma)
+    x1, m1 = x - value_shock + r, m + alpha * ((w[_at(_RETURN, i)] if lag else others) - m)
+    m1 += trend_demand(m, 0.0 if lag else alpha * beta, gamma)
     w[_at(_X, i)], w[_at(_M, i)], w[_at(_RETURN, i)] = x1, m1, r
     # The last step's products are ready, so the processor adds them while it waits for tanh.
     for p in range(7):
@@ -145,7 +153,7 @@ def tangent_sums(theta: Floats, seeds: Seeds, lag: int, edges: list[int]) -> Sum
     tiles[:, :7] = theta[:, lanes].swapaxes(0, 1)
     distinct, source = np.unique(seeds, return_inverse=True)
     blocks = chunk_lengths(edges, _DRAWS_AT_ONCE // len(distinct))
-    streams = [shocks(seed, blocks, _DRAWS_HELD // len(distinct)) for seed in distinct.tolist()]
+    stream = shocks(distinct.tolist(), blocks)
     first, shift = np.divmod(np.arange(28), 4)
     second = (first + shift) % 7
     totals = np.empty((cells, len(blocks), 30))
@@ -154,8 +162,7 @@ def tangent_sums(theta: Floats, seeds: Seeds, lag: int, edges: list[int]) -> Sum
         tiles[:, _SUMS:] = 0
         tiles[:, _SUMS + 2 :] -= tiles[:, _DX + first] * tiles[:, _DX + second]
         for _ in lengths:
-            draws = np.stack([next(stream) for stream in streams])
-            _advance(tiles.reshape(len(tiles), -1), draws, source[lanes], lag)
+            _advance(tiles.reshape(len(tiles), -1), next(stream), source[lanes], lag)
         tiles[:, _SUMS + 2 :] += tiles[:, _DX + first] * tiles[:, _DX + second]
         totals[:, block] = tiles[:, _SUMS:].swapaxes(1, 2).reshape(-1, 30)[:cells]
     place = np.empty((7, 7), dtype=int)
