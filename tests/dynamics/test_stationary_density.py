@@ -122,6 +122,13 @@ def test_a_swept_cell_equals_the_direct_call(table5):
     assert_array_equal(table5.density.sel(asset="AU"), direct.density)
 
 
+def test_a_chain_from_the_monthly_map_says_that_the_model_changed():
+    maps = sl.sweep(sl.simulate, CYCLE | {"lag": [None, 1], "months": 100}, workers=1)
+    laws = sl.sweep(sl.stationary_density, {}, inputs=maps, workers=1).sortby("lag")
+    assert laws.flags.values.tolist() == ["continuous time, not the monthly map", ""]
+    assert_array_equal(laws.lag_ignored, [True, False])
+
+
 def test_noise_is_required():
     with pytest.raises(sl.InputError, match="sigma_n must be positive"):
         sl.stationary_density(**CYCLE | {"sigma_n": 0})

@@ -12,6 +12,7 @@ from sweeplab.analyses.chiarella.assess_mispricing_model import FLOOR_PATHS, Fam
 from sweeplab.analyses.chiarella.assess_mispricing_null import filter_test
 from sweeplab.analyses.chiarella.calibration_flags import flag_results
 from sweeplab.analyses.chiarella.calibration_results import ESTIMATES
+from sweeplab.analyses.flags import join_flags
 from sweeplab.analyses.modality.checks import check_single_seed
 from sweeplab.analyses.modality.modality_test import FEW_SWINGS
 from sweeplab.contract import Result, analysis
@@ -152,7 +153,7 @@ def assess_mispricing(
             "unmatched": (matching == "parameters" and math.isnan(loss), "variance not matched"),
         }
     )
-    results["flags"] = "; ".join(text for text in (calibration.flags, results["flags"]) if text)
+    results["flags"] = join_flags({text: text for text in (calibration.flags, results["flags"])})
     return {name: results[name] for name in RESULTS}
 
 

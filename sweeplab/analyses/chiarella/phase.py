@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.chiarella.phases import Phase, portraits
 from sweeplab.numerics.chiarella.stability import Models
@@ -24,7 +25,7 @@ RESULTS = {
     "cycle_period": Result("period of the outermost cycle", "months"),
     "on_boundary": Result("the fixed point is marginally stable"),
     "unsettled": Result("the search for cycles did not settle"),
-    "flags": Result("caveats"),
+    "flags": FLAGS,
 }
 
 
@@ -56,7 +57,7 @@ def phase(
         "cycle_period": found.period,
         "on_boundary": found.on_boundary,
         "unsettled": found.unsettled,
-        "flags": np.select(
-            [found.unsettled, found.on_boundary], ["slow transient", "on a boundary"], ""
+        "flags": join_flags(
+            {"slow transient": found.unsettled, "on a boundary": found.on_boundary}
         ),
     }

@@ -15,7 +15,8 @@ from sweeplab.analyses.chiarella.checks import (
     check_seed,
     require,
 )
-from sweeplab.analyses.chiarella.run_settings import as_cells, join_flags
+from sweeplab.analyses.chiarella.run_settings import as_cells
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.chiarella.differences import difference_sums
@@ -44,7 +45,7 @@ _SPECTRUM = {
     "other": Result("Parameter, as the Hessian's second index", dims=("other",)),
     "mode": Result("Rank of the mode, stiffest first", dims=("mode",)),
     "below_rounding": Result("The smallest eigenvalue is lost in rounding"),
-    "flags": Result("Caveats"),
+    "flags": FLAGS,
 }
 RESULTS = _SPECTRUM | {
     "eigenvalue_se": Result("Sampling error of the eigenvalue", dims=("mode",)),
@@ -226,9 +227,9 @@ def average_sloppiness(
     )
     missing = len(hessian) - len(known)
     caveats = {
-        f"leaves out {missing} of {len(hessian)}": np.array([missing > 0]),
-        "does not settle": np.array([is_unsettled]),
-        "below rounding": spectrum.below_rounding,
+        f"leaves out {missing} of {len(hessian)}": missing > 0,
+        "does not settle": is_unsettled,
+        "below rounding": spectrum.below_rounding[0],
     }
     return {
         **{name: values[0] for name, values in _describe(mean, spectrum).items()},
@@ -237,5 +238,5 @@ def average_sloppiness(
         "incomplete": missing > 0,
         "unsettled": is_unsettled,
         "below_rounding": bool(spectrum.below_rounding[0]),
-        "flags": str(join_flags(caveats)[0]),
+        "flags": join_flags(caveats),
     }

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, NOISE_CHECKS
-from sweeplab.analyses.chiarella.run_settings import PARAMETERS, as_cells, join_flags
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, NOISE_CHECKS, check_lag
+from sweeplab.analyses.chiarella.run_settings import PARAMETERS, as_cells
 from sweeplab.analyses.chiarella.simulate import RESULTS as SIMULATED
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS
 from sweeplab.numerics.chiarella.stationary_law import Law, stationary_law
@@ -24,11 +25,12 @@ RESULTS = {
     "dynamics": Result("The model whose law this is"),
     "converged": Result("Two grids of different box and spacing agree"),
     "diverged": Result("There is no stationary law"),
-    "flags": Result("Caveats"),
+    "lag_ignored": Result("The parameters are the monthly map's, whose law differs"),
+    "flags": FLAGS,
 }
 
 
-@analysis(RESULTS, checks=[*DRIFT_CHECKS, *NOISE_CHECKS], over=PARAMETERS)
+@analysis(RESULTS, checks=[*DRIFT_CHECKS, *NOISE_CHECKS, check_lag], over=PARAMETERS)
 def stationary_density(
     *,
     kappa: ArrayLike,
@@ -38,12 +40,15 @@ def stationary_density(
     alpha: ArrayLike,
     sigma_n: ArrayLike,
     noise_ratio: ArrayLike,
+    lag: int | None = None,
 ) -> dict[str, Any]:
     """Solve the stationary Fokker–Planck equation, and describe the mispricing as `simulate` does.
 
-    This is the continuous-time model, whatever lag was calibrated; for the monthly map's law, use
-    `simulate`. The grid is refined and widened until two grids agree. A cell where they never do
-    is not `converged`, and has no statistics.
+    This is always the continuous-time model. A `lag`, which a calibration passes on, only raises
+    the flag `lag_ignored`; for the monthly map's law, use `simulate`.
+
+    The grid is refined and widened until two grids agree. A cell where they never do is not
+    `converged`, and has no statistics.
     """
     cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
     diverged = ~cells.is_stationary
@@ -55,6 +60,12 @@ def stationary_density(
     no_bins = np.full(DENSITY_BINS, np.nan)
     missing = [no_bins if RESULTS[name].dims else np.nan for name in Law._fields]
     columns = zip(*(law or missing for law in laws), strict=True)
+    lag_ignored = np.full(diverged.size, lag is not None)
+    caveats = {
+        "diverged": diverged,
+        "not converged": ~converged & ~diverged,
+        "continuous time, not the monthly map": lag_ignored,
+    }
     return {
         **{
             name: np.array(column, float) for name, column in zip(Law._fields, columns, strict=True)
@@ -62,5 +73,6 @@ def stationary_density(
         "dynamics": np.full(diverged.size, "continuous time"),
         "converged": converged,
         "diverged": diverged,
-        "flags": join_flags({"diverged": diverged, "not converged": ~converged & ~diverged}),
+        "lag_ignored": lag_ignored,
+        "flags": join_flags(caveats),
     }
