@@ -1,7 +1,7 @@
 """Size and power of the modality tests. `python -m validation.modality [series] [filtered]`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.signal import lfilter
@@ -30,6 +30,20 @@ def autoregression(shocks: np.ndarray, phi: float) -> np.ndarray:
     return lfilter([np.sqrt(1 - phi**2)], [1, -phi], shocks)
 
 
+PLATEAUS = {  # densities, as functions of the distance from the centre
+    "Plateau with a tenth in long tails": lambda x: np.where(x < 1, 1, 0.1 * np.exp(1 - x)),
+    "Plateau with 2% just outside": lambda x: np.select([x < 1, x < 1.35], [1, 0.06]),
+    "Trapezoid": lambda x: np.clip(3.5 - 2.5 * x, 0, 1),
+    "Flat top and fat tails, 1/(1 + x⁶)": lambda x: 1 / (1 + x**6),
+}
+
+
+def with_density(gaussian: np.ndarray, density: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    points = np.linspace(-30, 30, 60_001)
+    mass = np.cumsum(density(np.abs(points)))
+    return np.interp(ndtr(gaussian), mass / mass[-1], points)
+
+
 def mispricings(model: dict[str, float], paths: int, months: int = MONTHS) -> np.ndarray:
     path = sl.trajectory(**model, months=BURN_IN + months, seed=np.arange(paths))
     return path.mispricing.to_numpy()[:, -months:]
@@ -47,6 +61,8 @@ def series(paths: int) -> Iterator[tuple[str, str, np.ndarray]]:
     yield "The same, 500 months", "one", mispricings(FLAT, paths, 500)
     yield "Uniform, φ = 0.97", "one", ndtr(gaussian)
     yield "Uniform, 300 independent points", "one", generator.random((paths, 300))
+    for name, density in PLATEAUS.items():
+        yield f"{name}, φ = 0.97", "one", with_density(gaussian, density)
     for asset, dip in (("US", 2), ("AU", 52), ("CORN", 66)):
         yield f"{asset}, dip {dip}%", "two", mispricings(row_of("table5", asset), paths)
 

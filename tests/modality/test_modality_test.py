@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
+from scipy.special import ndtr
 
 import sweeplab as sl
 from sweeplab.numerics.modality.bandwidth import central_width, count_wider, critical_bandwidth
@@ -108,6 +109,14 @@ def test_persistence_fools_silverman_but_not_the_default():
     assert sl.modality_test(paths[0], method="silverman").dependent
 
 
+@pytest.mark.parametrize("quantiles", [[-8, -1, 1, 8], [-1.35, -1, 1, 1.35]])
+def test_a_plateau_with_tails_is_not_bimodal(quantiles):
+    share = 0.05 if quantiles[-1] > 2 else 0.01
+    levels = ndtr([persistent(seed, 600, phi=0.9) for seed in range(150)])
+    paths = np.interp(levels, [0, share, 1 - share, 1], quantiles)
+    assert sum(p_value(x, resamples=39) <= 0.05 for x in paths) <= 12
+
+
 def test_a_uniform_sample_is_not_bimodal():
     samples = np.random.default_rng(0).random((100, 300))
     assert (
@@ -170,6 +179,13 @@ def test_ties_and_outliers_invent_no_mode(spoil):
 @pytest.mark.parametrize("name", ["rounded", "partly rounded", "stale", "far outlier"])
 def test_ties_and_outliers_hide_no_mode(name):
     assert p_value(SPOILED[name](mixture(0, size=1000))) == 0.01
+
+
+def test_counting_repeats_once_is_flagged():
+    fresh = persistent(0, 400, phi=0.5)
+    plain, stale = (sl.modality_test(x, resamples=19) for x in (fresh, np.repeat(fresh, 3)))
+    assert (plain.flags, stale.flags) == ("", "repeats counted once")
+    assert stale.p_value == plain.p_value
 
 
 def test_silverman_flags_what_it_rests_on():

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.calibration_inputs import require_whole
+from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.modality.checks import (
     MOST_DRAWS,
     as_sample,
@@ -19,6 +20,7 @@ from sweeplab.numerics.modality.bandwidth import Floats, critical_bandwidth, tri
 from sweeplab.numerics.modality.copula import copula_test
 from sweeplab.numerics.modality.persistence import effective_size
 from sweeplab.numerics.modality.silverman import silverman_test
+from sweeplab.numerics.modality.ties import without_stale
 
 METHODS = ("copula", "silverman")
 FEW_SWINGS = 10  # an effective size below which the copula test has little power
@@ -28,13 +30,15 @@ RESULTS = {
     "p_value": Result("p-value of at most so many modes"),
     "effective_size": Result("equivalent number of independent points"),
     "few_swings": Result("too persistent for the copula test to have much power"),
+    "stale": Result("the copula test counted each run of repeated values once"),
     "dependent": Result("too persistent for Silverman's test to hold its level"),
     "tail_mode": Result("Silverman's test rests on a mode in the outer 5%"),
     "rounded": Result("Silverman's test rests on the sample's rounding"),
-    "flags": Result("caveats", ""),
+    "flags": FLAGS,
 }
 _PHRASES = {
     "few_swings": "few independent swings",
+    "stale": "repeats counted once",
     "dependent": "serially dependent",
     "tail_mode": "rests on a tail",
     "rounded": "rests on rounding",
@@ -93,11 +97,12 @@ def modality_test(
     if method == "copula":
         outcome = copula_test(values, modes, int(resamples), int(seed))
         caveats["few_swings"] = size < min(FEW_SWINGS, values.size / 2)
+        caveats["stale"] = without_stale(values).size < values.size
     else:
         outcome = silverman_test(ordered, modes, int(resamples), int(seed))
         caveats["dependent"] = size < values.size / 2
         caveats |= _artefacts(ordered, modes, outcome.critical_bandwidth)
-    flags = "; ".join(phrase for name, phrase in _PHRASES.items() if caveats[name])
+    flags = join_flags({phrase: caveats[name] for name, phrase in _PHRASES.items()})
     return outcome._asdict() | {"effective_size": size, **caveats, "flags": flags}
 
 

@@ -82,14 +82,32 @@ def null_density(ordered: Floats, modes: int, bandwidth: float, sharpness: float
 
 
 def _sharpness(ordered: Floats, width: float) -> float:
-    """Sharper for a sample with hard edges, such as a uniform one, whose tails are 0.055 long.
+    """How many times narrower than the critical bandwidth the null density's kernel is.
 
-    The constants trade size against power; `validation.modality` measures both.
+    Rounded shoulders give the most power, but hold the level only where the density falls away
+    gently, as in a well of the model. The constants trade size against power, and
+    `validation.modality` measures both.
     """
     trim = trim_of(ordered.size)
     end = min(1, trim // 4)  # one outlier is no tail
     tail = (ordered[trim] - ordered[end] + ordered[-1 - end] - ordered[-1 - trim]) / (2 * width)
-    return float(np.clip((0.14 / max(tail, 0.01)) ** 2, 1.15, 5))
+    # A uniform sample's tails are 0.055 long. Long ones can hide a plateau's edges.
+    by_tails = np.interp(tail, [0.06, 0.14, 0.2, 0.35], [5, 1.15, 1.15, 1.3])
+    by_flanks = np.interp(_flank((ordered - ordered[trim]) / width), [0.04, 0.075], [5, 1.15])
+    return float(max(by_tails, by_flanks))
+
+
+def _flank(scaled: Floats) -> float:
+    """The distance in which the density climbs from 0.15 to 0.6, as the mean of its two sides.
+
+    `scaled` is sorted, with its 5% quantile at 0 and its 95% quantile at 1.
+    """
+    counts, edges = np.histogram(scaled, 600, (-1, 2))
+    step = edges[1] - edges[0]
+    density = gaussian_filter1d(counts / (scaled.size * step), 3)
+    left, right = np.split(density, [np.searchsorted(edges, scaled[scaled.size // 2])])
+    climbs = [isotonic_regression(side).x.searchsorted([0.15, 0.6]) for side in (left, right[::-1])]
+    return float(np.diff(climbs).mean() * step)
 
 
 def _quantile_table(density: Floats) -> Floats:
