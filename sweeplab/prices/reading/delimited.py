@@ -43,7 +43,8 @@ def text_grid(data: bytes, encoding: str | None) -> Grid:
         text = text.replace(f'{separator} "', f'{separator}"')
     width = Counter(len(_fields(line, separator)) for line in sample if line).most_common(1)
     grid = _split(text, separator, max(width[0][0], 1) if width else 1)
-    is_quoted = any(re.search(r'(^|,)"\W?\d+\.\d{3}\W*"', line) for line in sample)
+    quoted = (line for line in sample if '"' in line)
+    is_quoted = any(re.search(r'(^|,)"\W?\d+\.\d{3}\W*"', line) for line in quoted)
     return grid._replace(is_plain_csv=separator == "," and not is_quoted)
 
 
@@ -66,6 +67,8 @@ def _fields(line: str, separator: str) -> list[str]:
 
 def _dated_rows(lines: list[str], separator: str) -> float:
     """Count the lines that a separator splits into a date and a number."""
+    if not any(separator in line for line in lines):
+        return 0.0
     rows = [_fields(line, separator) for line in lines]
     cells = trimmed(pa.array([cell for row in rows for cell in row], pa.string()))
     owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])

@@ -67,6 +67,8 @@ def mask(flags: Any) -> Mask:
 
 def matches(cells: Text, pattern: str) -> Mask:
     """Which cells fit a pattern from end to end, in any letter case."""
+    if not len(cells):  # Arrow compiles the pattern at every call, which is most of a small one
+        return np.zeros(0, bool)
     return mask(pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$"))
 
 

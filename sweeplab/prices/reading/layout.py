@@ -152,7 +152,7 @@ def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, 
     if worded:
         best = min(worded, key=lambda j: (-found[j][0], SHAPES.index(found[j][1])))
         dates = {j: (samples[j], found[j][1]) for j in worded}
-        if not all(_agree(dates[best], dates[j], abs(j - best) == 1) for j in worded):
+        if not all(_agree(dates[best], dates[j], abs(j - best) == 1) for j in worded if j != best):
             choices = (f"'#{j}' ({next((c for c in top[j] if c), '')})" for j in worded)
             raise InputError(
                 "Several columns hold dates. Set date_column to the one that belongs to the "
@@ -197,10 +197,14 @@ def _best_shape(cells: Text) -> tuple[int, Shape] | None:
     dates = cells.filter(matches(cells, ANY_DATE))
     if len(dates.unique()) < 2:
         return None
-    counts = [int(matches(dates, shape.pattern).sum()) for shape in SHAPES]
+    counts = []
+    for shape in SHAPES:
+        counts.append(int(matches(dates, shape.pattern).sum()))
+        if counts[-1] == len(dates):  # no later shape can beat it
+            break
     # A typo in 200101 must not hand the column to a later, looser shape.
     count, shape = next(
-        fit for fit in zip(counts, SHAPES, strict=True) if fit[0] > 0.9 * max(counts)
+        fit for fit in zip(counts, SHAPES, strict=False) if fit[0] > 0.9 * max(counts)
     )
     rivals = matches(cells, NUMBER).sum() if shape.numeric else 0
     return (count, shape) if count >= 2 and count > 0.6 * rivals else None
