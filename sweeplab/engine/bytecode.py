@@ -5,6 +5,7 @@ Bytecode is what runs: a source file may have been edited since, and a notebook 
 
 import bisect
 import dis
+import functools
 import itertools
 import types
 from collections.abc import Iterator
@@ -41,6 +42,16 @@ class Body:
         for i, (op, name) in enumerate(self.steps):
             if op == "IMPORT_NAME":
                 yield name, self.steps[i - 2][1], self.steps[i - 1][1] or ()
+
+
+def body_of(function: types.FunctionType) -> Body:
+    """Reading bytecode is most of a fingerprint's cost, and a code object never changes."""
+    return _body(function.__code__, id(function.__code__))
+
+
+@functools.lru_cache(maxsize=4096)
+def _body(code: types.CodeType, _identity: int) -> Body:
+    return Body(code)
 
 
 def _steps(code: types.CodeType) -> Iterator[tuple[str, Any]]:

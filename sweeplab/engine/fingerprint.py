@@ -20,7 +20,7 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.contract import spec_of
-from sweeplab.engine.bytecode import Body
+from sweeplab.engine.bytecode import Body, body_of
 from sweeplab.engine.versions import LIBRARIES
 
 _ABSENT = object()
@@ -188,7 +188,7 @@ class Fingerprint:
             self.user_modules.add(_module_name(owner))
 
     def _function(self, function: types.FunctionType, label: str) -> list[str]:
-        body = Body(function.__code__)
+        body = body_of(function)
         content = [short_hash(body.steps), self.digest(function.__defaults__)]
         content += [self.digest(function.__kwdefaults__), self.digest(_attributes(function))]
         for name, value in self._used(function, body):

@@ -40,7 +40,8 @@ def open_location(location: Location, chunks: Any = "auto") -> xr.Dataset:
     }
     cube = cube.isel(order)
     cube = cube[[*(name for name in attrs["results"] if name in cube.data_vars), *cube.variables]]
-    for name, variable in dict(cube.variables).items():
+    changed = {}  # assigned at once, since each assignment goes through every variable
+    for name, variable in cube.variables.items():
         is_label = name in cube.coords and name not in attrs["results"]
         if is_label or isinstance(location, Memory):
             variable = variable.load()
@@ -50,10 +51,10 @@ def open_location(location: Location, chunks: Any = "auto") -> xr.Dataset:
             variable = _with_dask(variable, chunks)
         # pandas and the plotting libraries take text as objects, and not in numpy's string type.
         if variable.dtype.kind == "T":
-            cube[name] = xr.Variable(variable.dims, variable.data.astype(object), variable.attrs)
+            changed[name] = xr.Variable(variable.dims, variable.data.astype(object), variable.attrs)
         elif name not in cube.indexes:
-            cube[name] = variable
-    return cube
+            changed[name] = variable
+    return cube.assign(changed)[list(cube.variables)]
 
 
 def _with_dask(variable: xr.Variable, chunks: Any) -> xr.Variable:
@@ -78,7 +79,8 @@ class Tally(NamedTuple):
 
 def tally(cube: xr.Dataset) -> Tally:
     """Count the cells in each state."""
-    status = cube["status"].to_numpy()
+    # Left to choose, Dask imports `distributed`, which takes longer than reading the states.
+    status = cube["status"].variable.compute(scheduler="threads").to_numpy()
     return Tally(*(int(np.count_nonzero(status == state)) for state in (DONE, PENDING, FAILED)))
 
 
