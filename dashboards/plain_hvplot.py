@@ -1,11 +1,11 @@
-"""A dashboard of any cube in plain xarray and hvplot, to copy. Every other axis gets a widget.
+"""A dashboard of any cube in plain xarray and hvplot, to copy.
 
 panel serve dashboards/plain_hvplot.py --address 127.0.0.1 --show --args PATH.zarr
 """
 
 import sys
 
-import hvplot.xarray  # noqa: F401  # adds .hvplot
+import hvplot.pandas  # noqa: F401  # adds .hvplot
 import panel as pn
 import xarray as xr
 
@@ -20,14 +20,18 @@ numbers = [
 result = pn.widgets.Select(label="Result", options=numbers)
 across = pn.widgets.Select(label="Across", options=axes)
 up = pn.widgets.Select(label="Up", options=axes, value=axes[:2][-1])
+held = {axis: pn.widgets.Select(label=axis, options=cube[axis].values.tolist()) for axis in axes}
 
 
-def plot(result, x, y):
-    values = cube[result].reset_coords(drop=True)
-    shared = {"x": x, "groupby": [axis for axis in axes if axis not in (x, y)], "height": 450}
+def plot(result, x, y, **labels):
+    for axis, widget in held.items():
+        widget.visible = axis not in (x, y)
+    at = {axis: label for axis, label in labels.items() if axis not in (x, y)}
+    table = cube[result].sel(at).to_dataframe().reset_index()  # reads this slice only
     if x == y:  # the same axis twice gives a line
-        return pn.panel(values.hvplot.line(**shared))
-    return pn.panel(values.hvplot.heatmap(y=y, cmap="viridis", clabel=result, rot=45, **shared))
+        return table.hvplot.line(x=x, y=result, height=500)
+    return table.hvplot.heatmap(x=x, y=y, C=result, cmap="viridis", clabel=result, height=500)
 
 
-pn.Column(pn.Row(result, across, up), pn.bind(plot, result, across, up)).servable("A cube")
+controls = pn.Column(result, across, up, *held.values())
+pn.Row(controls, pn.bind(plot, result, across, up, **held)).servable("A cube")

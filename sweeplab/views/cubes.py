@@ -132,9 +132,10 @@ def central_slice(data: xr.Dataset, keep: Collection[Any] = ()) -> dict[str, int
     middle = {axis: data.sizes[axis] // 2 for axis in axes if axis not in keep}
     if "status" not in data or (data["status"].isel(middle) == DONE).any():
         return middle
-    done = data["status"].to_numpy() == DONE
-    first = dict(zip(axes, np.unravel_index(done.argmax(), done.shape), strict=True))
-    return {axis: int(first[axis]) for axis in middle} if done.any() else middle
+    if not (done := np.flatnonzero(data["status"].to_numpy() == DONE)).size:
+        return middle
+    place = np.unravel_index(done[done.size // 2], data["status"].shape)
+    return {axis: int(at) for axis, at in zip(axes, place, strict=True) if axis in middle}
 
 
 def centre(data: xr.Dataset, keep: Collection[Any] = ()) -> xr.Dataset:

@@ -125,11 +125,11 @@ def _extremes(data: xr.Dataset) -> Findings:
             yield Finding(f"{name} is {shares(np.array([shown(v, kind) for v in values]))}.")
 
 
-def shares(names: NDArray[Any]) -> str:
+def shares(names: NDArray[Any], noun: str = "cell") -> str:
     counted = Counter(names.tolist()).most_common()
     if len(names) == 1:
         return shortened(str(names[0]), 200)
     if len(counted) == 1:
-        return f"{shortened(str(names[0]), 200) or 'empty'} in all {len(names):,} cells"
+        return f"{shortened(str(names[0]), 200) or 'empty'} in all {count(len(names), noun)}"
     parts = [f"{shortened(str(n), 200) or 'empty'} in {share(k, len(names))}" for n, k in counted]
-    return f"{listed(parts)} of {count(len(names), 'cell')}"
+    return f"{listed(parts)} of {count(len(names), noun)}"

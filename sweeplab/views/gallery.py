@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweeplab.store.layout import PENDING
 from sweeplab.views import cubes, general, marks, phases
 from sweeplab.views.catalogue import CELL_VIEWS, CUBE_VIEWS
 from sweeplab.views.inference import groups
@@ -41,8 +42,16 @@ def figures_of(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> list[Figure
     figures = list(_model_maps(cube, study)) if phases.is_model_cube(cube) else []
     if cubes.has(cube, "decades", "hessian") and set(cubes.axes_of(cube)) & set(phases.DRIFT):
         figures.append(_map(cube, "decades"))
-    figures += [*_across_cells(cube), *_within_cells(cube)]
+    across = cube if cubes.case_axis(cube) else _with_spectra(cube)
+    figures += [*_across_cells(across), *_within_cells(_with_spectra(cube))]
     return figures or list(_any_results(cube))
+
+
+def _with_spectra(cube: xr.Dataset) -> xr.Dataset:
+    """A model that does not settle has no spectrum, so its cell is passed over as an example."""
+    if not cubes.has(cube, "decades", "status") or (known := cube["decades"].notnull()).sum() == 0:
+        return cube
+    return cube.assign(status=cube["status"].where(known, PENDING))
 
 
 def calibrated_assets(study: Mapping[str, xr.Dataset]) -> pd.DataFrame | None:
@@ -66,6 +75,9 @@ def _read(cube: xr.Dataset, result: str) -> Slice:
 
 def _caption(cube: xr.Dataset, part: Slice, *more: str) -> str:
     where = [f"Slice: {part.caption}."] if part.caption else []
+    fixed = [name for name in (*phases.DRIFT, *phases.NOISE, "lag") if name not in cube.dims]
+    if held := phases.held_at(part.region, fixed):
+        where.append(f"Held: {held}.")
     return " ".join([*where, *part.notes(cube), *more])
 
 

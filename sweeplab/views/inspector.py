@@ -10,7 +10,7 @@ from sweeplab.store.layout import FAILED, PENDING
 from sweeplab.views import cubes, dynamics, general, marks, sloppy
 from sweeplab.views.catalogue import CELL_VIEWS, CUBE_VIEWS
 from sweeplab.views.marks import Plot
-from sweeplab.views.phases import DRIFT, NOISE, is_model_cube
+from sweeplab.views.phases import DRIFT, NOISE, held_at, is_model_cube
 from sweeplab.views.tables import headline_results
 from sweeplab.views.wording import long_name, shortened, shown, symbol
 
@@ -89,7 +89,7 @@ def _model_charts(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[list[
     model["lag"] = int(lag) if isinstance(lag, float) else lag
     noise, is_own = _noise(cell, others)
     noisy: dict[str, Any] = model | noise
-    assumed = " and ".join(f"{symbol(xr.Dataset(), n)} = {shown(v)}" for n, v in noise.items())
+    assumed = held_at(xr.Dataset(noise), NOISE)
     notes = [] if is_own else [f"The path, density and spectrum assume {assumed}."]
     views: dict[str, Callable[[], Plot]] = {
         "phase portrait": lambda: dynamics.phase_portrait(**model),

@@ -85,10 +85,10 @@ class Scale:
         options: dict[str, Any] = {f"{side}lim": self.limits}
         if self.is_even and len(self.names) > 7:
             return options
-        named = marks.ticks(self.names, 8 if self.is_ordered else 24)
+        named = marks.ticks(self.names, 8 if self.is_ordered else 30)
         options[f"{side}ticks"] = [(self.positions[i].item(), name) for i, name in named]
         if side == "x" and len(named) * max(len(name) + 1 for _, name in named) > 50:
-            options["xrotation"] = 45
+            options["xrotation"] = 45 if len(named) < 20 else 70
         return options
 
     def formatter(self) -> Any:

@@ -61,7 +61,7 @@ def _calibrations(data: xr.Dataset) -> Findings:
                 f"Across the drift orders{aside(selection(along, [axis]))}, κ moves by up to "
                 f"{number(move)} per month."
             )
-    origin = "held at one value a class" if "step2_profile" in data else "assumed and not estimated"
+    origin = "assumed, or step 2's" if "step2_profile" in data else "assumed and not estimated"
     yield Finding(
         f"Σ is {origin} (it {span(done(data, 'noise_ratio'))}), so σV and the bands around the "
         "value follow from that choice.",
@@ -95,6 +95,12 @@ def _estimates(data: xr.Dataset) -> str:
 def _null_tests(data: xr.Dataset) -> Findings:
     claims = {"p_kappa": "Mean reversion", "p_trend": "Trend following", "p_cubic": "A cubic pull"}
     data = cubes.loaded(data, *claims, "verdict")
+    if np.isfinite(done(data, "p_cubic")).any() and cubes.setting(data, "filter") is None:
+        yield Finding(
+            'The test fits the cubic model with the quick "moments" filter, to the data and the '
+            "walks alike, so its estimates can differ from those of calibrate.",
+            True,
+        )
     if len(verdicts := done(data, "verdict")) == 1:
         yield Finding(str(verdicts[0]))
         return
@@ -197,12 +203,16 @@ def _paths(data: xr.Dataset) -> Findings:
 
 @finds("decades", "eigenvector")
 def _sloppiness(data: xr.Dataset) -> Findings:
+    noun, axis, group = "cell", cubes.case_axis(data), data.attrs.get("group_by")
+    if group and axis:  # a group's average is repeated for each member, and counts once
+        noun, data = "average", data.isel({axis: np.unique(data[group], return_index=True)[1]})
     yield Finding(f"The number of decades that the spectrum spans {span(done(data, 'decades'))}.")
     weights = abs(data["eigenvector"].isel(mode=0, drop=True).compute())
     if (known := weights.notnull().any("parameter").to_numpy()).any():
         names = np.array([symbol(xr.Dataset(), name) for name in data["parameter"].to_numpy()])
         leading = names[weights.fillna(0).to_numpy().argmax(axis=-1)[known]]
-        yield Finding(f"The parameter that weighs most in the stiffest mode is {shares(leading)}.")
+        found = shares(leading, noun)
+        yield Finding(f"The parameter that weighs most in the stiffest mode is {found}.")
 
 
 @finds("fundamental", "dividend_yield", "adf")
@@ -274,6 +284,6 @@ def _sensitivity(found: xr.Dataset) -> Findings:
 @finds("area_share", "region_index")
 def _regions(found: xr.Dataset) -> Findings:
     areas = found["area_share"].to_series().sort_values(ascending=False)
-    parts = [f"{region} {share(area, 1)}" for region, area in areas.items()]
+    parts = [f"{region} ({share(area, 1)})" for region, area in areas.items()]
     yield Finding(f"The plane divides into {listed(parts, 10)}.")
     yield Finding(str(found.attrs.get("may_miss", "A narrow region can be missed.")), True)

@@ -58,6 +58,12 @@ def is_model_cube(cube: xr.Dataset) -> bool:
     return cubes.has(cube, "phase", "hopf_margin") or cubes.has(cube, "modes", "dip", "density")
 
 
+def held_at(data: xr.Dataset, names: Iterable[str]) -> str:
+    """Those of these parameters that have one value throughout, in words."""
+    values = {symbol(data, name): cubes.setting(data, name) for name in names}
+    return listed([f"{name} = {shown(v)}" for name, v in values.items() if v is not None], 8)
+
+
 def annotated(
     part: Slice,
     others: Iterable[xr.Dataset],
@@ -88,8 +94,8 @@ def annotated(
         if layers[-1] is not None and is_smoothed:
             notes.append("Where the modes are uncertain, the boundary is smoothed.")
         if layers[-1] is not None and source is not part.region:
-            noise = [f"{symbol(source, n)} = {shown(cubes.setting(source, n))}" for n in NOISE]
-            notes.append(f"The boundary of bimodality is that of {listed(noise)}.")
+            noise = held_at(source, NOISE) or "a simulation over this plane"
+            notes.append(f"The boundary of bimodality is that of {noise}.")
     if assets is not None and part.view.result == "phase":  # they would not show on dark colours
         points, limits, remarks = _asset_layers(part, x, y, assets)
         layers, options, notes = layers + points, limits | options, notes + remarks
@@ -127,7 +133,7 @@ def _field(region: xr.Dataset, part: Slice, name: str) -> NDArray[Any]:
 def _alongside(part: Slice, other: xr.Dataset) -> xr.Dataset | None:
     """The same plane of `other`, at this slice's other parameters; or None if it has none."""
     mine, shown = part.region, part.view.shown
-    if not is_model_cube(other) or not set(shown) <= set(DRIFT) & set(other.dims):
+    if not is_model_cube(other) or not set(shown) <= {*DRIFT, *NOISE} & set(other.dims):
         return None
     where: dict[str, Any] = {
         d: slice(None, None, other.sizes[d] // _MOST_TRACED + 1) for d in shown
@@ -171,7 +177,8 @@ def _asset_layers(
     part: Slice, x: Scale, y: Scale, assets: pd.DataFrame
 ) -> tuple[list[Any], dict[str, Any], list[str]]:
     dims = part.view.shown[::-1]
-    if len(dims) < 2 or not set(dims) <= set(assets.columns) & {*DRIFT, *NOISE}:
+    # At another κ, an asset with two wells would stand on the colour of a stable one.
+    if len(dims) < 2 or "kappa" not in dims or not set(dims) <= set(assets) & {*DRIFT, *NOISE}:
         return [], {}, []
     crowded = [f"The first {_MOST_ASSETS} are drawn."] * (len(assets) > _MOST_ASSETS)
     assets = own = assets.head(_MOST_ASSETS)

@@ -140,9 +140,10 @@ def test_a_running_sweep_fills_in(page, server, quiet_sweep):
 
 
 def test_a_report_opens_from_disk(page, study, hostile, tmp_path):
-    file = views.write_report(study, tmp_path / "report.html")
+    shutil.copytree(study, folder := tmp_path / "study", ignore=shutil.ignore_patterns("runs.zarr"))
+    file = views.write_report(folder)
     page.goto(file.as_uri())
-    page.wait_for_function("Bokeh.documents[0]?.is_idle")
+    page.wait_for_function("Bokeh.documents.length && Bokeh.documents.every(d => d.is_idle)")
     assert page.title() == page.locator("h1").inner_text() == hostile[0]
     assert page.locator("h2").all_inner_texts() == ["Findings", "Figures", "Tables", "Provenance"]
     cells = page.locator("table").first.locator("td").all_inner_texts()

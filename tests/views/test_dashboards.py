@@ -33,7 +33,7 @@ def test_the_notebooks_run_and_are_stored_without_outputs(tmp_path):
 def test_the_apps_draw_their_plots(study, monkeypatch):
     served = []
     monkeypatch.setattr("panel.viewable.Viewable.servable", lambda self, _: served.append(self))
-    monkeypatch.setattr(sys, "argv", ["explore.py", str(study)])
-    for app in ("explore.py", "model.py"):
+    monkeypatch.setattr(sys, "argv", ["app.py", str(study / "runs.zarr")])
+    for app in ("explore.py", "model.py", "plain_hvplot.py"):
         runpy.run_path(str(FOLDER / app))
-    assert [len(list(app.get_root().select({"type": Plot}))) for app in served] == [1, 4]
+    assert [len(list(app.get_root().select({"type": Plot}))) for app in served] == [1, 4, 1]

@@ -44,6 +44,40 @@ def test_an_asset_is_drawn_where_its_stability_is_the_same(opened):
     assert_allclose([kappa[0], 2.0 * beta[0]], [us["kappa"], us["beta"] * us["gamma"]])
 
 
+def test_a_study_of_published_assets_places_them_all(opened, quiet_sweep):
+    table = sl.published("table5")
+    study = {"assets": quiet_sweep(sl.phase, {"asset": table})}
+    figure = figures_of(opened["phases"], study)[0]
+    plot = figure.draw()
+    kappa = np.concatenate([drawn(plot, label)[0] for label in ("asset", "asset, flagged")])
+    inside = [row["kappa"] for row in table.values() if abs(row["kappa"]) < 0.19]
+    assert len(inside) > 20
+    assert_allclose(np.sort(kappa), np.sort(inside))
+    assert "Held: κ₃ = 0.222 and α = 0.2." in figure.caption
+    at_one_kappa = views.phase_diagram(opened["phases"], "gamma", "beta", assets=table)
+    assert not any("asset" in layer.label for layer in at_one_kappa)
+
+
+def test_the_example_spectrum_is_of_a_model_that_settles(quiet_sweep):
+    model = {"kappa": 0.05, "gamma": 4.0, "alpha": 0.2, "sigma_n": 0.01, "noise_ratio": 4.0}
+    cube = quiet_sweep(sl.sloppiness, model | {"beta": [0.1, 0.5, 0.7], "months": 2000})
+    assert cube["decades"].notnull().to_numpy().tolist() == [True, False, False]
+    captions = {figure.name: figure.caption for figure in figures_of(cube, {})}
+    assert "β = 0.1" in captions["spectrum"]
+    assert "β = 0.1" in captions["eigenvectors"]
+
+
+def test_the_bimodality_boundary_parts_the_certain_cells(opened):
+    runs = opened["runs"].sel(gamma=[4.17])
+    lean = runs["beta"] - 0.21 - runs["kappa"]
+    runs = runs.assign(modes=runs["modes"] * 0 + 1 + (lean > 0)).drop_vars("modes_uncertain")
+    kappa, beta = drawn(
+        views.phase_diagram(opened["phases"], simulation=runs), "bimodality boundary"
+    )
+    assert len(kappa) > 8
+    assert_allclose(beta, 0.21 + kappa, atol=0.025)  # half a cell
+
+
 def test_a_boundary_of_other_parameters_is_never_drawn(opened):
     phases, runs = opened["phases"], opened["runs"]
     assert drawn(views.phase_diagram(phases, simulation=runs), "bimodality boundary").size
@@ -164,6 +198,8 @@ def test_explorations_have_their_figures_and_findings():
     indices = sl.sensitivity(plane, ranges, samples=256, **quietly)
     check_figures(indices, {"indices"})
     assert_allclose(drawn(views.sensitivity_indices(indices), "alone")[0], [0.9, 0.1], atol=0.02)
+    idle = indices.assign(rank=indices["rank"] * np.nan)
+    assert not any("depends most" in finding.text for finding in summarise(idle)[1])
     regions = sl.refine(plane, ranges, "height", level=2, start=8, resolution=32, **quietly)
     check_figures(regions, {"boundaries"})
 

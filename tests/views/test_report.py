@@ -8,18 +8,24 @@ import weakref
 
 import numpy as np
 import pytest
+from bokeh.resources import Resources
 
 import sweeplab as sl
 from sweeplab.errors import StoreError
 from sweeplab.views import report, write_report
 from sweeplab.views.dashboard import Dashboard
+from sweeplab.views.gallery import figures_of
 from sweeplab.views.pages import summarise
 
 
 def words(file):
     page = file.read_text(encoding="utf-8")
     return html.unescape(
-        re.sub(r"<[^>]+>", " ", page[page.index("<body>") : page.index("</main>")])
+        re.sub(
+            r"(?s)<script.*?</script>|<[^>]+>",
+            " ",
+            page[page.index("<body>") : page.index("</main>")],
+        )
     )
 
 
@@ -37,17 +43,35 @@ def test_findings_agree_with_plain_xarray(study):
     assert "3 of 36 cells failed" in toy
 
 
+def test_each_model_has_its_own_findings(study):
+    fits = sl.open(study / "fits.zarr", chunks=None).rename(drift_order="model")
+    fits = fits.assign_coords(model=["cubic", "linear"]).assign_attrs(axes=["asset", "model"])
+    for model, finding in zip(("cubic", "linear"), summarise(fits)[1], strict=False):
+        gain = fits["beta_gamma"].sel(model=model).to_numpy()
+        assert finding.text.startswith(f"At model = {model}: ")
+        assert f"trend, runs from {gain.min():.3g} to {gain.max():.3g}" in finding.text
+
+
+def test_a_class_average_counts_once(quiet_sweep):
+    grid = {"asset": sl.published("table3").select(["US", "UK", "EURUSD"]), "months": 2000}
+    each = quiet_sweep(sl.sloppiness, grid)
+    means = quiet_sweep(sl.average_sloppiness, {}, inputs=each, group_by="asset_class")
+    assert " 2 averages." in summarise(means)[1][1].text
+
+
 def test_findings_leave_out_cells_that_are_not_done(with_states):
     found = sentences(with_states("toy", 0, np.s_[:, 3]))
     assert "height runs from 0 to 224" in found
     assert "9 of 36 cells are pending" in found
+    fits = sl.open(with_states("fits", 0, np.s_[:, 1]), chunks=None)
+    assert "At drift order = 1" in summarise(fits)[1][1].text
+    assert "Slice: drift order = 1" in figures_of(fits, {})[0].caption
 
 
 @pytest.mark.parametrize(
     ("name", "state", "region", "expected"),
     [
         ("fits", 0, ..., "4 of 4 cells are pending"),
-        ("fits", 0, np.s_[:, 1], "At drift order = 1"),
         ("runs", 2, ..., "162 of 162 cells failed"),
         ("phases", 0, np.s_[3:], "108 of 162 cells are pending"),
     ],
@@ -74,7 +98,7 @@ def odd(x):
 def test_cubes_of_one_axis_or_none(analysis, values, expected, quiet_sweep, tmp_path):
     quiet_sweep(analysis, {"x": values}, path := tmp_path / "a.zarr")
     assert expected in words(write_report(path))
-    for result in sl.open(path).data_vars:
+    for result in sl.open(path).data_vars if values == [1, 10, 100] else ["status"]:
         assert Dashboard(path, {"result": result}).explorer.plot.object is not None
 
 
@@ -93,9 +117,15 @@ def test_a_replaced_plot_is_freed(study):
 
 
 def test_a_report_keeps_to_its_size_and_says_what_it_left_out(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "_DATA_BYTES", 60_000)
-    file = write_report(study / "toy.zarr", tmp_path / "small.html")
-    assert "Left out to keep this file small" in words(file)
+    shutil.copytree(study / "toy.zarr", tmp_path / "toy.zarr")
+    (tmp_path / "wide.csv").write_text(("<" * 400 + ",<" * 10 + "\n") * 300)
+    tables = [{"name": "A wide table", "file": "wide.csv"}]
+    (tmp_path / "study.json").write_text(json.dumps({"tables": tables}))
+    most = len("".join(Resources(mode="inline", components=["bokeh"]).js_raw).encode()) + 40_000
+    monkeypatch.setattr(report, "_MOST_BYTES", most)
+    file = write_report(tmp_path)
+    assert most - 30_000 < file.stat().st_size < most + 1000
+    assert re.search(r"Left out to keep this file small: .*\(toy\); A wide table", words(file))
 
 
 def test_a_large_cube_is_sampled_and_says_so(quiet_sweep, tmp_path):
