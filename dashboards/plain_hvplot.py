@@ -23,10 +23,10 @@ up = pn.widgets.Select(label="Up", options=axes, value=axes[:2][-1])
 held = {axis: pn.widgets.Select(label=axis, options=cube[axis].values.tolist()) for axis in axes}
 
 
-def plot(result, x, y, **labels):
+def plot(result, x, y, *labels):
     for axis, widget in held.items():
         widget.visible = axis not in (x, y)
-    at = {axis: label for axis, label in labels.items() if axis not in (x, y)}
+    at = {axis: label for axis, label in zip(axes, labels, strict=True) if axis not in (x, y)}
     table = cube[result].sel(at).to_dataframe().reset_index()  # reads this slice only
     if x == y:  # the same axis twice gives a line
         return table.hvplot.line(x=x, y=result, height=500)
@@ -34,4 +34,4 @@ def plot(result, x, y, **labels):
 
 
 controls = pn.Column(result, across, up, *held.values())
-pn.Row(controls, pn.bind(plot, result, across, up, **held)).servable("A cube")
+pn.Row(controls, pn.bind(plot, result, across, up, *held.values())).servable("A cube")

@@ -1,6 +1,6 @@
 """Calibrations: price and value, the response to the trend, and the estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -135,6 +135,18 @@ def row_options(names: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _each_estimate(
+    fits: xr.Dataset, parameters: Sequence[str]
+) -> Iterator[tuple[str, xr.Dataset, list[xr.DataArray]]]:
+    """Each name, its data, and the two ends of the random walks' range if there is one."""
+    for name in [parameters] if isinstance(parameters, str) else parameters:
+        if name not in fits.variables:
+            raise unknown_name("estimate", name, cubes.results_of(fits))
+        ends = [f"{name}_null_low", f"{name}_null_high"]
+        data = cubes.loaded(fits, name, f"{name}_se", *ends)
+        yield name, data, [data[end] for end in ends] if cubes.has(data, *ends) else []
+
+
 def estimates(
     fits: xr.Dataset, parameters: Sequence[str] = ("kappa", "beta_gamma"), **where: Any
 ) -> Plot:
@@ -142,16 +154,12 @@ def estimates(
     axis = cubes.case_axis(fits)
     chosen = cubes.select(fits, where, keep=[axis])
     charts = []
-    for name in [parameters] if isinstance(parameters, str) else parameters:
-        if name not in chosen.variables:
-            raise unknown_name("estimate", name, cubes.scalars_of(chosen))
-        bounds = [f"{name}_null_low", f"{name}_null_high"]
-        data = cubes.loaded(chosen, name, f"{name}_se", *bounds)
+    for name, data, bounds in _each_estimate(chosen, parameters):
         names = labels(data[axis]) if axis in data.coords else ["estimate"]
         rows = np.arange(len(names))
         layers = [marks.rule(x=0)] if name in ("kappa", "kappa3", "beta_gamma", "a") else []
-        if cubes.has(data, *bounds):
-            ends = (data[bounds[0]], rows, data[bounds[1]], rows)
+        if bounds:
+            ends = (bounds[0], rows, bounds[1], rows)
             layers.append(marks.whiskers(*ends, "random walks, 5–95%", colour=marks.PALE, width=9))
         layers += estimate_layers(data, name, rows, names, upright=False)
         x = axis_label(data, cubes.stored_name(data, name))
@@ -180,21 +188,15 @@ def estimates_along(
     if along != "time" and (not is_number or len(names) <= 8):
         options["xticks"] = [(places[i].item(), text) for i, text in marks.ticks(names)]
     charts = []
-    for name in [parameters] if isinstance(parameters, str) else parameters:
-        if name not in chosen.variables:
-            raise unknown_name("estimate", name, cubes.results_of(chosen))
-        bounds = [f"{name}_null_low", f"{name}_null_high"]
-        data, stored = (
-            cubes.loaded(chosen, name, f"{name}_se", *bounds),
-            cubes.stored_name(chosen, name),
-        )
+    for name, data, bounds in _each_estimate(chosen, parameters):
+        stored = cubes.stored_name(data, name)
         layers = [marks.rule(y=0)]
         if axis in data.dims:
             for i, one in enumerate(list(cubes.members(data, axis))[: marks.MOST_LINES]):
                 layers.append(marks.line(places, one[stored], labels(one[axis])[0], **marks.pen(i)))
         else:
-            if cubes.has(data, *bounds):
-                low, high = (data[bound] for bound in bounds)
+            if bounds:
+                low, high = bounds
                 layers.append(marks.band(places, low, high, "random walks, 5–95%", marks.GREY))
             layers.append(marks.line(places, data[stored]))
             layers += estimate_layers(data, name, places, names, upright=True)

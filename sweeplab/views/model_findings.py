@@ -270,9 +270,14 @@ def _sensitivity(found: xr.Dataset) -> Findings:
         top = one.isel(parameter=int(np.nanargmax(one[index].to_numpy())))
         low, high = (number(float(top[f"{index}_{end}"]), 2) for end in ("low", "high"))
         measure = "total index" if index == "total_order" else "μ*"
+        is_close = one[f"{index}_high"] >= top[f"{index}_low"]
+        close = one["parameter"][is_close & (one["parameter"] != top["parameter"].item())]
+        rivals = listed([symbol(found, name) for name in close.to_numpy().tolist()])
         yield Finding(
             f"{output} depends most on {symbol(found, top['parameter'].item())}: "
             f"{measure} {number(float(top[index]), 2)} ({low} to {high})."
+            + f" Its lead over {rivals} is uncertain, since the intervals overlap."
+            * bool(rivals)
         )
     flags = found["flags"].to_series()
     for text, outputs in flags[flags != ""].groupby(flags):

@@ -198,6 +198,9 @@ def test_explorations_have_their_figures_and_findings():
     indices = sl.sensitivity(plane, ranges, samples=256, **quietly)
     check_figures(indices, {"indices"})
     assert_allclose(drawn(views.sensitivity_indices(indices), "alone")[0], [0.9, 0.1], atol=0.02)
+    assert "uncertain" not in summarise(indices)[1][0].text
+    wide = indices.assign(total_order_high=indices["total_order_high"] + 1)
+    assert "Its lead over v is uncertain" in summarise(wide)[1][0].text
     idle = indices.assign(rank=indices["rank"] * np.nan)
     assert not any("depends most" in finding.text for finding in summarise(idle)[1])
     regions = sl.refine(plane, ranges, "height", level=2, start=8, resolution=32, **quietly)
