@@ -149,7 +149,11 @@ ANALYSES = {
     "calibrate": (190, "months", prices),
     "null_test": (190, "months", lambda n: prices(n) | {"resamples": 49}),
     "excess_volatility": (190, "months", prices),
-    "calibrate_rolling": (130, "months", lambda n: prices(n) | {"window": 90, "resamples": 19}),
+    "calibrate_rolling": (
+        4,
+        "windows",
+        lambda n: prices(78 + 12 * n) | {"window": 90, "resamples": 19},
+    ),
     "refit": (190, "months", lambda n: LINEAR | {"observations": n}),
     "modality_test": (190, "values", _sample),
     "gordon_fundamental": (190, "months", stock),
