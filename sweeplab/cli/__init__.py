@@ -1,5 +1,7 @@
 """The sweeplab command. Each command imports its libraries when it runs, so that help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -32,6 +34,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports make a million objects that live to the end; collecting among them is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(message)}\n"
     try:
         app()

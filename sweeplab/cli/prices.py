@@ -102,7 +102,10 @@ def fit(
     if null is not None:
         if model == "cubic":
             say(
-                "The p-value for κ tests the linear model's κ; that for κ₃, the gain in likelihood."
+                "The p-value for κ tests the linear model's κ, and that for κ₃ the gain in "
+                "likelihood. The test fits the prices and the walks alike with the quicker moment "
+                f"filter, which gives κ = {null['kappa'].item():.3g} and "
+                f"κ₃ = {null['kappa3'].item():.3g} here."
             )
         say(null["verdict"].item())
 

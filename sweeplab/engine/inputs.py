@@ -47,7 +47,25 @@ def grid_from_inputs(cube: xr.Dataset, defaults: Mapping[str, Any], given: Colle
         source = None if name in {*given, *grid.columns, *NEVER_PASSED} else _source(cube, name)
         if source is not None and source.name not in dims and {*source.dims} <= {*dims}:
             grid.columns[name] = replace(_column(source, dims, None), passed=False)
+    if (caveats := _caveats(cube, dims)) is not None and "input_flags" not in given:
+        grid.columns["input_flags"] = caveats
     return grid
+
+
+def _caveats(cube: xr.Dataset, dims: tuple[str, ...]) -> Column | None:
+    """The `flags` of every earlier link, since what is computed from an estimate shares them."""
+    texts = [
+        _read(cube[name].broadcast_like(cube["status"]).transpose(*dims)).astype(object)
+        for name in ("input_flags", "flags")
+        if name in cube.variables
+        and cube[name].dtype.kind in "OTU"
+        and {*cube[name].dims} <= {*dims}
+    ]
+    if not texts:
+        return None
+    joined = ["; ".join(filter(None, cell)) for cell in zip(*(t.flat for t in texts), strict=True)]
+    values = objects(joined).reshape(cube["status"].shape)
+    return Column(dims, values, False, True, {"long_name": "Caveats of the inputs"})
 
 
 def _source(cube: xr.Dataset, name: str) -> xr.DataArray | None:

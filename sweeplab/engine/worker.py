@@ -1,6 +1,7 @@
 """A worker of the local cluster. It reads its orders from a pipe, and ends when that closes."""
 
 import asyncio
+import gc
 import logging
 import os
 import pickle
@@ -43,4 +44,5 @@ def _end_with_driver(pipe: int) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # the default spends a fifth of the start-up among imports
     asyncio.run(serve())

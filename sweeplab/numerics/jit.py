@@ -58,7 +58,9 @@ class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         root = os.environ.get("SWEEPLAB_CACHE") or platformdirs.user_cache_dir("sweeplab")
-        folder = Path(root, "kernels", _source_key(Path(function.__code__.co_filename)))
+        folder = Path(
+            root, "kernels", numba.__version__, _source_key(Path(function.__code__.co_filename))
+        )
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             super().__init__(function)

@@ -17,8 +17,6 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from sweeplab.numerics.jit import lane_kernel as lane_kernel
-
 WIDTH = 16
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic

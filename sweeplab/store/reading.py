@@ -62,7 +62,7 @@ def _with_dask(variable: xr.Variable, chunks: Any) -> xr.Variable:
     from dask.array.core import normalize_chunks
 
     if chunks == "auto" and variable.size:
-        stored = tuple(map(min, variable.encoding["chunks"], variable.shape))
+        stored = tuple(map(min, variable.encoding.get("chunks", variable.shape), variable.shape))
         joined = normalize_chunks("auto", variable.shape, 2**25, np.dtype(float), stored)
         chunks = dict(zip(variable.dims, joined, strict=True))
     elif isinstance(chunks, dict):

@@ -140,7 +140,10 @@ def write_tables(
                 result = results[table.sweep]
                 if name in study.summaries:
                     result = study.summaries[name](result)
-                frame = as_table(select(result, plain(table.select)), table.columns)
+                # An estimate's caveats also bear on whatever was computed from it.
+                is_chained = "flags" in table.columns and "input_flags" in result.coords
+                columns = [*table.columns, *(["input_flags"] if is_chained else [])]
+                frame = as_table(select(result, plain(table.select)), columns)
             write_table([frame], folder / f"{name}.csv")
             listed.append({"name": name, "title": table.title or name, "file": f"{name}.csv"})
             yield table.title or name, frame

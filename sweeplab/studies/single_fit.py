@@ -33,7 +33,9 @@ def fit_study(asset: Cases, options: dict[str, Any], resamples: int) -> Study:
     sweeps = {"calibration": Sweep(analysis="calibrate", grid=grid)}
     if resamples:
         sweeps["null_test"] = Sweep(analysis="null_test", grid=grid | {"resamples": resamples})
-    file = StudyFile(title=f"The {options['model']} Chiarella model of {label}", sweeps=sweeps)
+    notes = " ".join(asset[label]["prices"].attrs.get("notes", ()))
+    title = f"The {options['model']} Chiarella model of {label}"
+    file = StudyFile(title=title, description=notes, sweeps=sweeps)
     codes = [Fingerprint(getattr(sweeplab, sweep.analysis)) for sweep in sweeps.values()]
     key = short_hash(
         [c.parts for c in codes], codes[0].argument([{**asset[label]}, options, resamples])

@@ -12,7 +12,7 @@ from sweeplab.store.kinds import kind_of
 from sweeplab.store.layout import DONE, RESERVED
 
 _BEARS_ONLY_ON = {
-    "γ unidentified": ("beta", "gamma"),
+    "γ unidentified": ("beta", "gamma", "beta_gamma"),
     "modes uncertain": ("modes", "dip"),
     "peaks narrower than a bin": ("dip", "density", "mode_position"),
 }
@@ -186,6 +186,6 @@ def flag_phrases(flags: object) -> list[str]:
 
 
 def is_doubtful(flags: object, parameter: str) -> bool:
-    """Whether a caveat bears on this result. An unidentified γ leaves κ and βγ as they are."""
+    """Whether a caveat bears on this result. An unidentified γ leaves κ as it is."""
     name = parameter.removesuffix("_used").removesuffix("_se")
     return any(name in _BEARS_ONLY_ON.get(phrase, (name,)) for phrase in flag_phrases(flags))

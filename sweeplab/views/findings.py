@@ -44,6 +44,7 @@ def findings(cube: xr.Dataset, sample: xr.Dataset) -> list[Finding]:
     finders = [finder for needs, finder in FINDERS if cubes.has(cube, *needs)] or [_extremes]
     found += [finding for finder in finders for finding in finder(sample)]
     found += _flags(sample)
+    found += _input_flags(sample)
     if cubes.cell_count(sample) < cubes.cell_count(cube):
         cells = f"{cubes.cell_count(sample):,} evenly spaced cells of {cubes.cell_count(cube):,}"
         found.append(Finding(f"Shares and ranges are those of {cells}.", True))
@@ -94,6 +95,13 @@ def _progress(cube: xr.Dataset) -> Findings:
         message = shortened(str(cell["failure"].to_numpy()), 400)
         text = f"{cells.failed:,} of {count(sum(cells), 'cell')} failed. The first{where} says: "
         yield Finding(text + message, True)
+
+
+def _input_flags(data: xr.Dataset) -> Findings:
+    texts = set(data["input_flags"].to_numpy().flat) if "input_flags" in data.coords else ()
+    if phrases := sorted({phrase for text in texts for phrase in cubes.flag_phrases(text)}):
+        caveats = shortened("; ".join(phrases), 400)
+        yield Finding(f"Some inputs were flagged (see input_flags): {caveats}.", True)
 
 
 def _flags(data: xr.Dataset) -> Findings:

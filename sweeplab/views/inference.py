@@ -82,8 +82,8 @@ def refitted(cube: xr.Dataset) -> list[str]:
 
 
 def unidentified(data: xr.Dataset, name: str) -> str:
-    """β and γ are set by a convention wherever the data tell only their product."""
-    if name not in ("beta", "gamma") or "gamma_unidentified" not in data:
+    """Where the data do not tell γ, a convention sets it, and β and βγ depend on that."""
+    if name not in ("beta", "gamma", "beta_gamma") or "gamma_unidentified" not in data:
         return ""
     cells = int((data["gamma_unidentified"] == 1).sum())
     return f"γ unidentified in {cells:,}" if cells else ""

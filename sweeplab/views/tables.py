@@ -71,6 +71,10 @@ def _by_cell(cube: xr.Dataset, names: list[str]) -> Table:
         digits = 6 if name == "log_likelihood" else 3
         columns[name] = [shown(v, value_kind, digits) for v in data[name].to_numpy().ravel()]
     remarks = data["flags"].to_numpy() if "flags" in cubes.scalars_of(data) else ""
+    if "input_flags" in data.coords:
+        inherited = data["input_flags"].broadcast_like(data["status"]).to_numpy().astype(object)
+        own = np.where(remarks == "", "", np.asarray(remarks, object) + "; ")
+        remarks = np.where(inherited == "", remarks, own + "input: " + inherited)
     remarks = np.where(status == FAILED, "failed: " + data["failure"].to_numpy(), remarks)
     remarks = np.where(status == PENDING, "pending", remarks).ravel()
     rows = pd.DataFrame(columns).set_axis([_heading(cube, name) for name in columns], axis=1)

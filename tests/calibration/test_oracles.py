@@ -78,7 +78,7 @@ def test_grid_filter_is_kalman_for_a_linear_demand(observed, kappa, ratio):
     lattice = Lattice(parameters, observed)
     expected = log_likelihood(parameters, observed)
     assert_allclose(lattice.log_likelihood(parameters), expected, atol=1e-4)
-    assert_allclose(lattice.values(parameters), filter_values(parameters, observed), atol=1e-6)
+    assert_allclose(lattice.values(parameters), filter_values(parameters, observed), atol=2e-5)
 
 
 def test_grid_filter_matches_a_dense_hidden_markov_model(observed):

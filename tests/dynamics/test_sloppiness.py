@@ -196,3 +196,8 @@ def test_a_cell_does_not_depend_on_its_batch(method):
 def test_bad_arguments_are_named(wrong, message):
     with pytest.raises(sl.InputError, match=message):
         sl.sloppiness(**US | wrong)
+
+
+def test_a_short_run_on_a_cycle_never_passes_for_settled():
+    cycle = {"kappa": 0.05, "beta": 0.6, "gamma": 4, "alpha": 0.2, "sigma_n": 0.01}
+    assert sl.sloppiness(**cycle, noise_ratio=4, months=2000, seed=range(50)).unsettled.all()

@@ -206,3 +206,13 @@ def test_a_selected_text_is_kept_whole(store):
         sweep(length, inputs=names.sel(name="DOG"), store=store)
     with pytest.raises(MismatchError, match="name was DOG, and is DOGECOIN"):
         sweep(length, inputs=names.sel(name="DOGECOIN"), store=store)
+
+
+def test_caveats_follow_their_cells_down_a_chain():
+    first = sweep(lambda x: {"y": x, "flags": "at a boundary" * x}, {"x": [0, 1]})
+    second = sweep(lambda y, k: {"z": y, "flags": "short" * k}, {"k": [0, 1]}, inputs=first)
+    third = sweep(lambda z: {"w": z}, inputs=second)
+    assert third.input_flags.values.tolist() == [
+        ["", "short"],
+        ["at a boundary", "at a boundary; short"],
+    ]

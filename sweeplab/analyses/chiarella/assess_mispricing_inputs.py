@@ -9,6 +9,7 @@ import xarray as xr
 from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella import checks
 from sweeplab.analyses.modality.checks import as_sample
+from sweeplab.analyses.requirements import require, require_count
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.calibration.fit import Options, dedrift, log_likelihood, observe
 from sweeplab.numerics.calibration.records import Array, Observed, Parameters
@@ -88,7 +89,7 @@ def as_calibration(fit: xr.Dataset | None, given: dict[str, Any]) -> Calibration
     inputs.check_gamma(fields["gamma"])
     inputs.check_noise_ratio(fields["noise_ratio"])
     for name in ("kappa", "beta", "v0"):
-        checks.require(name, fields[name], lambda x: (x.size == 1) & np.isfinite(x), "one number")
+        require(name, fields[name], lambda x: (x.size == 1) & np.isfinite(x), "one number")
     checks.check_kappa3(fields["kappa3"])
     checks.check_sigma_n(fields["sigma_n"])
     for name, kind in Calibration.__annotations__.items():
@@ -148,8 +149,8 @@ def check_continuous(continuous: bool) -> None:
 
 
 def check_level(level: float, resamples: int) -> None:
-    inputs.require_whole("resamples", resamples, 1, 100_000)
-    checks.require("level", level, lambda x: (x.size == 1) & (x > 0) & (x < 1), "between 0 and 1")
+    require_count("resamples", resamples, 1, 100_000)
+    require("level", level, lambda x: (x.size == 1) & (x > 0) & (x < 1), "between 0 and 1")
     if level < 1 / (resamples + 1):
         raise InputError(
             f"With resamples={resamples} no p-value can reach level={level:g}. "

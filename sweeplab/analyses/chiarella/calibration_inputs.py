@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella.checks import require
+from sweeplab.analyses.requirements import require, require_count
 from sweeplab.contract import Check
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.calibration.drift import highest_order
@@ -84,15 +84,6 @@ def fit_options(
     return Options(model, order, alpha, gamma, float(noise_ratio), int(lag), filter, method)
 
 
-def require_whole(name: str, value: object, least: int, most: int) -> None:
-    require(
-        name,
-        value,
-        lambda n: (n.size == 1) & (n >= least) & (n <= most) & (n == n.round()),
-        f"a whole number from {least} to {most:,}",
-    )
-
-
 def require_length(months: int, drift_order: int | None, name: str = "drift_order") -> None:
     """Refuse a series that is too short for a fit or for its drift, or too long."""
     if not FEWEST_MONTHS <= months <= MOST_MONTHS:
@@ -101,7 +92,7 @@ def require_length(months: int, drift_order: int | None, name: str = "drift_orde
             f"series has {months:,}. Use a {'shorter' if months > MOST_MONTHS else 'longer'} one."
         )
     if drift_order is not None:
-        require_whole(name, drift_order, 0, MOST_MONTHS)
+        require_count(name, drift_order, 0, MOST_MONTHS)
         if drift_order > highest_order(months):
             raise InputError(
                 f"{months:,} monthly prices are too few for {name}={drift_order:g}. "

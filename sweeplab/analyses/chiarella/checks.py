@@ -1,26 +1,13 @@
 """Checks of the model's arguments. Each takes single values or arrays, one value a cell."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sweeplab.errors import InputError
+from sweeplab.analyses.requirements import require
 
 LARGEST_SEED = 2**53  # a seed may travel as a float, which holds whole numbers up to here
-
-
-def require(
-    name: str, value: object, holds: Callable[[NDArray[Any]], ArrayLike], requirement: str
-) -> None:
-    """Refuse anything but numbers for which `holds` is true, quoting the first offender."""
-    numbers = np.atleast_1d(np.asarray(value))
-    if numbers.dtype.kind not in "iuf":
-        raise InputError(f"{name} must be {requirement}, not {value!r}.")
-    wrong = numbers[~np.asarray(holds(numbers))]
-    if wrong.size:
-        raise InputError(f"{name} must be {requirement}, not {wrong[0].item()!r}.")
 
 
 def _not_negative(values: NDArray[Any]) -> Any:

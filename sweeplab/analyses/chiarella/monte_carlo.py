@@ -13,6 +13,7 @@ from sweeplab.analyses.chiarella import calibration_results as shared
 from sweeplab.analyses.chiarella import checks
 from sweeplab.analyses.chiarella.calibration_flags import fit_caveats, flag_results
 from sweeplab.analyses.flags import FLAGS, join_flags
+from sweeplab.analyses.requirements import require, require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
@@ -54,11 +55,11 @@ _SUMMARIES = {
 
 def _check_truth(alpha: float, gamma: float, noise_ratio: float) -> None:
     for name, value in (("alpha", alpha), ("gamma", gamma), ("noise_ratio", noise_ratio)):
-        checks.require(name, value, lambda x: x > 0, "a positive number, to simulate with")
+        require(name, value, lambda x: x > 0, "a positive number, to simulate with")
 
 
 def _check_length(observations: int, drift_order: int | None) -> None:
-    inputs.require_whole("observations", observations, inputs.FEWEST_MONTHS, inputs.MOST_MONTHS)
+    require_count("observations", observations, inputs.FEWEST_MONTHS, inputs.MOST_MONTHS)
     inputs.require_length(int(observations), drift_order)
 
 
@@ -168,7 +169,7 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     """
     if "seed" not in cube.dims or "kappa_again" not in cube or cube.sizes["seed"] < 20:
         raise InputError("summarise_refits needs a sweep of refit over at least 20 values of seed.")
-    checks.require("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
+    require("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
     results = cube.drop_vars([name for name in cube.coords if name not in cube.dims])
 
     def collect(suffix: str) -> xr.DataArray:

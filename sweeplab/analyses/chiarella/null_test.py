@@ -10,6 +10,7 @@ from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella import calibration_results as shared
 from sweeplab.analyses.chiarella.calibration_flags import fit_caveats, flag_results, price_caveats
 from sweeplab.analyses.chiarella.checks import check_seed
+from sweeplab.analyses.requirements import require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.calibration.null import STATISTICS, NullTest, compare_with_walks
 
@@ -53,7 +54,7 @@ RESULTS = {
 
 
 def check_resamples(resamples: int) -> None:
-    inputs.require_whole("resamples", resamples, 19, 100_000)  # fewer cannot reject at 5%
+    require_count("resamples", resamples, 19, 100_000)  # fewer cannot reject at 5%
 
 
 RESAMPLING_CHECKS = (*inputs.FIT_CHECKS, check_resamples, check_seed)

@@ -11,6 +11,7 @@ from sweeplab.analyses.chiarella import calibration_results as shared
 from sweeplab.analyses.chiarella.calibration_flags import Caveats, fit_caveats, price_caveats
 from sweeplab.analyses.chiarella.null_test import COMPARISONS, RESAMPLING_CHECKS, comparisons
 from sweeplab.analyses.flags import FLAGS
+from sweeplab.analyses.requirements import require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.fit import Options
@@ -36,8 +37,8 @@ RESULTS = {
 
 
 def _check_window(window: int, window_order: int | None, step: int) -> None:
-    inputs.require_whole("window", window, inputs.FEWEST_MONTHS, inputs.MOST_MONTHS)
-    inputs.require_whole("step", step, 1, inputs.MOST_MONTHS)
+    require_count("window", window, inputs.FEWEST_MONTHS, inputs.MOST_MONTHS)
+    require_count("step", step, 1, inputs.MOST_MONTHS)
     inputs.require_length(int(window), window_order, "window_order")
 
 

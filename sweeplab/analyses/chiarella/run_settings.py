@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import require
 from sweeplab.analyses.flags import FLAGS
-from sweeplab.analyses.flags import join_flags as join_flags
+from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.chiarella.scales import Cells, Floats

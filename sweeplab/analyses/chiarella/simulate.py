@@ -5,13 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import (
-    DRIFT_CHECKS,
-    LAG_CHECKS,
-    NOISE_CHECKS,
-    check_seed,
-    require,
-)
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, NOISE_CHECKS, check_seed
 from sweeplab.analyses.chiarella.run_settings import (
     PARAMETERS,
     STEP_RESULTS,
@@ -22,6 +16,7 @@ from sweeplab.analyses.chiarella.run_settings import (
     require_few_steps,
 )
 from sweeplab.analyses.flags import join_flags
+from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.chiarella.long_runs import choose_burn_in
 from sweeplab.numerics.chiarella.scales import LEAST_NOISE, estimate_scales

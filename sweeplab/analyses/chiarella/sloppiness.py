@@ -8,15 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella import run_settings
-from sweeplab.analyses.chiarella.checks import (
-    DRIFT_CHECKS,
-    LAG_CHECKS,
-    NOISE_CHECKS,
-    check_seed,
-    require,
-)
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, NOISE_CHECKS, check_seed
 from sweeplab.analyses.chiarella.run_settings import as_cells
 from sweeplab.analyses.flags import FLAGS, join_flags
+from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.chiarella.differences import difference_sums
@@ -178,7 +173,7 @@ def sloppiness(
     spectrum = spectra(found.mean)
     errors = eigenvalue_errors(found, spectrum.vectors)
     diverged = np.isnan(found.mean[:, 0, 0])
-    unsettled = ~diverged & ~has_settled(spectrum.values[:, 0], errors[:, 0], found.offset)
+    unsettled = ~diverged & ~has_settled(spectrum.values[:, 0], errors[:, 0], found.offset, months)
     below_rounding = spectrum.below_rounding & ~unsettled
     numbers = _describe(found.mean, spectrum) | {"eigenvalue_se": errors}
     if not keep_unsettled:

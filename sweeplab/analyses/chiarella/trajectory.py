@@ -10,7 +10,6 @@ from sweeplab.analyses.chiarella.checks import (
     LAG_CHECKS,
     check_noise_ratio,
     check_seed,
-    require,
 )
 from sweeplab.analyses.chiarella.run_settings import (
     PARAMETERS,
@@ -23,6 +22,7 @@ from sweeplab.analyses.chiarella.run_settings import (
     require_few_steps,
 )
 from sweeplab.analyses.flags import join_flags
+from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval

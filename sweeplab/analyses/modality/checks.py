@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.analyses.chiarella.calibration_inputs import require_whole
 from sweeplab.analyses.chiarella.checks import LARGEST_SEED
+from sweeplab.analyses.requirements import require_count
 from sweeplab.errors import InputError
 
 FEWEST_POINTS = 10
@@ -63,8 +63,8 @@ def is_sorted(values: NDArray[np.float64]) -> bool:
 
 
 def check_resamples(resamples: int) -> None:
-    require_whole("resamples", resamples, 1, MOST_RESAMPLES)
+    require_count("resamples", resamples, 1, MOST_RESAMPLES)
 
 
 def check_single_seed(seed: int) -> None:
-    require_whole("seed", seed, 0, LARGEST_SEED)
+    require_count("seed", seed, 0, LARGEST_SEED)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.calibration_inputs import require_whole
 from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.modality.checks import (
     MOST_DRAWS,
@@ -14,6 +13,7 @@ from sweeplab.analyses.modality.checks import (
     check_single_seed,
     is_sorted,
 )
+from sweeplab.analyses.requirements import require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.modality.bandwidth import Floats, critical_bandwidth, trim_of
@@ -51,7 +51,7 @@ def check_method(method: str) -> None:
 
 
 def check_modes(modes: int) -> None:
-    require_whole("modes", modes, 1, 1000)
+    require_count("modes", modes, 1, 1000)
 
 
 def check_sample(sample: ArrayLike, method: str, modes: int, resamples: int) -> None:

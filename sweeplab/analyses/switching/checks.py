@@ -1,39 +1,18 @@
 """Checks of the arguments that the state-space, switching and forecast analyses share."""
 
-from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from sweeplab.analyses.chiarella.checks import LARGEST_SEED, require
+from sweeplab.analyses.chiarella.checks import LARGEST_SEED
+from sweeplab.analyses.requirements import require_choice, require_count
 from sweeplab.analyses.switching.sample import span
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.errors import InputError
 from sweeplab.numerics.switching.regimes import ORDERINGS
 from sweeplab.prices.sampling import dated
 
 MOST_STARTS = 10_000
 MOST_RESAMPLES = 10_000
-
-
-def require_number(
-    name: str, value: object, holds: Callable[[NDArray[Any]], ArrayLike], requirement: str
-) -> None:
-    require(name, value, holds, requirement)
-    if np.ndim(value):  # type: ignore[arg-type]
-        raise InputError(f"{name} must be one number. Use sweep() for several values.")
-
-
-def require_count(name: str, value: object, least: int, most: int) -> None:
-    requirement = f"a whole number from {least:,} to {most:,}"
-    require_number(
-        name, value, lambda n: (n >= least) & (n <= most) & (n == n.round()), requirement
-    )
-
-
-def require_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise unknown_name(name, value, choices)
 
 
 def check_prices(prices: Any) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.analyses.chiarella.checks import require
 from sweeplab.analyses.flags import FLAGS, join_flags
+from sweeplab.analyses.requirements import require, require_choice, require_count, require_number
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.contestants import CONTESTANTS, Settings, Window, nesting
 from sweeplab.analyses.switching.sample import FEWEST_MONTHS, SAMPLE_RESULTS, Sample, span
@@ -70,14 +70,14 @@ def _horizons(horizons: int | Sequence[int]) -> NDArray[np.int64]:
 def _entrants(models: str | Sequence[str] | None, benchmark: str) -> list[str]:
     chosen = MODELS if models is None else list(np.ravel(np.array(models, dtype=object)))
     for name in (*chosen, benchmark):
-        checks.require_choice("model", name, MODELS)
+        require_choice("model", name, MODELS)
     return [name for name in MODELS if name in chosen or name == benchmark]
 
 
 def check_window(window: int, drift_order: int | None) -> None:
-    checks.require_count("window", window, FEWEST_MONTHS, 1_000_000)
+    require_count("window", window, FEWEST_MONTHS, 1_000_000)
     if drift_order is not None:
-        checks.require_count("drift_order", drift_order, 0, highest_order(int(window)))
+        require_count("drift_order", drift_order, 0, highest_order(int(window)))
 
 
 def check_benchmark(benchmark: str, dividends: Any) -> None:
@@ -86,8 +86,8 @@ def check_benchmark(benchmark: str, dividends: Any) -> None:
 
 
 def check_chiarella(noise_ratio: float, lag: int) -> None:
-    checks.require_number("noise_ratio", noise_ratio, lambda ratio: ratio > 0, "positive")
-    checks.require_count("lag", lag, 0, 1)
+    require_number("noise_ratio", noise_ratio, lambda ratio: ratio > 0, "positive")
+    require_count("lag", lag, 0, 1)
 
 
 def check_first_origin(first_origin: object) -> None:

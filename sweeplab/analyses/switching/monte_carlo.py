@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import check_seed
 from sweeplab.analyses.flags import join_flags
+from sweeplab.analyses.requirements import require_count, require_number
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.markov import ENDINGS, PARAMETERS, ending_flags
 from sweeplab.analyses.switching.sample import FEWEST_MONTHS
@@ -41,22 +42,20 @@ SWITCHING_RESULTS = {
 
 
 def check_observations(observations: int) -> None:
-    checks.require_count("observations", observations, FEWEST_MONTHS - 3, MOST_OBSERVATIONS)
+    require_count("observations", observations, FEWEST_MONTHS - 3, MOST_OBSERVATIONS)
 
 
 def check_linear_model(a: float, sigma: float) -> None:
     requirement = "between -0.5 and 1, where the model is stationary"
-    checks.require_number("a", a, lambda x: (x > -0.5) & (x < 1), requirement)
-    checks.require_number("sigma", sigma, lambda s: np.isfinite(s) & (s > 0), "positive and finite")
+    require_number("a", a, lambda x: (x > -0.5) & (x < 1), requirement)
+    require_number("sigma", sigma, lambda s: np.isfinite(s) & (s > 0), "positive and finite")
 
 
 def check_regimes(sigma_f: float, sigma_c: float, p_ff: float, p_cc: float) -> None:
     for name, sigma in (("sigma_f", sigma_f), ("sigma_c", sigma_c)):
-        checks.require_number(
-            name, sigma, lambda s: np.isfinite(s) & (s > 0), "positive and finite"
-        )
+        require_number(name, sigma, lambda s: np.isfinite(s) & (s > 0), "positive and finite")
     for name, stay in (("p_ff", p_ff), ("p_cc", p_cc)):
-        checks.require_number(name, stay, lambda p: (p >= 0) & (p < 1), "at least 0 and below 1")
+        require_number(name, stay, lambda p: (p >= 0) & (p < 1), "at least 0 and below 1")
 
 
 def check_means(a: float, a12: float | None, mu_f: float, mu_c: float) -> None:
@@ -66,7 +65,7 @@ def check_means(a: float, a12: float | None, mu_f: float, mu_c: float) -> None:
         ("mu_f", mu_f),
         ("mu_c", mu_c),
     ):
-        checks.require_number(name, value, np.isfinite, "a finite number")
+        require_number(name, value, np.isfinite, "a finite number")
 
 
 @analysis(
@@ -161,9 +160,7 @@ def percentile_intervals(cube: xr.Dataset, *, level: float = 0.95, dim: str = "s
     Its labels are "fit" (the simulated model's value), "mean", "std", "low", "median", "high" and
     "draws". Missing draws are left out, and the mean of a bool is its share.
     """
-    checks.require_number(
-        "level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1, such as 0.95"
-    )
+    require_number("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1, such as 0.95")
     if dim not in cube.dims:
         raise unknown_name("axis", dim, cube.dims)
     names = [

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.special
 
 from sweeplab.analyses.flags import FLAGS, join_flags
+from sweeplab.analyses.requirements import require_number
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
 from sweeplab.analyses.switching.fundamental import GORDON_RESULTS, gordon_results
@@ -53,13 +54,9 @@ def check_assumption(chartist_share: float | None, beta: float | None) -> None:
         raise InputError("The data fix chartist_share × beta, so supply only one of the two.")
     if chartist_share is not None:
         requirement = "above 0 and at most 1"
-        checks.require_number(
-            "chartist_share", chartist_share, lambda w: (w > 0) & (w <= 1), requirement
-        )
+        require_number("chartist_share", chartist_share, lambda w: (w > 0) & (w <= 1), requirement)
     if beta is not None:
-        checks.require_number(
-            "beta", beta, lambda b: (b > 0) & np.isfinite(b), "positive and finite"
-        )
+        require_number("beta", beta, lambda b: (b > 0) & np.isfinite(b), "positive and finite")
 
 
 @analysis(

@@ -113,12 +113,12 @@ def eigenvalue_errors(found: Hessians, vectors: Floats) -> Floats:
         return np.sqrt(_total(moves * moves) * _BLOCKS / (_BLOCKS - 1))
 
 
-def has_settled(largest: Floats, error: Floats, offset: Floats) -> Bools:
+def has_settled(largest: Floats, error: Floats, offset: Floats, months: float) -> Bools:
     """Whether another seed or a longer run would give much the same largest eigenvalue.
 
     Phase drift on a cycle and hops between wells come in bursts, which inflate that eigenvalue and
-    make its error estimate too small, so a large one must be better known. A path that stays in
-    one well looks steady, but its mean gives it away.
+    make its error estimate too small, so a large one must be better known, and come from a run
+    that is long beside it. A path that stays in one well looks steady, but its mean gives it away.
     """
     allowed = np.where(largest > _AMPLIFIED, 0.08, 0.2)
-    return (error < allowed * largest) & (offset < 0.5)
+    return (error < allowed * largest) & (largest < max(months / 10, _AMPLIFIED)) & (offset < 0.5)

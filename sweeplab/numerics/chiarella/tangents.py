@@ -17,8 +17,8 @@ from sweeplab.numerics.chiarella.model import (
     value_demand_slope,
 )
 from sweeplab.numerics.chiarella.scales import Floats
-from sweeplab.numerics.jit import inlined
-from sweeplab.numerics.lanes import aligned_zeros, lane_kernel
+from sweeplab.numerics.jit import inlined, lane_kernel
+from sweeplab.numerics.lanes import aligned_zeros
 
 PARAMETERS = "kappa", "beta", "gamma", "alpha", "sigma_n", "sigma_v", "kappa3"
 
