@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -49,9 +50,11 @@ def kind_of_value(value: object) -> str | None:
     return _kind_of_type(type(value))
 
 
-@functools.lru_cache
-def _kind_of_type(given: type) -> str | None:
+def _look_up(given: type) -> str | None:
     return next((kind for types, kind in _BY_TYPE if issubclass(given, types)), None)
+
+
+_kind_of_type: Callable[[type], str | None] = functools.lru_cache(_look_up)
 
 
 def kind_of(values: Array) -> str | None:
