@@ -122,7 +122,8 @@ def dates_of(value: object) -> Array | None:
 
 
 def month_ends(dates: Array) -> Array:
-    ends: Array = (dates.astype("datetime64[M]") + 1).astype("datetime64[D]") - 1
+    following = dates.astype("datetime64[M]") + np.timedelta64(1, "M")
+    ends: Array = following.astype("datetime64[D]") - np.timedelta64(1, "D")
     return ends.astype("datetime64[ns]")
 
 

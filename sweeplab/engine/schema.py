@@ -16,6 +16,7 @@ from sweeplab.store.kinds import Array
 from sweeplab.store.layout import INPUT_DATE, RESERVED, Field, Record
 
 CHUNK_BYTES, BLOCK_BYTES = 2**22, 2**25
+_MONTH = np.timedelta64(1, "M")
 _SAFE_NAME = r"(?!__|zarr\.json)\w[\w .%()+-]*"
 _SAME_SHAPE = "Every cell must return the same names and shapes: pad with NaN where needed."
 
@@ -57,8 +58,8 @@ class Schema:
             if record.values.dtype.kind == "M":
                 dates = [dates for dates in grid.dates() if dates.size]
                 if (record.values == month_ends(record.values)).all():
-                    spans = {(d.min().astype("M8[M]"), d.max().astype("M8[M]") + 1) for d in dates}
-                    dates = [month_ends(np.arange(*span)) for span in spans]
+                    spans = {(d.min().astype("M8[M]"), d.max().astype("M8[M]")) for d in dates}
+                    dates = [month_ends(np.arange(a, b + _MONTH, _MONTH)) for a, b in spans]
                 axis = with_dates(None if is_new else record.values, [record.values, *dates])
                 labels[dim] = replace(record, values=axis)
         return Schema(

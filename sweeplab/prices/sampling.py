@@ -107,16 +107,18 @@ def _ends_early(days: Days, step: int) -> bool:
     days_left = (last_days(months) - recent).astype(int)
     if recent.size > 3:
         step = _usual_step(recent)  # a long history may have changed its frequency
+    day = np.timedelta64(1, "D")
+    month_end = recent[-1] + days_left[-1] * day
+    weekdays_left = np.busday_count(recent[-1] + day, month_end + day)
     if step >= MONTHLY_STEP:
         if recent.size < 3:
             return False
         if months[-1] == months[-2]:  # the running month, quoted again on the day of download
-            return bool(np.busday_count(recent[-1] + 1, recent[-1] + days_left[-1] + 1))
+            return bool(weekdays_left)
         if days_left[:-1].max() > 5:  # the dates only label months
             return False
     elif step > 3 or not np.is_busday(recent).all():
         return bool(days_left[-1] >= step)
-    weekdays_left = np.busday_count(recent[-1] + 1, recent[-1] + days_left[-1] + 1)
     # Many exchanges close on New Year's Eve.
-    closed = months[-1] % 12 == 11 and np.is_busday(recent[-1] + days_left[-1])
+    closed = months[-1] % 12 == 11 and np.is_busday(month_end)
     return bool(weekdays_left > closed)

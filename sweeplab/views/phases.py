@@ -204,7 +204,7 @@ def _asset_layers(
     low, high = np.minimum(low, spots.min(0) - margin), np.maximum(high, spots.max(0) + margin)
     names = [shortened(str(name), 44) for name in own.index]
     places, ends = low + (high - low) * place_labels((spots - low) / (high - low), names)
-    doubtful = np.array([cubes.is_doubtful(flags, "kappa") for flags in own["flags"]])
+    doubtful = np.array([cubes.is_doubtful(flags, "beta_gamma") for flags in own["flags"]])
     layers = [marks.whiskers(*spots.T, *ends.T, colour=marks.INK, width=0.5)]
     for label, chosen, fill in (("asset", ~doubtful, None), ("asset, flagged", doubtful, "white")):
         if chosen.any():

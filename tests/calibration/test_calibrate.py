@@ -30,7 +30,9 @@ def test_known_parameters_are_recovered(market, options, truth):
 def test_the_unit_of_prices_changes_no_parameter(market, seed, power, cubic):
     prices, model = market(seed, 240), "cubic" if cubic else "linear"
     one, other = (sl.calibrate(prices * unit, model=model) for unit in (1, 10**power))
-    assert_allclose(one[PARAMETERS].to_array(), other[PARAMETERS].to_array(), rtol=1e-4, atol=1e-6)
+    assert_allclose(
+        one[PARAMETERS].to_dataarray(), other[PARAMETERS].to_dataarray(), rtol=1e-4, atol=1e-6
+    )
 
 
 @given(seed=st.integers(0, 10**6))
