@@ -39,6 +39,7 @@ def sweep(
     client: "Client | str | Callable[[], Client] | None" = None,
     overwrite: bool = False,
     progress: bool = True,
+    chunks: Any = "auto",
 ) -> xr.Dataset:
     """Run `analysis` on every cell of `grid`, and return the cube.
 
@@ -51,6 +52,7 @@ def sweep(
 
     Cells run on `client` (a Dask client, a scheduler's address, or a function that returns a
     client), or else on a local cluster of `workers` processes. `workers=1` runs in this process.
+    `chunks` is `open`'s.
     """
     check_workers(workers, client)
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
@@ -82,7 +84,7 @@ def sweep(
             raise
     if failed and progress:
         _say(f"{failed:,} of {left:,} cells failed. sweeplab.failures(cube) lists them, with why.")
-    return open_location(location)
+    return open_location(location, chunks)
 
 
 def _say(message: str) -> None:

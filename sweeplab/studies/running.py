@@ -82,6 +82,7 @@ def run_study(
                     inputs=_inputs(step, cubes),
                     group_by=step.settings.group_by,
                     store=address,
+                    chunks=None,  # spares the command the import of Dask's arrays
                     **options,
                 )
             yield Finished(name, address, cubes[name], time.monotonic() - start)
