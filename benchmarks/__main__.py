@@ -18,7 +18,7 @@ def report(name: str) -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-getattr(module, "CORES", 1) :])
     for row in module.run():
         ratio = row.theirs / row.ours
-        target = "" if row.target is None else f"{row.target:g}×"
+        target = "" if row.target is None else f"{row.target:.3g}×"
         short = " (short)" if row.target is not None and ratio < row.target else ""
         ours, theirs = (f"{float(f'{x:.3g}'):,g} {row.unit}" for x in (row.ours, row.theirs))
         cells = row.work, row.peer, ours, theirs, f"{float(f'{ratio:.3g}'):,g}×{short}", target
