@@ -39,7 +39,7 @@ from .prices.files import read_assets as read_assets
 from .prices.monthly import monthly_prices as monthly_prices
 from .prices.published import published as published
 from .prices.reader import read_prices as read_prices
-from .store.cells import repair as repair
 from .store.export import export as export
 from .store.reading import failures as failures
 from .store.reading import open as open
+from .store.repair import repair as repair

@@ -88,7 +88,7 @@ def pairs(options: list[str] | None) -> dict[str, list[str]]:
 
 def repair(cube: Cube) -> None:
     """Find damaged chunks, so that the next run computes their cells again."""
-    from sweeplab.store.cells import repair
+    from sweeplab.store.repair import repair
 
     cells = repair(cube)
     say(

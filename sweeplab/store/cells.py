@@ -1,17 +1,14 @@
-"""Writing cells to their chunks, and finding chunks that are damaged."""
+"""Writing cells to their chunks."""
 
-import itertools
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from sweeplab.errors import StoreError
 from sweeplab.store.kinds import MISSING, Array, blank
-from sweeplab.store.layout import DONE, FAILED, open_arrays, read_array, read_attrs, storable
-from sweeplab.store.location import Location, locate
+from sweeplab.store.layout import DONE, FAILED, existing_attrs, open_arrays, read_array, storable
+from sweeplab.store.location import Location
 
 
 class Rows(NamedTuple):
@@ -26,8 +23,9 @@ class CellWriter:
     """Writes whole chunks, so no two writers may be given cells of the same chunk at once."""
 
     def __init__(self, location: Location) -> None:
-        self.location, self.arrays = location, open_arrays(location)
-        self.results: list[str] = (read_attrs(location) or {})["results"]
+        attrs = existing_attrs(location)
+        self.location, self.arrays = location, open_arrays(location, attrs)
+        self.results: list[str] = attrs["results"]
         self.shape, self.chunks = self.arrays["status"].shape, self.arrays["status"].chunks
 
     def write(self, parts: Iterable[Rows]) -> None:
@@ -48,36 +46,38 @@ class CellWriter:
         )
 
     def _write_chunk(self, region: tuple[slice, ...], pieces: list[Rows]) -> None:
-        before = read_array(self.location, self.arrays["status"], region)
+        together = self.location.together
+        (before,) = together([read_array(self.location, self.arrays["status"], region)])
         corner = np.array([part.start for part in region], int)[:, None]
         places = [flatten(rows.positions - corner, before.shape) for rows in pieces]
         status = before.flatten()
         for place, rows in zip(places, pieces, strict=True):
             status[place] = np.where((rows.messages == "") | (status[place] == DONE), DONE, FAILED)
 
-        def update(name: str, columns: list[Array | None], state: int) -> None:
+        async def update(name: str, columns: list[Array | None], state: int) -> None:
             """Write the array that holds something for cells in `state`, and for no others."""
             array = self.arrays[name]
             inner = array.shape[len(region) :]
             kind = array.attrs.get("kind", "text")
             if (before == state).any():
-                chunk = read_array(self.location, array, region).reshape(status.size, *inner).copy()
+                stored = await read_array(self.location, array, region)
+                chunk = stored.reshape(status.size, *inner).copy()
             else:
                 chunk = blank(kind, (status.size, *inner))
             for place, column in zip(places, columns, strict=True):
                 if column is not None:
                     chunk[place] = column
             chunk[status != state] = MISSING[kind]  # a kill may have left values there
-            with self.location.explaining_errors():
-                array[region] = storable(chunk.reshape((*before.shape, *inner)))
+            await array.setitem(region, storable(chunk.reshape((*before.shape, *inner))))
 
-        # Status goes last: until it is written, the next run computes these cells again.
-        for name in self.results:
-            update(name, [rows.values.get(name) for rows in pieces], DONE)
+        updates = [
+            update(name, [rows.values.get(name) for rows in pieces], DONE) for name in self.results
+        ]
         if (before == FAILED).any() or (status == FAILED).any():
-            update("failure", [rows.messages for rows in pieces], FAILED)
-        with self.location.explaining_errors():
-            self.arrays["status"][region] = status.reshape(before.shape)
+            updates.append(update("failure", [rows.messages for rows in pieces], FAILED))
+        together(updates)
+        # Status goes last: until it is written, the next run computes these cells again.
+        together([self.arrays["status"].setitem(region, status.reshape(before.shape))])
 
 
 def flatten(positions: Array, shape: tuple[int, ...]) -> Array:
@@ -100,43 +100,3 @@ def split_by_chunk(
     order = np.argsort(numbers, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
     return {tuple(indices[:, group[0]].tolist()): group for group in groups}
-
-
-def repair(store: str | os.PathLike[str]) -> int:
-    """Make the cells of damaged or lost chunks pending again, and return how many there are.
-
-    Running the same sweep then computes only those.
-    """
-    location = locate(store)
-    if read_attrs(location) is None:
-        raise StoreError(f"There is no cube at {location.address}.")
-    cells = 0
-    with location.lock("repair"):
-        writer = CellWriter(location)
-        names = ["status", "failure", *writer.results]
-        files: dict[tuple[int, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for name in names:
-            for key in location.keys(name):
-                prefix, *index = key.removeprefix(f"{name}/").split(".")
-                if prefix == "c":
-                    files[tuple(map(int, index[: len(writer.shape)]))][name].append(key)
-        for chunk, keys in files.items():
-            region = writer.region(chunk)
-            if not _is_sound(writer, region, keys):
-                for key in itertools.chain.from_iterable(keys[name] for name in names):
-                    location.remove(key)
-                cells += int(np.prod([part.stop - part.start for part in region]))
-    return cells
-
-
-def _is_sound(writer: CellWriter, region: tuple[slice, ...], keys: Mapping[str, list[str]]) -> bool:
-    try:
-        status = read_array(writer.location, writer.arrays["status"], region)
-        for name in keys:
-            read_array(writer.location, writer.arrays[name], region)
-    except StoreError as error:
-        if isinstance(error.__cause__, ValueError | RuntimeError):
-            return False
-        raise
-    filled = [name for name in writer.results if writer.arrays[name].size]
-    return not (status == DONE).any() or all(name in keys for name in filled)

@@ -45,17 +45,19 @@ def export(
         raise InputError(f"{path} exists. Choose another name, or overwrite it (--overwrite).")
     cube = select(cube if isinstance(cube, xr.Dataset) else reading.open(cube), where or {})
     if suffix == ".nc":
-        _replace(path, lambda partial: _netcdf(cube, results, partial))
+        write_whole(path, lambda partial: _netcdf(cube, results, partial))
     else:
         write_table(table_parts(cube, results), path)
     return path
 
 
 def write_table(parts: _Tables, path: Path) -> None:
-    _replace(path, lambda partial: _TABLE_WRITERS[path.suffix.lower()](map(_real, parts), partial))
+    write_whole(
+        path, lambda partial: _TABLE_WRITERS[path.suffix.lower()](map(_real, parts), partial)
+    )
 
 
-def _replace(path: Path, write: Callable[[Path], None]) -> None:
+def write_whole(path: Path, write: Callable[[Path], object]) -> None:
     """An export that fails leaves neither half a file, nor a hole where the old one was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")

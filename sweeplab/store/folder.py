@@ -71,7 +71,7 @@ class Folder(Location):
                 shutil.rmtree(partials, ignore_errors=True)
                 partials.mkdir(exist_ok=True)
                 (self.path / MARK).touch()
-            self.write(DRIVER, token.encode())
+            self.write({DRIVER: token.encode()})
             yield
         finally:
             with contextlib.suppress(OSError):

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import zarr
+import zarr.api.asynchronous as zarr_async
+from zarr import config
 from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
 from sweeplab.errors import StoreError
 from sweeplab.store.kinds import DATE_ENCODING, DTYPES, Array, blank
 from sweeplab.store.location import DRIVER, ROOT, Location
+from sweeplab.store.lost_chunks import REPAIR, DamageError, WholeCube
 
 FORMAT = 1
 PENDING, DONE, FAILED = 0, 1, 2
@@ -87,23 +89,36 @@ def read_attrs(location: Location) -> dict[str, Any] | None:
     return attrs
 
 
-def open_arrays(location: Location) -> dict[str, Any]:
+def existing_attrs(location: Location) -> dict[str, Any]:
+    if (attrs := read_attrs(location)) is None:
+        raise StoreError(f"There is no cube at {location.address}.")
+    return attrs
+
+
+def open_arrays(location: Location, attrs: dict[str, Any]) -> dict[str, Any]:
     """The arrays as last published. Handles must not be kept across an extension."""
-    with location.explaining_errors():
-        group = zarr.open_group(location.store, mode="r+", zarr_format=3, use_consolidated=True)
-        with zarr.config.set({"array.write_empty_chunks": True}):
-            return dict(group.arrays())
+
+    async def opened() -> dict[str, Any]:
+        store = WholeCube(location.store, location.address, attrs)
+        group = await zarr_async.open_group(store, mode="r+", zarr_format=3, use_consolidated=True)
+        return {name: array async for name, array in group.arrays()}
+
+    with config.set({"array.write_empty_chunks": True}):
+        return location.together([opened()])[0]
 
 
-def read_array(location: Location, array: Any, region: Any = ...) -> Array:
-    with location.explaining_errors():
-        try:
-            values: Array = np.asarray(array[region])
-        except (ValueError, RuntimeError) as error:
-            raise StoreError(
-                f"A chunk of {array.basename!r} in {location.address} is damaged. "
-                "Run `sweeplab repair` on the cube, and then the same sweep again."
-            ) from error
+def read_status(location: Location) -> Array:
+    status = open_arrays(location, existing_attrs(location))["status"]
+    return location.together([read_array(location, status)])[0]
+
+
+async def read_array(location: Location, array: Any, region: Any = ...) -> Array:
+    try:
+        values: Array = np.asarray(await array.getitem(region))
+    except (ValueError, RuntimeError) as error:
+        raise DamageError(
+            f"A chunk of {array.basename!r} in {location.address} is damaged. {REPAIR}"
+        ) from error
     if array.attrs.get("calendar"):
         return values.view("datetime64[ns]")
     # A lone text arrives in a type of its own width, which would cut a longer one short.
@@ -117,7 +132,7 @@ def storable(values: Array) -> Array:
 def read_layout(location: Location) -> Layout | None:
     if (attrs := read_attrs(location)) is None:
         return None
-    arrays = open_arrays(location)
+    arrays = open_arrays(location, attrs)
     axes, coordinates = tuple(attrs["axes"]), attrs.pop("coordinates", "").split()
     layout = Layout(attrs, axes, arrays["status"].chunks, {}, {}, {})
     for name, array in arrays.items():
@@ -127,7 +142,7 @@ def read_layout(location: Location) -> Layout | None:
         if name in attrs["results"]:
             layout.results[name] = Field(dims[len(axes) :], own["kind"], own, name in coordinates)
         elif name not in RESERVED:
-            values = read_array(location, array)
+            (values,) = location.together([read_array(location, array)])
             layout.records[name] = Record(dims, values, own, name in coordinates)
     layout.results = {name: layout.results[name] for name in attrs["results"]}
     return layout
@@ -153,14 +168,14 @@ def publish(location: Location, layout: Layout) -> None:
     names = [*RESERVED, *layout.records, *layout.results]
     if location.ignores_case() and len({name.lower() for name in names}) < len(names):
         raise StoreError(f"This disk ignores letter case, so it confuses two of {sorted(names)}.")
-    files = _render(layout)
-    for key in sorted(files, key=lambda key: key == ROOT):
-        content = files[key].to_bytes()
-        if location.read(key) != content:
-            location.write(key, content)
+    (files,) = location.together([_render(layout)])
+    changed = {key: content for key, content in files.items() if location.read(key) != content}
+    root = {ROOT: changed.pop(ROOT)} if ROOT in changed else {}
+    location.write(changed)
+    location.write(root)
 
 
-def _render(layout: Layout) -> dict[str, Any]:
+async def _render(layout: Layout) -> dict[str, bytes]:
     """Build the cube without its cells in memory, and return its files."""
     files: dict[str, Any] = {}
     members: dict[str, Record | Field] = {**layout.records, **layout.results}
@@ -169,7 +184,7 @@ def _render(layout: Layout) -> dict[str, Any]:
     coordinates = [name for name, m in members.items() if m.coordinate and m.dims != (name,)]
     if coordinates:
         attrs["coordinates"] = " ".join(sorted(coordinates))
-    group = zarr.create_group(MemoryStore(files), attributes=attrs)
+    group = await zarr_async.create_group(store=MemoryStore(files), attributes=attrs)
 
     def add(name: str, dims: tuple[str, ...], fill: Array, own: Any, chunks: Any) -> Any:
         is_text = fill.dtype == object
@@ -191,21 +206,23 @@ def _render(layout: Layout) -> dict[str, Any]:
             chunk_key_encoding=_file_names(fill if name in layout.records else None),
         )
 
-    add("status", layout.axes, np.array(PENDING, np.uint8), _STATUS_ATTRS, layout.cell_chunks)
-    add("failure", layout.axes, blank("text", ()), _FAILURE_ATTRS, layout.cell_chunks)
+    pending = np.array(PENDING, np.uint8)
+    await add("status", layout.axes, pending, _STATUS_ATTRS, layout.cell_chunks)
+    await add("failure", layout.axes, blank("text", ()), _FAILURE_ATTRS, layout.cell_chunks)
     for name, result in layout.results.items():
         chunks = (*layout.cell_chunks, *(max(layout.sizes[dim], 1) for dim in result.dims))
         own = {**result.attrs, "kind": result.kind}
-        add(name, (*layout.axes, *result.dims), blank(result.kind, ()), own, chunks)
+        await add(name, (*layout.axes, *result.dims), blank(result.kind, ()), own, chunks)
     for name, record in layout.records.items():
         values = record.values
         kind = next((kind for kind, dtype in DTYPES.items() if values.dtype == dtype), None)
         fill = blank(kind, ()) if kind else np.zeros((), values.dtype)
-        add(name, record.dims, fill, record.attrs, _record_chunks(values))[...] = storable(values)
+        array = await add(name, record.dims, fill, record.attrs, _record_chunks(values))
+        await array.setitem(..., storable(values))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
-        zarr.consolidate_metadata(group.store)
-    return files
+        await zarr_async.consolidate_metadata(group.store)
+    return {key: buffer.to_bytes() for key, buffer in files.items()}
 
 
 def _record_chunks(values: Array) -> tuple[int, ...]:

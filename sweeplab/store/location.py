@@ -1,10 +1,12 @@
 """Where a cube lives, and how one driver keeps others out of it."""
 
+import asyncio
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
 
 import psutil
 from zarr.abc.store import Store
@@ -18,6 +20,7 @@ ROOT = "zarr.json"
 # Inside an array's folder, where no zarr reader looks for members.
 DRIVER = "status/driver"
 MARK = f"{DRIVER}.mark"  # tells a cube that was never finished from somebody's folder
+T = TypeVar("T")
 
 
 class Location(ABC):
@@ -43,14 +46,26 @@ class Location(ABC):
     def ignores_case(self) -> bool:
         return False
 
+    def together(self, operations: Iterable[Awaitable[T]]) -> list[T]:
+        """Do them at once, so that their waits for a disk or a server overlap."""
+
+        async def gathered() -> list[T]:
+            # An error is raised only once all have ended, so that no write outlives the lock.
+            tasks = [asyncio.ensure_future(operation) for operation in operations]
+            await asyncio.gather(*tasks, return_exceptions=True)
+            return [task.result() for task in tasks]
+
+        with self.explaining_errors():
+            return sync(gathered())
+
     def read(self, key: str) -> bytes | None:
         with self.explaining_errors():
             found = sync(self.store.get(key, default_buffer_prototype()))
         return None if found is None else found.to_bytes()
 
-    def write(self, key: str, content: bytes) -> None:
-        with self.explaining_errors():
-            sync(self.store.set(key, default_buffer_prototype().buffer.from_bytes(content)))
+    def write(self, files: Mapping[str, bytes]) -> None:
+        as_buffer = default_buffer_prototype().buffer.from_bytes
+        self.together(self.store.set(key, as_buffer(content)) for key, content in files.items())
 
     def remove(self, key: str) -> None:
         with self.explaining_errors():
@@ -96,7 +111,7 @@ class Memory(Location):
 
     @contextmanager
     def lock(self, token: str) -> Iterator[None]:
-        self.write(DRIVER, token.encode())
+        self.write({DRIVER: token.encode()})
         yield
 
     def children(self) -> list[str]:
@@ -106,6 +121,10 @@ class Memory(Location):
         return float(psutil.virtual_memory().available) / 2  # packed, and then loaded
 
 
+def is_remote(address: str) -> bool:
+    return address.startswith("s3://")
+
+
 def locate(store: str | os.PathLike[str] | None) -> Location:
     """Return the location of a path, of an s3:// address, or of a cube that stays in memory."""
     from sweeplab.store.folder import Folder
@@ -113,7 +132,7 @@ def locate(store: str | os.PathLike[str] | None) -> Location:
     if store is None:
         return Memory()
     address = os.fspath(store)
-    if address.startswith("s3://"):
+    if is_remote(address):
         from sweeplab.store.bucket import Bucket
 
         return Bucket(address)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweeplab.errors import StoreError
-from sweeplab.store.layout import DONE, FAILED, PENDING, read_attrs
+from sweeplab.store.layout import DONE, FAILED, PENDING, existing_attrs
 from sweeplab.store.location import Location, Memory, locate
+from sweeplab.store.lost_chunks import WholeCube
 
 
 def open(store: str | os.PathLike[str], *, chunks: Any = "auto") -> xr.Dataset:
@@ -21,11 +21,10 @@ def open(store: str | os.PathLike[str], *, chunks: Any = "auto") -> xr.Dataset:
 
 
 def open_location(location: Location, chunks: Any = "auto") -> xr.Dataset:
-    if (attrs := read_attrs(location)) is None:
-        raise StoreError(f"There is no cube at {location.address}.")
+    attrs = existing_attrs(location)
     with location.explaining_errors():
         cube = xr.open_dataset(
-            location.store,  # type: ignore[arg-type]
+            WholeCube(location.store, location.address, attrs),  # type: ignore[arg-type]
             engine="zarr",
             consolidated=True,
             zarr_format=3,

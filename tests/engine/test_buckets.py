@@ -38,7 +38,7 @@ def server(tmp_path_factory, free_port, wait_until):
 
     def accepts_writes():
         try:
-            locate("s3://cubes/ready").write("file", b"1")
+            locate("s3://cubes/ready").write({"file": b"1"})
         except StoreError:
             return False
         return True
@@ -81,7 +81,7 @@ def test_a_bucket_resumes_extends_refuses_and_replaces(address):
     sent = pickle.dumps(cube)
     assert SECRET.encode() not in sent
     assert pickle.loads(sent).y.sel(x=4) == 16
-    location.write(next(key for key in location.keys("y") if "/c." in key), b"damage")
+    location.write({next(key for key in location.keys("y") if "/c." in key): b"damage"})
     assert sl.repair(address) > 0
 
     cube = sl.sweep(square, {"x": [4, 3], "scale": 2}, store=address, workers=1, overwrite=True)
@@ -91,13 +91,13 @@ def test_a_bucket_resumes_extends_refuses_and_replaces(address):
 def test_a_live_lease_refuses_and_a_dead_one_does_not(address, monkeypatch):
     with locate(address).lock("first"), pytest.raises(StoreError, match="Another sweep"):
         sl.sweep(square, {"x": [1]}, store=address, workers=1)
-    locate(address).write(DRIVER, b"a driver that died")
+    locate(address).write({DRIVER: b"a driver that died"})
     monkeypatch.setattr(bucket, "LEASE_SECONDS", 1.0)
     assert sl.sweep(square, {"x": [4]}, store=address, workers=1).y == 16
 
 
 def test_a_prefix_that_is_no_cube_is_never_touched(address):
-    locate(address).write("thesis.tex", b"mine")
+    locate(address).write({"thesis.tex": b"mine"})
     with pytest.raises(StoreError, match="not a sweeplab cube"):
         sl.sweep(square, {"x": [1]}, store=address, workers=1, overwrite=True)
     assert locate(address).children() == ["thesis.tex"]

@@ -157,16 +157,26 @@ def test_a_damaged_chunk_is_recomputed_alone(store, log, small_chunks, damage):
     chunk.write_bytes(content if damage == "flip" else b"")
     if damage == "lose":
         chunk.unlink()
+        with pytest.raises(StoreError, match=r"lost its file y/c\.1.*sweeplab repair"):
+            sl.open(store).y.mean().compute()
+        assert_array_equal(sl.open(store).y[:4], expected.y[:4])
     else:
         with pytest.raises(ValueError, match="checksum"):
             xr.open_zarr(store).y.compute()
-        with pytest.raises(StoreError, match="sweeplab repair"):
-            sweep(lambda y: {"z": y}, inputs=sl.open(store))
+    with pytest.raises(StoreError, match="sweeplab repair"):
+        sweep(lambda y: {"z": y}, inputs=sl.open(store))
     log.take()
     assert sl.repair(store) == 4
     xr.testing.assert_identical(sweep(logged, grid, store=store).compute(), expected)
     assert sorted(log.take()) == ["4 0", "5 0", "6 0", "7 0"]
     assert sl.repair(store) == 0
+
+
+def test_lost_labels_are_not_read_as_zeros(store):
+    sweep(lambda a: {"y": a}, {"a": [3, 5]}, store=store)
+    (store / "a" / "0").unlink()
+    with pytest.raises(StoreError, match="lost its file a/0"):
+        sl.open(store)
 
 
 def test_a_cube_of_a_later_format_is_left_alone(store, log, files_of):
@@ -267,7 +277,7 @@ def test_tasks_in_flight_are_few_and_never_share_a_chunk(store, monkeypatch):
 
     def checked(pool, ticket, task):
         submit(pool, ticket, task)
-        places = [pool._hand.job.stored_positions(task.cells).T for _, task in pool._waiting]
+        places = [pool._runner.job.stored_positions(task.cells).T for _, task in pool._waiting]
         owned = [chunk for at in places for chunk in set(map(tuple, at // chunks))]
         assert len(owned) == len(set(owned))
         in_flight.append(len(places))
@@ -283,8 +293,8 @@ def test_tasks_in_flight_are_few_and_never_share_a_chunk(store, monkeypatch):
 def test_a_write_that_is_cut_short_leaves_the_old_file(store, monkeypatch):
     location = folder.Folder(str(store))
     with location.lock("driver"):
-        location.write("y/c.0", b"old")
+        location.write({"y/c.0": b"old"})
         monkeypatch.setattr(os, "fsync", lambda _: os.close(-1))
         with pytest.raises(StoreError):
-            location.write("y/c.0", b"new")
+            location.write({"y/c.0": b"new"})
     assert (store / "y" / "c.0").read_bytes() == b"old"
