@@ -33,8 +33,9 @@ def run(
     report: Annotated[bool, typer.Option(help="Write the HTML report.")] = True,
 ) -> None:
     """Run a study. Running it again computes only new, pending and failed cells."""
+    from sweeplab.store.location import is_remote
     from sweeplab.studies.loading import load_study
-    from sweeplab.studies.running import is_remote, local_folder, run_study, write_tables
+    from sweeplab.studies.running import cube_address, local_folder, run_study, write_tables
 
     loaded = load_study(study, settings or ())
     out = out or str(Path("storage", loaded.name))
@@ -60,7 +61,7 @@ def run(
     if not is_remote(out):
         say(f"Dashboard:  sweeplab show {quoted(folder)}")
     if loaded.sweeps:
-        first = f"{out.rstrip('/')}/{next(iter(loaded.sweeps))}.zarr"
+        first = cube_address(out, next(iter(loaded.sweeps)))
         say(f"In Python:  sweeplab.open({first!r}), or xarray.open_zarr")
     if any_failed:
         raise typer.Exit(FAILED_CELLS)

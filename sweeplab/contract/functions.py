@@ -46,6 +46,10 @@ class Spec:
     over: tuple[str, ...] = ()
     smallest_batch: int = 1
 
+    @property
+    def is_built_in(self) -> bool:
+        return bool(self.results) and self.bare.__module__.startswith("sweeplab.")
+
     def as_arrays(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Give the arguments in `over` one value a cell, and leave the others as they are."""
         arrays = {name: np.atleast_1d(arguments[name]) for name in self.over if name in arguments}

@@ -16,7 +16,7 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
 from sweeplab.engine.fingerprint import Fingerprint
-from sweeplab.engine.task import Hand, Job, Report, Task
+from sweeplab.engine.task import Job, Report, Runner, Task
 from sweeplab.engine.versions import differences, versions
 from sweeplab.errors import ClusterError, InputError, SweeplabError
 from sweeplab.store.location import Location
@@ -68,7 +68,7 @@ def pack(job: Job, code: Fingerprint, location: Location) -> bytes:
     )
 
 
-def _unpack(parcel: bytes) -> Hand:
+def _unpack(parcel: bytes) -> Runner:
     expected, imported, payload, locate = pickle.loads(parcel)
     _require_versions(expected, versions(), get_worker().address)
     job = pickle.loads(payload)
@@ -81,9 +81,9 @@ def _unpack(parcel: bytes) -> Hand:
             "If it was edited after it was imported, restart Python; otherwise update the workers."
         )
     try:
-        return Hand(job, locate())
+        return Runner(job, locate())
     except SweeplabError:
-        return Hand(job, None)
+        return Runner(job, None)
 
 
 def _require_versions(expected: dict[str, str], found: dict[str, str], worker: str) -> None:
@@ -99,15 +99,15 @@ _unpacking = threading.Lock()
 def run_block(job_name: str, task: bytes) -> bytes:
     carrier: Any = get_worker().plugins[job_name]
     with _unpacking:
-        carrier.hand = carrier.hand or _unpack(carrier.parcel)
-    return pickle.dumps(carrier.hand.run(pickle.loads(task)), protocol=5)
+        carrier.runner = carrier.runner or _unpack(carrier.parcel)
+    return pickle.dumps(carrier.runner.run(pickle.loads(task)), protocol=5)
 
 
 def _carrier(parcel: bytes) -> WorkerPlugin:
     """Dask hands a plugin once to every worker, even one that joins later or lacks sweeplab."""
 
     class Carrier(WorkerPlugin):
-        hand = None
+        runner = None
 
     carrier = Carrier()
     carrier.parcel = parcel  # type: ignore[attr-defined]

@@ -9,23 +9,23 @@ import numpy as np
 
 from sweeplab.engine.blocks import chunk_blocks, group_blocks
 from sweeplab.engine.dispatch import Dispatcher
-from sweeplab.engine.evaluate import Outcome
+from sweeplab.engine.evaluate import Outcome, done_and_failed
 from sweeplab.engine.pace import BLOCK_SECONDS, LONGEST_BLOCK_SECONDS, Pace
 from sweeplab.engine.plan import Plan
 from sweeplab.engine.pools import Pool
 from sweeplab.engine.probe import Probe
 from sweeplab.engine.schema import Schema
-from sweeplab.engine.task import Hand
+from sweeplab.engine.task import Runner
 from sweeplab.errors import StoreError
 from sweeplab.store.kinds import Array
 from sweeplab.store.layout import DONE, FAILED, PENDING, clear, publish
 
 
 class Driver:
-    def __init__(self, plan: Plan, hand: Hand, pool: Pool) -> None:
-        self.plan, self.hand, self.grid = plan, hand, plan.grid
-        self.left = int(np.count_nonzero(plan.status != DONE))
-        pace = Pace(hand.caller.is_batched, hand.caller.spec.smallest_batch)
+    def __init__(self, plan: Plan, runner: Runner, pool: Pool) -> None:
+        self.plan, self.runner, self.grid = plan, runner, plan.grid
+        self.left, self.failed = plan.left, 0
+        pace = Pace(runner.caller.is_batched, runner.caller.spec.smallest_batch)
         self.dispatcher = Dispatcher(pool, self.grid, plan.stored_schema(), pace)
 
     def run(self, advance: Callable[[int, int], None]) -> None:
@@ -37,7 +37,7 @@ class Driver:
         dispatcher.pace.largest = schema.most_cells
         self.refuse_if_too_large(schema)
         layout = plan.layout(schema, self._cells_per_chunk())
-        if not plan.location.is_held_by(self.hand.job.token):
+        if not plan.location.is_held_by(self.runner.job.token):
             raise plan.location.busy()
         if plan.stored is None:  # only now, so that a broken analysis never costs the old cube
             clear(plan.location, layout)
@@ -47,29 +47,28 @@ class Driver:
         for outcome in ready:
             status[outcome.cells] = DONE
         if ready and (self.grid.group_by or time.monotonic() - start > LONGEST_BLOCK_SECONDS):
-            self.hand.write(ready)
-            done = sum(len(outcome.cells) for outcome in ready if outcome.values)
-            self._count(done, sum(len(outcome.cells) for outcome in ready) - done, advance)
+            self.runner.write(ready)
+            self._count(*done_and_failed(ready), advance)
             ready = []
         for state in (PENDING, FAILED):
             if self.grid.group_by:
                 blocks = group_blocks(
-                    self.hand.job, np.flatnonzero(status == state), self._block_size
+                    self.runner.job, np.flatnonzero(status == state), self._block_size
                 )
             else:
                 wanted = functools.partial(_in_state, status, state)
                 blocks = chunk_blocks(
-                    self.hand.job, layout.cell_chunks, wanted, self._block_size, ready
+                    self.runner.job, layout.cell_chunks, wanted, self._block_size, ready
                 )
             if ready or state in status:
                 for report in dispatcher.run(blocks, writes=not self.grid.group_by):
                     if report.unwritten:
-                        self.hand.write(report.unwritten)
+                        self.runner.write(report.unwritten)
                     self._count(report.done, report.failed, advance)
             ready = []
 
     def _count(self, done: int, failed: int, advance: Callable[[int, int], None]) -> None:
-        self.left -= done + failed
+        self.left, self.failed = self.left - done - failed, self.failed + failed
         advance(done, failed)
 
     def _shared_out(self, cells: int, shares: int) -> int:

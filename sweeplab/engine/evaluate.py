@@ -1,14 +1,15 @@
 """Computing cells. An exception fails its own cell and no other."""
 
+import dataclasses
 import time
 import traceback
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sweeplab.engine.calls import Caller
+from sweeplab.engine.files_read import Watch
 from sweeplab.engine.pace import Pace
 from sweeplab.engine.results import Piece, split_group, unpack
 from sweeplab.engine.schema import Schema
@@ -20,13 +21,14 @@ _PLAIN_NUMBERS = frozenset({float, np.float64, bool, np.bool_})
 _FLOAT, _EXACT = np.dtype(float), kinds.LARGEST_EXACT_INTEGER
 
 
-@dataclass
+@dataclasses.dataclass
 class Outcome:
     """Computed cells, one a row. Either all succeeded, or all failed and there are no values."""
 
     cells: Array
     values: dict[str, Array]
     messages: Array
+    files: dict[str, str] = dataclasses.field(default_factory=dict)  # a hash of each that was read
 
     @classmethod
     def failure(cls, cells: Array, messages: Any) -> "Outcome":
@@ -34,7 +36,12 @@ class Outcome:
 
     def take(self, rows: Array | slice) -> "Outcome":
         values = {name: column[rows] for name, column in self.values.items()}
-        return Outcome(self.cells[rows], values, self.messages[rows])
+        return Outcome(self.cells[rows], values, self.messages[rows], self.files)
+
+
+def done_and_failed(outcomes: list[Outcome]) -> tuple[int, int]:
+    done = sum(len(outcome.cells) for outcome in outcomes if outcome.values)
+    return done, sum(len(outcome.cells) for outcome in outcomes) - done
 
 
 class Evaluation:
@@ -48,6 +55,7 @@ class Evaluation:
         self._cells = np.empty(0, np.int64)
         self._count = 0
         self.traceback = ""  # of the first failure, from the analysis down
+        self.watch = Watch()
 
     def run(self, cells: Array) -> tuple[list[Outcome], Array]:
         """Return what was computed, and the cells that are left."""
@@ -77,6 +85,8 @@ class Evaluation:
                 if keep_quickly and keep_quickly(returned, self._count):
                     self._cells[self._count] = cells[count - 1]
                     self._count += 1
+                    if self.watch.recent:
+                        self.watch.end_call(succeeded=True)
                 else:
                     self._keep(cells[count - 1 : count], unpack(returned, self.caller.spec, None))
                     keep_quickly = keep_quickly or self._quick_keeper(returned)
@@ -113,6 +123,7 @@ class Evaluation:
             if len(cells) == 1:
                 self._fail(cells, error)
             else:
+                self.watch.end_call(succeeded=False)
                 for half in np.array_split(cells, 2):
                     self._run_batch(half)
 
@@ -147,6 +158,7 @@ class Evaluation:
         for name, column in values.items():
             self._values[name][rows] = column
         self._cells[rows], self._count = cells, rows.stop
+        self.watch.end_call(succeeded=True)
 
     def _quick_keeper(self, example: Any) -> Callable[[Any, int], bool] | None:
         """A shortcut for dicts like `example`, since checking a plain number outweighs its cell."""
@@ -189,6 +201,7 @@ class Evaluation:
         return keep
 
     def _fail(self, cells: Array, error: BaseException) -> None:
+        self.watch.end_call(succeeded=False)
         message = f"{type(error).__name__}: {error}".removesuffix(": ")[:_LONGEST_MESSAGE]
         self.traceback = self.traceback or "".join(traceback.format_exception(error)[3:])
         self._failed.append(Outcome.failure(cells, message.encode(errors="replace").decode()))

@@ -34,6 +34,11 @@ def short_hash(*parts: object) -> str:
 
 
 @functools.cache
+def library_folders() -> tuple[str, ...]:
+    return sysconfig.get_path("purelib"), *site.getsitepackages(), site.getusersitepackages()
+
+
+@functools.cache
 def _is_library(package: str) -> bool:
     """Whether a top-level package is installed, as opposed to written by the user."""
     if package in sys.modules:
@@ -44,9 +49,9 @@ def _is_library(package: str) -> bool:
         origin = spec.origin if spec and spec.has_location else None
     if origin is None or package == "__main__":
         return package in sys.stdlib_module_names
-    roots = [sysconfig.get_path("purelib"), *site.getsitepackages(), site.getusersitepackages()]
+    roots = library_folders()
     if package in sys.stdlib_module_names:  # unless it is the user's own statistics.py
-        roots = [sys.base_prefix, sys.base_exec_prefix]
+        roots = (sys.base_prefix, sys.base_exec_prefix)
     return any(Path(origin).is_relative_to(root) for root in roots)
 
 

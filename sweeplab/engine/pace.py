@@ -44,6 +44,11 @@ class Pace:
             self.settled = True
             self.batch = self.cells_in(BLOCK_SECONDS)
 
+    def expect_imports(self) -> None:
+        """The next cells run in fresh processes, so their time says as little as the first's."""
+        if not self.settled:
+            self.seconds_per_cell = 0.0
+
     def _is_worth_growing(self, seconds: float) -> bool:
         if self.batch >= self.largest:
             return False

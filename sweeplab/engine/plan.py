@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.engine.entries import defaults_of, narrowed
+from sweeplab.engine.files_read import changed_files
 from sweeplab.engine.fingerprint import Fingerprint, short_hash
 from sweeplab.engine.grid import Axis, Column, Grid
 from sweeplab.engine.labels import as_text_labels, merge_labels
-from sweeplab.engine.provenance import changes, provenance
+from sweeplab.engine.provenance import changes, listed, provenance
 from sweeplab.engine.records import Recorder
 from sweeplab.engine.schema import Schema
 from sweeplab.errors import MismatchError
 from sweeplab.store.kinds import Array, as_arguments
-from sweeplab.store.layout import DONE, Field, Layout, Record, open_arrays, read_array, read_layout
+from sweeplab.store.layout import DONE, Field, Layout, Record, read_layout, read_status
 from sweeplab.store.location import Location
 
 
@@ -43,8 +44,9 @@ class Plan:
         self.sizes = {name: len(self.records[name].values) for name in grid.axes}
         self.status, earlier, done = np.zeros(grid.shape, np.uint8), {}, None
         if self.stored:
-            status = read_array(location, open_arrays(location)["status"])
+            status = read_status(location)
             self.status, earlier, done = self._own(status), self.stored.records, status == DONE
+        self.left = int(np.count_nonzero(self.status != DONE))
         recorder = Recorder(grid, earlier, self.sizes, self.positions, done, self.code.argument)
         arguments, differences = recorder.merge(defaulted)
         self._refuse(differences)
@@ -78,6 +80,8 @@ class Plan:
         if set(stored.axes) != set(self.grid.axes):
             self._refuse([f"its axes are {list(stored.axes)}, not {list(self.grid.axes)}"])
         self._refuse(changes(stored.attrs, self.attrs, defaulted))
+        if files := changed_files(self.location):
+            self._refuse([f"the analysis read files that have changed since: {listed(files)}"])
         self.grid.axes = {name: self.grid.axes[name] for name in stored.axes}
         others = [*stored.attrs.get("other_versions", []), stored.attrs["versions"]]
         if others := [versions for versions in others if versions != self.attrs["versions"]]:
@@ -103,20 +107,14 @@ class Plan:
                 kind = old.attrs["kind"]
             elif kind != old.attrs["kind"] and not pd.isna(old.values).all():
                 kind = "mixed" if labels.dtype == object else "float"
-            column = self.grid.columns.get(name)
-            if (
-                labels.dtype.kind == "f"
-                and axis.kind == "float"
-                and column
-                and not column.from_inputs
-            ):
+            column, is_float = self.grid.columns.get(name), labels.dtype.kind == "f"
+            if is_float and axis.kind == "float" and column and not column.from_inputs:
                 # The analysis gets the stored label, which may differ in its last bit.
                 rounded = ~np.isnan(axis.labels)
                 column.values = column.values.copy()
                 column.values[rounded] = labels[positions][rounded].tolist()
-        attrs: dict[str, Any] = {"long_name": name, "kind": kind} | (
-            {} if kind == "date" else {"units": "1"}
-        )
+        attrs: dict[str, Any] = {"long_name": name, "kind": kind}
+        attrs |= {} if kind == "date" else {"units": "1"}
         attrs |= axis.attrs | ({"cases": True} if axis.of_cases else {})
         self.records[name], self.positions[name] = Record((name,), labels, attrs), positions
 
@@ -149,7 +147,7 @@ class Plan:
         labels = {dim: records[dim] for dim in dims if dim in records}
         return Schema(fields, {d: self.stored.sizes[d] for d in dims}, labels).spanning(self.grid)
 
-    def layout(self, schema: Schema, cells_per_chunk: int) -> Layout:
+    def layout(self, schema: Schema, chunk_cells: int) -> Layout:
         results: dict[str, Field] = {}
         for name, field in schema.fields.items():
             stored_name = self.grid.stored_name(name)
@@ -157,16 +155,15 @@ class Plan:
             results[stored_name] = replace(field, attrs=field.attrs | renamed)
         taken = {*results, *schema.sizes}
         records = {(f"{n}_given" if n in taken else n): r for n, r in self.records.items()}
+        stored = self.stored
         return Layout(
-            self.attrs,
-            tuple(self.grid.axes),
-            self.stored.cell_chunks
-            if self.stored
-            else chunk_shape(self.grid.shape, cells_per_chunk),
-            self.sizes | schema.sizes,
-            records | schema.labels,
-            results,
-            self.stored.chunks if self.stored else {},
+            attrs=self.attrs,
+            axes=tuple(self.grid.axes),
+            cell_chunks=stored.cell_chunks if stored else chunk_shape(self.grid.shape, chunk_cells),
+            sizes=self.sizes | schema.sizes,
+            records=records | schema.labels,
+            results=results,
+            chunks=stored.chunks if stored else {},
         )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from sweeplab.engine.task import Hand, Report, Task
+from sweeplab.engine.task import Report, Runner, Task
 
 
 class Pool(Protocol):
@@ -16,8 +16,8 @@ class Pool(Protocol):
 
 
 class InProcess:
-    def __init__(self, hand: Hand) -> None:
-        self._hand = hand
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
         self._waiting: list[tuple[Any, Task]] = []
 
     def slots(self) -> int:
@@ -28,4 +28,4 @@ class InProcess:
 
     def collect(self) -> list[tuple[Any, Report | None]]:
         ticket, task = self._waiting.pop(0)
-        return [(ticket, self._hand.run(task))]
+        return [(ticket, self._runner.run(task))]

@@ -77,9 +77,12 @@ def changes(old: dict[str, Any], new: dict[str, Any], exempt: Collection[str]) -
     elif old["code_fingerprint"] != new["code_fingerprint"]:
         before, after = old["code_fingerprints"], new["code_fingerprints"]
         edited = [name for name in after if before.get(name, after[name]) != after[name]]
-        names = edited or sorted(before.keys() ^ after.keys())
-        found.append(f"the code changed: {', '.join(names[:8])}{', …' if names[8:] else ''}")
+        found.append(f"the code changed: {listed(edited or sorted(before.keys() ^ after.keys()))}")
     return found
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (", …" if names[8:] else "")
 
 
 def _setting(attrs: dict[str, Any], name: str) -> str:

@@ -102,25 +102,21 @@ class Recorder:
 
     def _scalars(self, name: str, column: Column, old: Record | None) -> tuple[Record, list[str]]:
         place, (values, kind) = self._place(column), self._encoded(column.values)
-        merged = np.full([self.sizes[dim] for dim in column.dims], None, object)
         if old is None:
-            before = merged = kinds.blank(kind if kind in kinds.DTYPES else "text", merged.shape)
-            changes = []
+            shape = tuple(self.sizes[dim] for dim in column.dims)
+            merged, changes = kinds.blank(kind if kind in kinds.DTYPES else "text", shape), []
         else:
-            before, old_kind = self._grown(old, column.dims), old.attrs["kind"]
+            merged, old_kind = self._grown(old, column.dims), old.attrs["kind"]
             if old_kind != kind:
                 kind = self._common_kind(old, kind, values)
                 if kind != old_kind:
-                    before = self._encoded(kinds.as_arguments(before, old_kind, None), kind)[0]
+                    merged = self._encoded(kinds.as_arguments(merged, old_kind, None), kind)[0]
                 values = self._encoded(column.values, kind)[0]
-            changes = self._changes(name, column, before[place], values, kind)
-        before[place] = values
+            changes = self._changes(name, column, merged[place], values, kind)
+        merged[place] = values
         attrs = {"long_name": name, "units": "1", **column.attrs, "argument": name, "kind": kind}
-        if old is not None and old.dims != column.dims:
-            return Record(
-                old.dims, before.transpose([*map(column.dims.index, old.dims)]), attrs
-            ), changes
-        return Record(column.dims, before, attrs), changes
+        dims = column.dims if old is None else old.dims
+        return Record(dims, merged.transpose([*map(column.dims.index, dims)]), attrs), changes
 
     def _common_kind(self, old: Record, kind: str, values: Array) -> str:
         both = {old.attrs["kind"], kind}
@@ -184,22 +180,18 @@ class Recorder:
 
     def _series(self, name: str, column: Column, old: Record | None, dates: Array) -> Record:
         dims = (*column.dims, INPUT_DATE)
-        reuse = old is not None and old.dims == dims
-        table = (
-            self._grown(old, dims)
-            if old and reuse
-            else np.full([self.sizes[d] for d in dims], np.nan)
-        )
+        if old is not None and old.dims == dims:
+            table = self._grown(old, dims)
+        else:
+            table = np.full([self.sizes[dim] for dim in dims], np.nan)
         lookup = pd.Index(dates)
         for index, series in np.ndenumerate(column.values):
-            row = table[
-                (*(self.positions[d][i] for d, i in zip(column.dims, index, strict=True)), ...)
-            ]
+            place = (self.positions[dim][i] for dim, i in zip(column.dims, index, strict=True))
+            row = table[(*place, ...)]
             row[:] = np.nan
             if is_dated_series(series):
-                row[lookup.get_indexer(pd.Index(np.asarray(dates_of(series))))] = series.to_numpy(
-                    float
-                )
+                own_dates = pd.Index(np.asarray(dates_of(series)))
+                row[lookup.get_indexer(own_dates)] = series.to_numpy(float)
         attrs = {"long_name": f"{name}, as given", "units": "as given", "argument": name}
         return Record(dims, table, attrs | {"kind": "series"}, coordinate=False)
 

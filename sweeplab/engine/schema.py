@@ -80,12 +80,11 @@ class Schema:
         return max(min(CHUNK_BYTES // max(widest, 8), BLOCK_BYTES // self.bytes_per_cell), 1)
 
     def same_as(self, other: "Schema") -> bool:
-        return (self.fields, self.sizes, list(self.labels)) == (
-            other.fields,
-            other.sizes,
-            list(other.labels),
-        ) and all(
-            _equal(record.values, other.labels[d].values) for d, record in self.labels.items()
+        return (
+            self.fields == other.fields
+            and self.sizes == other.sizes
+            and list(self.labels) == list(other.labels)
+            and all(_equal(own.values, other.labels[d].values) for d, own in self.labels.items())
         )
 
     def conform(self, pieces: dict[str, Piece]) -> dict[str, Array]:

@@ -1,10 +1,9 @@
 """`sweep`: run an analysis over a grid, into a cube."""
 
-import contextlib
 import os
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,12 @@ from sweeplab.engine.driver import Driver
 from sweeplab.engine.entries import build_grid
 from sweeplab.engine.grid import Grid
 from sweeplab.engine.plan import Plan
-from sweeplab.engine.pools import InProcess, Pool
+from sweeplab.engine.pools import InProcess
 from sweeplab.engine.probe import Probe
 from sweeplab.engine.progress import progress_bar
-from sweeplab.engine.task import Hand, Job
-from sweeplab.errors import InputError
-from sweeplab.store.layout import DONE, read_attrs
+from sweeplab.engine.task import Job, Runner
+from sweeplab.engine.workers import Workers, sharing
+from sweeplab.store.layout import read_attrs
 from sweeplab.store.location import locate
 from sweeplab.store.reading import open_location
 
@@ -36,7 +35,7 @@ def sweep(
     group_by: str | None = None,
     store: str | os.PathLike[str] | None = None,
     workers: int | None = None,
-    client: "Client | str | Callable[[], Client] | None" = None,
+    client: "Client | str | Callable[[], Client] | Workers | None" = None,
     overwrite: bool = False,
     progress: bool = True,
     chunks: Any = "auto",
@@ -51,51 +50,38 @@ def sweep(
     new, pending and failed cells. A cube of other code or data is refused, unless `overwrite`.
 
     Cells run on `client` (a Dask client, a scheduler's address, or a function that returns a
-    client), or else on a local cluster of `workers` processes. `workers=1` runs in this process.
-    `chunks` is `open`'s.
+    client), or else on a local cluster of `workers` processes. `workers=1` runs in this process,
+    as does a built-in analysis by default, until a cluster is worth its start. `chunks` is as in
+    `open`.
     """
-    check_workers(workers, client)
+    team = sharing(workers, client)
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
     location, token = locate(store), uuid.uuid4().hex
     read_attrs(location)  # refuses a folder that is no cube, before the lock is put in it
     with location.lock(token):
         plan = Plan(analysis, checked, location, overwrite)
-        hand = Hand(Job(analysis, checked, plan.positions, token), location)
-        left = int(np.count_nonzero(plan.status != DONE))
-        failed = 0
+        runner = Runner(Job(analysis, checked, plan.positions, token, store is not None), location)
+        title = plan.attrs["analysis"].rpartition(".")[2]
         try:
             with (
-                progress_bar(
-                    plan.attrs["analysis"].rpartition(".")[2], left, progress and left > 0
-                ) as show,
-                _pool(plan, hand, 1 if not left else workers, client if left else None) as pool,
+                progress_bar(title, plan.left, progress and plan.left > 0) as advance,
+                team as chosen,
+                chosen.pool(plan, runner) as pool,
             ):
-
-                def advance(newly_done: int, newly_failed: int) -> None:
-                    nonlocal failed
-                    failed += newly_failed
-                    show(newly_done, newly_failed)
-
-                Driver(plan, hand, pool).run(advance)
+                (driver := Driver(plan, runner, pool)).run(advance)
         except KeyboardInterrupt:
             if store is not None:
                 again = "Run it again, without overwrite," if overwrite else "Run it again"
                 _say(f"Stopped. Finished cells are in {location.address}. {again} to go on.")
             raise
-    if failed and progress:
-        _say(f"{failed:,} of {left:,} cells failed. sweeplab.failures(cube) lists them, with why.")
+    if driver.failed and progress:
+        count = f"{driver.failed:,} of {plan.left:,}"
+        _say(f"{count} cells failed. sweeplab.failures(cube) lists them, with why.")
     return open_location(location, chunks)
 
 
 def _say(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def check_workers(workers: int | None, client: object) -> None:
-    if workers is not None and client is not None:
-        raise InputError("Give either a number of workers or a cluster, not both.")
-    if workers is not None and (not isinstance(workers, int | np.integer) or workers < 1):
-        raise InputError(f"workers must be a whole number from 1 up, not {workers!r}.")
 
 
 def checked_grid(
@@ -108,19 +94,6 @@ def checked_grid(
     grid = build_grid(analysis, entries, inputs, group_by)
     Caller(analysis, grid).check_beforehand()
     return grid
-
-
-@contextlib.contextmanager
-def _pool(plan: Plan, hand: Hand, workers: int | None, client: Any) -> Iterator[Pool]:
-    if workers == 1:
-        yield InProcess(hand)
-        return
-    from sweeplab.engine.cluster import connect
-    from sweeplab.engine.dask_pool import DaskPool, pack
-
-    parcel = pack(hand.job, plan.code, plan.location)
-    with connect(client, workers) as connected, DaskPool(connected, parcel) as pool:
-        yield pool
 
 
 class Estimate(NamedTuple):
@@ -142,8 +115,8 @@ def estimate(
     """Time a few cells in this process, and say what the sweep would cost. Nothing is stored."""
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
     plan = Plan(analysis, checked, locate(store), overwrite)
-    hand = Hand(Job(analysis, checked, plan.positions, ""), None)
-    driver = Driver(plan, hand, InProcess(hand))
+    runner = Runner(Job(analysis, checked, plan.positions, ""), None)
+    driver = Driver(plan, runner, InProcess(runner))
     if not driver.left:
         return Estimate(checked.size, 0, 0.0, 0)
     schema = Probe(driver.dispatcher).run()

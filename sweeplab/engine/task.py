@@ -1,5 +1,7 @@
 """One task: compute a block, and write it if this process may."""
 
+import contextlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +10,8 @@ import numpy as np
 
 from sweeplab.contract import one_blas_thread
 from sweeplab.engine.calls import Caller
-from sweeplab.engine.evaluate import Evaluation, Outcome
+from sweeplab.engine.evaluate import Evaluation, Outcome, done_and_failed
+from sweeplab.engine.files_read import record_files
 from sweeplab.engine.grid import Grid
 from sweeplab.engine.pace import LONGEST_BLOCK_SECONDS, Pace
 from sweeplab.engine.schema import Schema
@@ -26,6 +29,8 @@ class Job:
     grid: Grid
     positions: dict[str, Array]
     token: str
+    is_stored: bool = False
+    began: float = field(default_factory=time.time)
 
     def stored_positions(self, cells: Array) -> Array:
         rows = [places[self.grid.index(cells, axis)] for axis, places in self.positions.items()]
@@ -52,7 +57,7 @@ class Report:
     traceback: str
 
 
-class Hand:
+class Runner:
     """Does a job's tasks in one process."""
 
     def __init__(self, job: Job, location: Location | None) -> None:
@@ -63,11 +68,13 @@ class Hand:
 
     def run(self, task: Task) -> Report:
         evaluation = Evaluation(self.caller, task.schema, task.pace, LONGEST_BLOCK_SECONDS)
-        with one_blas_thread():
+        is_watched = self.job.is_stored and not self.caller.spec.is_built_in
+        with one_blas_thread(), evaluation.watch if is_watched else contextlib.nullcontext():
             outcomes, left = evaluation.run(task.cells)
+        if outcomes:
+            outcomes[0].files = evaluation.watch.hashes(self.job.began)
         outcomes += task.ready
-        done = sum(len(outcome.cells) for outcome in outcomes if outcome.values)
-        failed = sum(len(outcome.cells) for outcome in outcomes) - done
+        done, failed = done_and_failed(outcomes)
         if task.writes and self._may_write:
             try:
                 self.write(outcomes)
@@ -83,6 +90,7 @@ class Hand:
         # This also stops a task that outlived its driver, and one that sees another disk.
         if not self.location.is_held_by(self.job.token):
             raise self.location.busy()
+        record_files(self.location, {p: h for o in outcomes for p, h in o.files.items()})
         self._writer = self._writer or CellWriter(self.location)
         name = self.job.grid.stored_name
         self._writer.write(

@@ -5,12 +5,11 @@ from typing import Any
 
 import xarray as xr
 
+from sweeplab.engine.inputs import NEVER_PASSED
 from sweeplab.engine.sweep import checked_grid
 from sweeplab.errors import InputError
 from sweeplab.exploration.points import arguments_of, read_fixed
 from sweeplab.exploration.ranges import Range, fitted_interval, fitted_value
-
-_NEVER_PASSED = ("method", "seed")
 
 
 def fit_caveats(bounds: object) -> list[str]:
@@ -26,7 +25,7 @@ def around_fit(
 ) -> tuple[dict[str, Range], dict[str, Any]]:
     """Return the ranges and the fixed arguments. Whatever is in `fixed` stays as given."""
     given = read_fixed(fixed)
-    names = [n for n in arguments_of(analysis) if n not in given and n not in _NEVER_PASSED]
+    names = [n for n in arguments_of(analysis) if n not in {*given, *NEVER_PASSED, "seed"}]
     estimates = {n: value for n in names if (value := fitted_value(fit, n)) is not None}
     ranges = {n: found for n in names if (found := fitted_interval(fit, n)) is not None}
     if not ranges:

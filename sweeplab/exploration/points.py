@@ -1,7 +1,6 @@
 """Running an analysis at scattered points, as one cube with one axis of cases."""
 
 import contextlib
-import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -14,7 +13,8 @@ from numpy.typing import NDArray
 
 from sweeplab.contract import Fixed, spec_of
 from sweeplab.engine.entries import defaults_of
-from sweeplab.engine.sweep import check_workers, checked_grid, sweep
+from sweeplab.engine.sweep import checked_grid, sweep
+from sweeplab.engine.workers import sharing
 from sweeplab.errors import InputError, SweepError, unknown_name
 from sweeplab.exploration.ranges import read_ranges
 from sweeplab.store.layout import DONE, read_attrs
@@ -32,11 +32,11 @@ class Column(NamedTuple):
 
 
 class SweepOptions(NamedTuple):
-    store: Store
-    workers: int | None
-    client: Any
-    overwrite: bool
-    progress: bool
+    store: Store = None
+    workers: int | None = None
+    client: Any = None
+    overwrite: bool = False
+    progress: bool = False
 
 
 class Points(contextlib.ExitStack):
@@ -50,8 +50,8 @@ class Points(contextlib.ExitStack):
         options: SweepOptions,
     ) -> None:
         super().__init__()
-        self._store, self._workers, self._client, self._overwrite, self._progress = options
-        check_workers(self._workers, self._client)
+        shared = self.enter_context(sharing(options.workers, options.client))
+        self._options = options._replace(workers=None, client=shared)
         self.analysis, self.fixed = analysis, read_fixed(fixed)
         self.arguments = arguments_of(analysis)
         for name in self.fixed.keys() & set(varied):
@@ -59,21 +59,14 @@ class Points(contextlib.ExitStack):
         self.axis = "sample"
         while self.axis in {*self.arguments, *varied, *self.fixed}:
             self.axis += "_"
-        self._connected = functools.cache(self._connect)
         self._succeeded: pd.DataFrame | None = None
         self._provenance: dict[str, Any] = {}
-
-    def _connect(self) -> Any:
-        from sweeplab.engine.cluster import connect
-
-        return self.enter_context(connect(self._client, self._workers))
 
     def _grid(self, table: pd.DataFrame) -> dict[str, Any]:
         return {self.axis: table, **self.fixed}
 
-    def _sweep(self, table: pd.DataFrame, here: bool, **options: Any) -> xr.Dataset:
-        where: dict[str, Any] = {"workers": 1} if here else {"client": self._connected}
-        return sweep(self.analysis, self._grid(table), **where, **options)
+    def _sweep(self, table: pd.DataFrame, options: SweepOptions) -> xr.Dataset:
+        return sweep(self.analysis, self._grid(table), **options._asdict(), chunks=None)
 
     def check(self, table: pd.DataFrame, results: Iterable[str]) -> None:
         """Refuse unknown arguments and results. `table` holds a few of the points to come."""
@@ -87,27 +80,27 @@ class Points(contextlib.ExitStack):
     def _scalar_names(self, table: pd.DataFrame) -> list[str] | None:
         if declared := spec_of(self.analysis).results:
             return [name for name, result in declared.items() if not result.dims]
-        stored = None if self._overwrite else read_attrs(locate(self._store))
+        stored = None if self._options.overwrite else read_attrs(locate(self._options.store))
         if stored and stored["results"]:
             return list(stored["results"])
         # A plain function shows its results only when it is called.
+        shared = self._options.client
+        trial = SweepOptions(workers=1) if shared.is_local else SweepOptions(client=shared)
         for row in range(min(len(table), 8)):
             with contextlib.suppress(SweepError):
-                trial = self._sweep(table.iloc[[row]], self._client is None, progress=False)
-                return list(scalar_results(trial))
+                return scalar_results(self._sweep(table.iloc[[row]], trial))
         return None
 
     def run(self, table: pd.DataFrame) -> xr.Dataset:
         """Return the cube's cells for the rows of `table`, whose index labels them."""
-        options = {"store": self._store, "overwrite": self._overwrite, "progress": self._progress}
         try:
-            cube = self._sweep(table, self._workers == 1, **options)
+            cube = self._sweep(table, self._options)
         except SweepError:
-            if self._succeeded is None or self._store is not None:
+            if self._succeeded is None or self._options.store is not None:
                 raise
             # In memory each round is a new cube, which gives up if its first cells all fail.
-            cube = self._sweep(pd.concat([self._succeeded, table]), self._workers == 1, **options)
-        self._overwrite, self._provenance = False, cube.attrs
+            cube = self._sweep(pd.concat([self._succeeded, table]), self._options)
+        self._options, self._provenance = self._options._replace(overwrite=False), cube.attrs
         cube = cube.sel({self.axis: table.index.to_numpy()})
         if self._succeeded is None and (done := cube["status"].to_numpy() == DONE).any():
             self._succeeded = table[done].iloc[:1].set_axis([-1])
@@ -134,9 +127,7 @@ def check_exploration(analysis: Callable[..., Any], options: Mapping[str, Any]) 
     ranges, shares = read_ranges(options.get(key), key), np.array([0.01, 0.5, 0.99])
     table = pd.DataFrame({name: span.at(shares) for name, span in ranges.items()})
     names = read_names(asked, options.get(asked))
-    points = Points(
-        analysis, ranges, options.get("fixed"), SweepOptions(None, 1, None, True, False)
-    )
+    points = Points(analysis, ranges, options.get("fixed"), SweepOptions())
     points.check(table, names if spec_of(analysis).results else ())
 
 

@@ -16,7 +16,7 @@ from sweeplab.exploration.points import check_exploration
 from sweeplab.studies.catalogue import find_study, read_toml
 from sweeplab.studies.entries import check_options, grid_entry, plain
 from sweeplab.studies.foresight import Outline, checked_outline
-from sweeplab.studies.schema import Exploration, StudyFile, Sweep, validated
+from sweeplab.studies.schema import Exploration, Link, StudyFile, Sweep, validated
 
 
 @dataclass
@@ -28,6 +28,7 @@ class SweepStep:
 
 @dataclass
 class ExplorationStep:
+    settings: Exploration
     explore: Callable[..., Any]
     analysis: Callable[..., Any]
     options: dict[str, Any]
@@ -67,14 +68,12 @@ def build_study(name: str, file: StudyFile, base: Path, settings: Iterable[str] 
     study = Study(name, file, {}, {}, {})
     for step, sweep in file.sweeps.items():
         with located(f"sweeps.{step}"):
-            if sweep.inputs is not None and sweep.inputs not in study.sweeps:
-                raise unknown_name("earlier sweep", sweep.inputs, study.sweeps)
-            if sweep.inputs is None and (sweep.select or sweep.rename):
-                raise InputError("select and rename apply to inputs, and it has none.")
+            _check_link(sweep, study)
             study.sweeps[step] = SweepStep(sweep, _function(sweep.analysis, base), {})
     for section, explore in (("sensitivities", "sensitivity"), ("boundaries", "refine")):
         for step, exploration in getattr(file, section).items():
             with located(f"{section}.{step}"):
+                _check_link(exploration, study)
                 study.explorations[step] = _exploration(explore, exploration, base)
     for table_name, table in file.tables.items():
         with located(f"tables.{table_name}"):
@@ -90,6 +89,13 @@ def build_study(name: str, file: StudyFile, base: Path, settings: Iterable[str] 
         _fill_grid(step, built, base)
     _check(study)
     return study
+
+
+def _check_link(link: Link, study: Study) -> None:
+    if link.inputs is not None and link.inputs not in study.sweeps:
+        raise unknown_name("earlier sweep", link.inputs, study.sweeps)
+    if link.inputs is None and (link.select or link.rename):
+        raise InputError("select and rename apply to inputs, and it has none.")
 
 
 def _fill_grid(name: str, step: SweepStep, base: Path) -> None:
@@ -110,7 +116,10 @@ def _check(study: Study) -> None:
             outlines[name] = checked_outline(step.analysis, step.grid, step.settings, inputs)
     for name, exploration in study.explorations.items():
         with located(name):
-            check_exploration(exploration.analysis, exploration.options)
+            if (link := exploration.settings).inputs is None:
+                check_exploration(exploration.analysis, exploration.options)
+            else:
+                outlines[link.inputs].check(link.select, link.rename)
     for name, table in study.file.tables.items():
         if table.sweep in outlines and not table.summary:
             with located(f"tables.{name}"):
@@ -123,9 +132,11 @@ def _exploration(explore: str, table: Exploration, base: Path) -> ExplorationSte
         name: grid_entry(value, base) if isinstance(value, dict) else plain(value)
         for name, value in table.fixed.items()
     }
-    step = ExplorationStep(getattr(sweeplab, explore), _function(table.analysis, base), options)
-    check_options(step.explore, step.analysis, **options)
-    return step
+    function, analysis = getattr(sweeplab, explore), _function(table.analysis, base)
+    if table.inputs is not None and (explore != "sensitivity" or "bounds" in options):
+        raise InputError("Only a sensitivity takes inputs, and then in place of its bounds.")
+    check_options(function, analysis, **options | ({"bounds": None} if table.inputs else {}))
+    return ExplorationStep(table, function, analysis, options)
 
 
 def _apply(study: Study, setting: str) -> None:

@@ -1,6 +1,5 @@
 """Running a study's sweeps in order, into one folder."""
 
-import contextlib
 import functools
 import json
 import time
@@ -11,15 +10,17 @@ from typing import Any, NamedTuple
 import pandas as pd
 import xarray as xr
 
-from sweeplab.engine.sweep import Estimate, check_workers, estimate, sweep
+from sweeplab.engine.sweep import Estimate, estimate, sweep
+from sweeplab.engine.workers import Workers
 from sweeplab.errors import unknown_name
-from sweeplab.store.export import write_table
+from sweeplab.store.export import write_table, write_whole
 from sweeplab.store.layout import read_attrs
-from sweeplab.store.location import locate
+from sweeplab.store.location import is_remote, locate
 from sweeplab.store.reading import open, tally
 from sweeplab.store.selection import as_table, select
 from sweeplab.studies.entries import plain
-from sweeplab.studies.loading import Study, SweepStep, located
+from sweeplab.studies.loading import Study, located
+from sweeplab.studies.schema import Link
 
 
 class Finished(NamedTuple):
@@ -29,27 +30,23 @@ class Finished(NamedTuple):
     seconds: float
 
 
-def is_remote(out: str) -> bool:
-    return out.startswith("s3://")
-
-
 def local_folder(study: Study, out: str) -> Path:
     """Where tables and the report go: beside the cubes, unless those are in a bucket."""
     return Path("storage", study.name) if is_remote(out) else Path(out).expanduser()
 
 
-def _address(out: str, name: str) -> str:
+def cube_address(out: str, name: str) -> str:
     return f"{out.rstrip('/')}/{name}.zarr" if is_remote(out) else str(Path(out, f"{name}.zarr"))
 
 
-def _inputs(step: SweepStep, cubes: dict[str, xr.Dataset]) -> xr.Dataset | None:
-    if step.settings.inputs is None:
+def _inputs(link: Link, cubes: dict[str, xr.Dataset]) -> xr.Dataset | None:
+    if link.inputs is None:
         return None
-    cube = select(cubes[step.settings.inputs], plain(step.settings.select))
-    for name in step.settings.rename.keys() - cube.variables.keys():
+    cube = select(cubes[link.inputs], plain(link.select))
+    for name in link.rename.keys() - cube.variables.keys():
         raise unknown_name("variable to rename", name, cube.variables)
-    replaced = set(step.settings.rename.values()) - step.settings.rename.keys()
-    return cube.drop_vars(replaced, errors="ignore").rename(step.settings.rename)
+    replaced = set(link.rename.values()) - link.rename.keys()
+    return cube.drop_vars(replaced, errors="ignore").rename(link.rename)
 
 
 def run_study(
@@ -61,25 +58,16 @@ def run_study(
     overwrite: bool = False,
 ) -> Iterator[Finished]:
     """Yield each sweep as it ends. They share one cluster, which starts when first needed."""
-    check_workers(workers, scheduler)
     cubes: dict[str, xr.Dataset] = {}
-    with contextlib.ExitStack() as stack:
-
-        @functools.cache
-        def client() -> Any:
-            from sweeplab.engine.cluster import connect
-
-            return stack.enter_context(connect(scheduler, workers))
-
-        options: dict[str, Any] = {"workers": 1} if workers == 1 else {"client": client}
-        options["overwrite"] = overwrite
+    with Workers(workers, scheduler) as shared:
+        options: dict[str, Any] = {"client": shared, "overwrite": overwrite}
         for name, step in study.sweeps.items():
-            start, address = time.monotonic(), _address(out, name)
+            start, address = time.monotonic(), cube_address(out, name)
             with located(f"sweeps.{name}"):
                 cubes[name] = sweep(
                     step.analysis,
                     step.grid,
-                    inputs=_inputs(step, cubes),
+                    inputs=_inputs(step.settings, cubes),
                     group_by=step.settings.group_by,
                     store=address,
                     chunks=None,  # spares the command the import of Dask's arrays
@@ -89,12 +77,11 @@ def run_study(
         for name, exploration in study.explorations.items():
             start, path = time.monotonic(), local_folder(study, out) / f"{name}.nc"
             with located(name):
-                result = exploration.explore(
-                    exploration.analysis,
-                    **exploration.options | options | {"store": _address(out, f"samples/{name}")},
-                )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            result.to_netcdf(path, engine="h5netcdf")
+                own = {**exploration.options, "store": cube_address(out, f"samples/{name}")}
+                if (fit := _inputs(exploration.settings, cubes)) is not None:
+                    own["bounds"] = fit
+                result = exploration.explore(exploration.analysis, **own | options)
+            write_whole(path, functools.partial(result.to_netcdf, engine="h5netcdf"))
             yield Finished(name, str(path), result, time.monotonic() - start)
 
 
@@ -104,7 +91,7 @@ def estimate_study(
     """Yield each sweep's cost, or None where its inputs are not computed yet."""
     cubes: dict[str, xr.Dataset] = {}
     for name, step in study.sweeps.items():
-        address = _address(out, name)
+        address = cube_address(out, name)
         if step.settings.inputs is not None and step.settings.inputs not in cubes:
             yield name, None
             continue
@@ -112,7 +99,7 @@ def estimate_study(
             cost = estimate(
                 step.analysis,
                 step.grid,
-                inputs=_inputs(step, cubes),
+                inputs=_inputs(step.settings, cubes),
                 group_by=step.settings.group_by,
                 store=address,
                 overwrite=overwrite,

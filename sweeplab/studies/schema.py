@@ -25,20 +25,24 @@ class Spacing(Strict):
     log: bool = False
 
 
-class Sweep(Strict):
+class Link(Strict):
+    """An analysis, and what it takes from an earlier sweep."""
+
     analysis: str
-    grid: dict[str, Any] = {}
     inputs: str | None = None
     select: dict[str, Any] = {}
     rename: dict[str, str] = {}
+
+
+class Sweep(Link):
+    grid: dict[str, Any] = {}
     group_by: str | None = None
 
 
-class Exploration(BaseModel):
+class Exploration(Link):
     """Its other keys are arguments of `sensitivity` or `refine`."""
 
     model_config = ConfigDict(extra="allow", strict=True)
-    analysis: str
     fixed: dict[str, Any] = {}
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import importlib
 import signal
 import subprocess
@@ -12,7 +13,7 @@ import xarray as xr
 from distributed import Client
 
 import sweeplab as sl
-from sweeplab.engine import dask_pool
+from sweeplab.engine import cluster, dask_pool, workers
 from sweeplab.errors import ClusterError
 
 MODEL = {"gamma": 4.17, "alpha": 0.2, "sigma_n": 0.042, "noise_ratio": 3.8, "months": 3000}
@@ -151,3 +152,19 @@ def test_a_script_needs_no_main_guard_and_ctrl_c_says_how_to_go_on(spawn, wait_u
     assert len(workers) == 2
     assert not any(worker.is_running() for worker in workers)
     assert 0 < (sl.open(store).status == 1).sum() < 9999
+
+
+@pytest.mark.parametrize(("start_seconds", "starts"), [(1e9, 0), (0, 1)])
+def test_a_built_in_analysis_moves_to_a_cluster_only_if_that_pays(
+    client, store, monkeypatch, start_seconds, starts
+):
+    started = []
+    monkeypatch.setattr(workers, "START_SECONDS", start_seconds)
+    monkeypatch.setattr("dask.system.CPU_COUNT", 2)
+    monkeypatch.setattr(
+        cluster, "local_cluster", lambda _: started.append(1) or contextlib.nullcontext(client)
+    )
+    grid = {"kappa": np.linspace(0.01, 0.1, 150), "beta": [0.05, 0.1], **MODEL}
+    cube = sl.sweep(sl.simulate, grid, store=store)
+    assert len(started) == starts
+    xr.testing.assert_identical(cube.compute(), sl.sweep(sl.simulate, grid, workers=1))

@@ -246,3 +246,27 @@ def test_every_bundled_study_is_listed(sweeplab):
 def test_help_loads_no_heavy_library():
     code = "import sys, sweeplab.cli; print({'numpy', 'pandas', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_sensitivity_takes_its_bounds_from_an_earlier_fit(sweeplab):
+    study = """
+    [sweeps.fit]
+    analysis = "calibrate"
+    grid = { asset = { assets = "bundled" } }
+
+    [sensitivities.around]
+    analysis = "phase"
+    inputs = "fit"
+    select = { asset = "LABEL" }
+    outputs = "hopf_margin"
+    samples = 32
+    """
+    label, case = next(iter(sl.assets("bundled").items()))
+    status, said = sweeplab("run", write_study(study.replace("LABEL", label)), *QUICK)
+    assert status == 0, said
+    fit = sl.calibrate(case["prices"], asset_class=case["asset_class"])
+    with xr.open_dataset("storage/my/around.nc") as found:
+        upper = found.upper_bound.sel(parameter="kappa").item()
+    assert upper == pytest.approx((fit.kappa + 1.96 * fit.kappa_se).item())
+    status, said = sweeplab("run", write_study(study), *QUICK)
+    assert (status, "Unknown value of asset 'LABEL'" in said) == (1, True)
