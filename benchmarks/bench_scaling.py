@@ -34,10 +34,19 @@ def two_workers():
     two = wall_seconds(sl.simulate, grid, workers=2)
     work = "A minute of simulation on two workers"
     yield Ratio(f"{work}, their start included", "one, in process", two, one, "s", 1.8)
+    by_default = wall_seconds(sl.simulate, grid)
+    yield Ratio("The same at the default workers", "one, in process", by_default, one, "s")
     with sl.local_cluster(2) as client:
         wall_seconds(sl.simulate, plane(2), client=client)
         two = wall_seconds(sl.simulate, grid, client=client)
     yield Ratio(f"{work} already started", "one, in process", two, one, "s", 1.8)
+
+
+def quick_sweep():
+    grid = {"asset": sl.assets("bundled")}
+    wall_seconds(sl.calibrate, grid, workers=1)
+    ours, theirs = (wall_seconds(sl.calibrate, grid, workers=count) for count in (None, 2))
+    yield Ratio("Ten calibrations at the default workers", "on a new cluster", ours, theirs, "s")
 
 
 def cheap_sweep(cells):
@@ -79,4 +88,5 @@ def cost_per_task():
 def run():
     yield from growth()
     yield from cost_per_task()
+    yield from quick_sweep()
     yield from two_workers()
