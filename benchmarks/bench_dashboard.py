@@ -30,7 +30,7 @@ def serve_moves(store):
     from bokeh.document import Document
     from bokeh.protocol import Protocol
 
-    from sweeplab.views.dashboard import Dashboard
+    from sweeplab.views.dashboard.page import Dashboard
 
     dashboard, document, changes = Dashboard(store), Document(), []
     document.add_root(dashboard.layout.get_root(document))

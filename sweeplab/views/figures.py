@@ -10,10 +10,9 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.views import marks
-from sweeplab.views.gallery import figures_of
-from sweeplab.views.marks import Plot
-from sweeplab.views.sources import PathLike, explaining_damage, find_study
+from sweeplab.views.drawing.charts import WIDTH, Plot, charts_of
+from sweeplab.views.reading.studies import PathLike, explaining_damage, find_study
+from sweeplab.views.summary.figures import figures_of
 
 FORMATS = ("pdf", "svg", "png")
 _PIXELS_PER_INCH = 100
@@ -42,10 +41,10 @@ def save_figure(plot: Plot, path: PathLike, *, dpi: int = 200) -> Path:
         raise InputError(
             f"save_figure takes a plot from sweeplab.views, not a {type(plot).__name__}."
         )
-    charts = marks.charts_of(plot)
+    charts = charts_of(plot)
     rows, columns = plot.shape if isinstance(plot, hv.Layout) else (1, 1)
     options = [_options(chart) for chart in charts]
-    width = columns * max(o.get("width") or marks.WIDTH for o in options) / _PIXELS_PER_INCH
+    width = columns * max(o.get("width") or WIDTH for o in options) / _PIXELS_PER_INCH
     height = rows * max(o.get("height") or 330 for o in options) / _PIXELS_PER_INCH
     with mpl.rc_context(_SETTINGS):
         figure = Figure((width, height), layout="constrained")

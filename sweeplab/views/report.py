@@ -11,12 +11,15 @@ from bokeh.embed import components
 from bokeh.resources import Resources
 
 from sweeplab.errors import InputError
-from sweeplab.views import cubes, marks, tables
-from sweeplab.views.findings import Finding
-from sweeplab.views.gallery import Figure, figures_of
-from sweeplab.views.pages import part, render, summarise
-from sweeplab.views.sources import PathLike, Study, Table, explaining_damage, find_study
-from sweeplab.views.wording import aside
+from sweeplab.views.drawing.charts import WIDTH, charts_of, to_bokeh
+from sweeplab.views.reading import cubes
+from sweeplab.views.reading.studies import PathLike, Study, Table, explaining_damage, find_study
+from sweeplab.views.reading.wording import aside
+from sweeplab.views.subjects.entries import Finding
+from sweeplab.views.summary import tables
+from sweeplab.views.summary.figures import Figure, figures_of
+from sweeplab.views.summary.findings import summarise
+from sweeplab.views.summary.html import part, render
 
 _MOST_BYTES = 19_500_000  # which leaves room to name what is left out
 
@@ -109,7 +112,7 @@ def _figures(sections: list[Section], room: int) -> tuple[list[str], list[str]]:
 
 
 def _card(figure: Figure, cube: str) -> str:
-    charts = marks.charts_of(figure.draw())
-    is_wide = len(charts) > 1 or charts[0].opts.get("plot", "bokeh").kwargs["width"] > marks.WIDTH
-    script, holders = components([marks.to_bokeh(chart) for chart in charts])
+    charts = charts_of(figure.draw())
+    is_wide = len(charts) > 1 or charts[0].opts.get("plot", "bokeh").kwargs["width"] > WIDTH
+    script, holders = components([to_bokeh(chart) for chart in charts])
     return part("figure", figure, cube, is_wide, holders, script)

@@ -8,11 +8,12 @@ from PIL import Image
 import sweeplab as sl
 from sweeplab import views
 from sweeplab.analyses.chiarella.phase import PHASES
-from sweeplab.views import maps, marks
-from sweeplab.views.dashboard import Dashboard
-from sweeplab.views.gallery import figures_of
-from sweeplab.views.inspector import inspect_cell
-from sweeplab.views.pages import summarise
+from sweeplab.views.dashboard.clicked_cell import inspect_cell
+from sweeplab.views.dashboard.page import Dashboard
+from sweeplab.views.drawing import maps
+from sweeplab.views.drawing.charts import charts_of, to_bokeh
+from sweeplab.views.summary.figures import figures_of
+from sweeplab.views.summary.findings import summarise
 
 
 def drawn(plot, label):
@@ -99,7 +100,7 @@ def test_the_nullclines_solve_their_equations():
     "model", [{"kappa": -0.05}, {"kappa": 0.0}, {"kappa": 3.0, "lag": 1}, {"kappa": 0.1, "lag": 0}]
 )
 def test_a_portrait_of_any_model_has_finite_axes(model):
-    figure = marks.to_bokeh(views.phase_portrait(**model, beta=0.3, gamma=4.0, alpha=0.2))
+    figure = to_bokeh(views.phase_portrait(**model, beta=0.3, gamma=4.0, alpha=0.2))
     assert np.isfinite([figure.x_range.start, figure.y_range.end]).all()
 
 
@@ -111,7 +112,7 @@ def test_a_cell_of_a_cube_draws_as_the_direct_call_does(opened):
     years, log_price = drawn(swept, "price")
     assert_allclose(log_price, np.log(prices))
     assert_allclose(years, prices.index.year + prices.index.month / 12, atol=0.01)
-    assert "Σ = 5.93 assumed" in marks.to_bokeh(swept).title.text
+    assert "Σ = 5.93 assumed" in to_bokeh(swept).title.text
 
 
 def test_a_flagged_estimate_is_hollow(opened):
@@ -156,10 +157,10 @@ def check_figures(cube, expected):
     figures = figures_of(cube, {})
     assert {figure.name for figure in figures} == expected
     for figure in figures:
-        chart = marks.charts_of(figure.draw())[0]
+        chart = charts_of(figure.draw())[0]
         assert any(len(layer) > 1 for layer in chart)
         assert not any("_" in layer.label for layer in chart)
-        assert marks.to_bokeh(chart).renderers
+        assert to_bokeh(chart).renderers
     sentences = [finding.text for finding in summarise(cube)[1]]
     assert sentences
     assert not re.search(r"\bnan\b|None|has no value", " ".join(sentences))

@@ -13,9 +13,9 @@ from bokeh.resources import Resources
 import sweeplab as sl
 from sweeplab.errors import StoreError
 from sweeplab.views import report, write_report
-from sweeplab.views.dashboard import Dashboard
-from sweeplab.views.gallery import figures_of
-from sweeplab.views.pages import summarise
+from sweeplab.views.dashboard.page import Dashboard
+from sweeplab.views.summary.figures import figures_of
+from sweeplab.views.summary.findings import summarise
 
 
 def words(file):

@@ -8,9 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import sweeplab as sl
 from sweeplab import views
-from sweeplab.views import cubes, wording
-from sweeplab.views.maps import Scale, State
-from sweeplab.views.slices import REDUCTIONS, View, choose_view, read_slice, xarray_line
+from sweeplab.views.drawing.scales import Scale
+from sweeplab.views.reading import cubes, wording
+from sweeplab.views.reading.slices import (
+    REDUCTIONS,
+    State,
+    View,
+    choose_view,
+    read_slice,
+    xarray_line,
+)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,128 @@
+"""Marks between labelled axes, side by side, and as a Bokeh figure."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import holoviews as hv
+from bokeh.document import Document
+from bokeh.io.doc import patch_curdoc
+
+from sweeplab.views.drawing.marks import FONT, INK, PALE, line, styled
+from sweeplab.views.reading.wording import as_typed, shortened
+
+Plot = Any
+"""A HoloViews overlay, or a layout of them."""
+
+WIDTH = 540
+_MOST_ROWS = 60
+
+
+def chart(
+    layers: Iterable[Any],
+    title: str = "",
+    x: str = "",
+    y: str = "",
+    height: int = 330,
+    **options: Any,
+) -> Plot:
+    """Lay marks over each other, between labelled axes. A layer that is None is left out."""
+    drawn = [layer for layer in layers if layer is not None] or [line([], [])]
+    entries = {layer.label for layer in drawn} - {""}
+    room = options.get("width", WIDTH) // 8  # letters in a row of the legend
+    columns = max(room // (max(map(len, entries), default=0) + 7), 1)
+    columns = max(len(entries), 1) if sum(len(entry) + 7 for entry in entries) <= room else columns
+    if options.get("legend_position") != "right":
+        height += 22 * -(-len(entries) // columns)
+        options["legend_cols"] = columns
+    defaults = {
+        "title": _title(title),
+        "xlabel": as_typed(shortened(x, 70)),
+        "ylabel": as_typed(shortened(y, 56)),
+        "width": WIDTH,
+        "height": height,
+        "show_grid": True,
+        "show_legend": bool(entries),
+        "legend_position": "bottom",
+        "shared_axes": False,
+        "toolbar": "right",
+        "fontsize": {"title": "13px"},
+        "hooks": [_polish],
+    }
+    return styled(hv.Overlay(drawn), **defaults | options)
+
+
+def _title(text: str) -> str:
+    """HoloViews reads a title as a format string."""
+    return as_typed(shortened(text, 60)).replace("{", "{{").replace("}", "}}")
+
+
+def titled(chart: Plot, title: str) -> Plot:
+    return styled(chart, title=_title(title))
+
+
+def panels(charts: Sequence[Plot], columns: int = 2) -> Plot:
+    if len(charts) == 1:
+        return charts[0]
+    return styled(hv.Layout(list(charts)).cols(columns), shared_axes=False, title="")
+
+
+def charts_of(plot: Plot) -> list[Plot]:
+    return list(plot) if isinstance(plot, hv.Layout) else [plot]
+
+
+def to_bokeh(chart: Plot) -> Any:
+    """A figure that takes the width of whatever holds it."""
+    # HoloViews ties each plot to the current document, where a session's would pile up.
+    with patch_curdoc(scratch := Document()):
+        figure = hv.Store.renderers["bokeh"].get_plot(chart, doc=scratch).state
+    figure.update(sizing_mode="stretch_width", width=None)
+    return figure
+
+
+def _polish(plot: Any, _: Any) -> None:
+    figure = plot.state
+    figure.update(output_backend="canvas", outline_line_color=None, min_border_right=12)
+    # The wheel should scroll the page.
+    figure.toolbar.update(logo=None, autohide=True, active_scroll=None)
+    figure.title.update(text_font=FONT, text_color=INK)
+    for grid in figure.grid:
+        grid.grid_line_color = grid.grid_line_color and "#EEF1F4"
+    for axis in figure.axis:
+        axis.update(
+            axis_label_text_font_style="normal",
+            axis_label_text_font=FONT,
+            axis_label_text_color=INK,
+            major_label_text_font=FONT,
+            axis_line_color=PALE,
+            major_tick_line_color=PALE,
+            minor_tick_line_color=None,
+        )
+    for legend in figure.legend:
+        legend.update(
+            border_line_color=None,
+            label_text_font=FONT,
+            label_text_font_size="12px",
+            location="top_left" if legend in figure.right else "center",
+            padding=2,
+            margin=8 if legend in figure.right else 4,
+            glyph_width=18,
+            spacing=2 if legend in figure.right else 8,
+            glyph_height=16,
+            label_height=16,
+        )
+
+
+def ticks(names: Sequence[str], most: int = 40, length: int = 44) -> list[tuple[int, str]]:
+    """Name the positions 0, 1, 2 and so on."""
+    step = -(-len(names) // most) or 1
+    return [(i, as_typed(shortened(names[i], length))) for i in range(0, len(names), step)]
+
+
+def row_options(names: Sequence[str]) -> dict[str, Any]:
+    """One named row a case, from the top down."""
+    return {
+        "yticks": ticks(names, _MOST_ROWS),
+        "ylim": (-0.6, len(names) - 0.4),
+        "invert_yaxis": True,
+        "height": 110 + 19 * min(len(names), _MOST_ROWS),
+    }

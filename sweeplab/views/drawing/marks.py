@@ -1,0 +1,154 @@
+"""The few marks that all plots are drawn with, so that they share one look.
+
+Users' text reaches a plot only through here, and never as the name of a HoloViews dimension.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh  # registers the options
+import numpy as np
+from bokeh.models import HoverTool
+from numpy.typing import ArrayLike, NDArray
+
+from sweeplab.views.reading.wording import shortened
+
+# Okabe and Ito's colours, which stay distinct under each kind of colour blindness.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+)
+INK, GREY, PALE = "#1F2933", "#7B8794", "#C5CCD3"
+FONT = "Helvetica, Arial, sans-serif"
+_DASHES = ("solid", "dashed", "dotted")
+MOST_LINES = len(COLOURS) * len(_DASHES)
+
+
+def styled(element: Any, **options: Any) -> Any:
+    return element.opts(backend="bokeh", **options)
+
+
+def pen(index: int) -> dict[str, Any]:
+    """The colour and dash of one among several lines."""
+    turn, colour = divmod(index, len(COLOURS))
+    return {"colour": COLOURS[colour], "dash": _DASHES[turn % len(_DASHES)]}
+
+
+def floats(values: ArrayLike) -> NDArray[np.float64]:
+    """Numbers to draw. Dates become years, and an infinity leaves a gap."""
+    array = np.atleast_1d(np.asarray(values))
+    if array.dtype.kind == "M":
+        array = 1970 + (array - np.datetime64("1970-01-01")) / np.timedelta64(1, "D") / 365.2425
+    array = array.astype(float)
+    return np.where(np.isfinite(array), array, np.nan)
+
+
+def _legend(label: str) -> str:
+    return shortened(label, 48)
+
+
+def tooltip(
+    rows: Sequence[tuple[str, str]],
+    columns: Mapping[str, Any] | None = None,
+    formatters: Callable[[], dict[str, Any]] = dict,
+) -> Callable[[Any, Any], None]:
+    """A hook that adds a tooltip. Bokeh shows both sides of these rows as text."""
+
+    def add(plot: Any, _: Any) -> None:
+        plot.handles["source"].data.update(columns or {})
+        renderers = [plot.handles["glyph_renderer"]]
+        plot.state.add_tools(
+            HoverTool(
+                tooltips=list(rows), renderers=renderers, formatters=formatters(), visible=False
+            )
+        )
+
+    return add
+
+
+def line(
+    x: ArrayLike,
+    y: ArrayLike,
+    label: str = "",
+    colour: str = BLUE,
+    dash: str = "solid",
+    width: float = 1.8,
+    alpha: float = 1.0,
+) -> Any:
+    curve = hv.Curve((floats(x), floats(y)), label=_legend(label))
+    hooks = [tooltip([(label, "@y"), ("at", "@x{0.[0000]}")])] if label else []
+    return styled(curve, color=colour, line_dash=dash, line_width=width, alpha=alpha, hooks=hooks)
+
+
+def strokes(paths: Iterable[ArrayLike], label: str = "", **style: Any) -> Any:
+    """Several separate paths of (x, y) rows, as one mark."""
+    gap = np.full((1, 2), np.nan)
+    joined = np.concatenate([gap, *(part for path in paths for part in (floats(path), gap))])
+    return styled(line(joined[:, 0], joined[:, 1], label, **style), hooks=[])
+
+
+def whiskers(x0: Any, y0: Any, x1: Any, y1: Any, label: str = "", **style: Any) -> Any:
+    ends = np.stack(np.broadcast_arrays(*map(floats, (x0, y0, x1, y1))), axis=-1)
+    return strokes(ends.reshape(-1, 2, 2), label, **style)
+
+
+def band(
+    x: ArrayLike, low: Any, high: Any, label: str = "", colour: str = BLUE, alpha: float = 0.2
+) -> Any:
+    columns = np.array(np.broadcast_arrays(*map(floats, (x, low, high))))
+    known = columns[:, np.isfinite(columns).all(axis=0)]
+    area = hv.Area(tuple(known), vdims=["y", "top"], label=_legend(label))
+    return styled(area, color=colour, alpha=alpha, line_width=0, line_alpha=0)
+
+
+def dots(
+    x: ArrayLike,
+    y: ArrayLike,
+    label: str = "",
+    colour: str = BLUE,
+    *,
+    fill: str | None = None,
+    size: float = 7,
+    marker: str = "circle",
+    alpha: float = 1.0,
+    tips: Mapping[str, Iterable[str]] | None = None,
+) -> Any:
+    names = list(tips or {})
+    columns = {f"tip{i}": list(texts) for i, texts in enumerate((tips or {}).values())}
+    hooks = [tooltip([(n, f"@tip{i}") for i, n in enumerate(names)], columns)] if tips else []
+    points = hv.Scatter((floats(x), floats(y)), label=_legend(label))
+    style = {"fill_color": fill or colour, "line_color": colour, "line_width": min(size / 5, 1.4)}
+    return styled(points, size=size, marker=marker, alpha=alpha, hooks=hooks, **style)
+
+
+def swatch(label: str, colour: str) -> Any:
+    """An entry of the legend, for a colour of a map."""
+    return dots([np.nan], [np.nan], label, PALE, fill=colour, size=14, marker="square")
+
+
+def histogram(values: ArrayLike, label: str = "", colour: str = SKY) -> Any:
+    sample = floats(values).ravel()
+    sample = sample[np.isfinite(sample)]
+    if not sample.size:
+        return None
+    heights, edges = np.histogram(sample, int(np.clip(sample.size**0.5, 5, 50)), density=True)
+    return band(np.repeat(edges, 2)[1:-1], 0, np.repeat(heights, 2), label, colour, alpha=0.55)
+
+
+def rule(*, x: float | None = None, y: float | None = None) -> Any:
+    mark = hv.HLine(y) if x is None else hv.VLine(x)
+    return styled(mark, color=GREY, line_width=1, line_dash="dashed")
+
+
+def texts(x: ArrayLike, y: ArrayLike, words: Sequence[str], colour: str = INK) -> Any:
+    mark = hv.Labels((floats(x), floats(y), list(words)), vdims=["text"])
+    return styled(mark, text_color=colour, text_font_size="8pt", hooks=[_sans_serif])
+
+
+def _sans_serif(plot: Any, _: Any) -> None:
+    plot.handles["glyph"].text_font = {"value": FONT}

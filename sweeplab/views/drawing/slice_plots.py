@@ -1,0 +1,110 @@
+"""Any result of any cube, as a map or as lines."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweeplab.views.drawing import maps, marks
+from sweeplab.views.drawing.charts import Plot, chart
+from sweeplab.views.drawing.maps import STATES
+from sweeplab.views.drawing.scales import Scale, scales_of
+from sweeplab.views.reading.slices import Slice, State, choose_view, read_slice
+from sweeplab.views.reading.wording import axis_label, shown, symbol
+
+_MOST_DOTS = 60
+_MOST_MARKED = 20_000
+
+
+def slice_plot(
+    cube: xr.Dataset,
+    result: str,
+    x: str | None = None,
+    y: str | None = None,
+    *,
+    reduce: Mapping[str, str] | None = None,
+    lines: bool = False,
+    **labels: Any,
+) -> Plot:
+    """Show `result` along one or two axes, by default the longest.
+
+    Other axes are held at `labels`, or reduced as in `reduce={"seed": "mean"}`, or else held at
+    their middle; the title says where. With `lines`, each value of `y` is a line.
+    """
+    part = read_slice(cube, choose_view(cube, result, x, y, reduce, labels))
+    return draw(part, part.caption, lines=lines)
+
+
+def is_map(part: Slice, lines: bool = False) -> bool:
+    if part.kind in ("text", "boolean", "date") or part.view.result == "status":
+        return True
+    return part.view.y is not None and not (lines and len(part.values) <= marks.MOST_LINES)
+
+
+def draw(part: Slice, title: str = "", *, lines: bool = False, **options: Any) -> Plot:
+    x, y = scales_of(part)
+    if is_map(part, lines):
+        return maps.map_chart(x, y, map_layers(part, x, y), title, **options)
+    layers = []
+    for row, (name, values) in enumerate(zip(y.names, part.values, strict=True)):
+        values = np.where(part.state[row] == State.VALUE, values, np.nan)
+        label = f"{symbol(part.region, part.view.y)} = {name}" if part.view.y else ""
+        pen = marks.pen(row)
+        if x.is_ordered:
+            layers.append(marks.line(x.positions, values, label, **pen))
+        if len(values) <= _MOST_DOTS or not x.is_ordered or part.state[row].any():
+            tips = {x.label: x.names, part.view.result: [shown(v, digits=5) for v in values]}
+            size = 7 if len(values) <= _MOST_DOTS else 2
+            layers.append(
+                marks.dots(x.positions, values, label, pen["colour"], size=size, tips=tips)
+            )
+    if (at := np.nonzero(part.flagged))[0].size:
+        spots = x.positions[at[1]], part.values[at]
+        layers.append(marks.dots(*spots, "flagged", marks.GREY, fill="white", size=5))
+    layers += _gaps(part, x)
+    return chart(layers, title, x.label, value_label(part), **x.options("x") | options)
+
+
+def _gaps(part: Slice, x: Scale) -> list[Any]:
+    """Mark the cells without a value below the lowest one with."""
+    known = part.values[part.state == State.VALUE].astype(float)
+    floor = known.min() - 0.1 * (np.ptp(known) or 1) if known.size else 0.0
+    layers = []
+    for state, (name, colour) in STATES.items():
+        if (at := x.positions[(part.state == state).any(axis=0)]).size:
+            row = np.full(at.size, floor)
+            layers.append(
+                marks.dots(at, row, name, marks.GREY, fill=colour, marker="square", size=9)
+            )
+    return layers
+
+
+def value_label(part: Slice) -> str:
+    label = axis_label(part.region, part.view.result)
+    return f"modulus of {label}" if part.region[part.view.result].dtype.kind == "c" else label
+
+
+def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
+    values, classes, has_value = part.values, None, part.state == State.VALUE
+    is_few = part.kind == "integer" and len(np.unique(values[has_value])) <= 6
+    if part.view.result == "status":
+        values, classes = maps.as_classes(np.full(values.shape, "done"), has_value)
+    elif part.kind == "text":
+        values, classes = maps.as_classes(values, has_value)
+    elif is_few or part.kind in ("boolean", "date"):
+        distinct, codes = np.unique(values, return_inverse=True)
+        prefix = "" if part.kind == "date" else f"{symbol(part.region, part.view.result)}: "
+        names = np.array([prefix + shown(value, part.kind) for value in distinct])
+        # These keep their colours from one slice to the next.
+        usual = [prefix + shown(n, part.kind) for n in range(2 if part.kind == "boolean" else 9)]
+        values, classes = maps.as_classes(names[codes].reshape(values.shape), has_value, usual)
+    layers = maps.cell_layers(x, y, values, part.state, value_label(part), classes)
+    rows, columns = np.nonzero(part.flagged)
+    if 0 < rows.size <= _MOST_MARKED:
+        size = np.clip(120 / max(values.shape), 2, 6)
+        spots = x.positions[columns], y.positions[rows]
+        layers.append(
+            marks.dots(*spots, "flagged", marks.GREY, fill="white", size=size, marker="square")
+        )
+    return layers

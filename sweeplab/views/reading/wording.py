@@ -1,0 +1,162 @@
+"""How names, numbers and selections read on a page."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsFloat
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweeplab.views.reading.cubes import kind
+
+SYMBOLS = {
+    "kappa": ("κ", "per month"),
+    "kappa3": ("κ₃", "per month per log price²"),
+    "beta": ("β", "log price per month"),
+    "gamma": ("γ", "months per log price"),
+    "beta_gamma": ("βγ", ""),
+    "alpha": ("α", "per month"),
+    "sigma_n": ("σN", "log price per √month"),
+    "sigma_v": ("σV", "log price per √month"),
+    "noise_ratio": ("Σ", ""),
+    "drift_order": ("drift order", ""),
+    "dip": ("dip", ""),
+    "sigma": ("σ", ""),
+    "sigma_f": ("σF", ""),
+    "sigma_c": ("σC", ""),
+}
+_LONGEST_NAME = 40
+
+
+def _is_ours(data: xr.Dataset) -> bool:
+    """A user's `alpha` need not be the model's."""
+    analysis = data.attrs.get("explored") or data.attrs.get("analysis", "sweeplab.")
+    return str(analysis).startswith("sweeplab.")
+
+
+def symbol(data: xr.Dataset, name: str) -> str:
+    return SYMBOLS.get(name.removesuffix("_used"), (name,))[0] if _is_ours(data) else name
+
+
+def axis_label(data: xr.Dataset, name: str) -> str:
+    """A symbol or a short name, with its units."""
+    attrs = data.variables[name].attrs if name in data.variables else {}
+    long_name, units = str(attrs.get("long_name", name)), str(attrs.get("units", ""))
+    text = symbol(data, name)
+    if len(long_name) <= _LONGEST_NAME and not (
+        _is_ours(data) and name.removesuffix("_used") in SYMBOLS
+    ):
+        text = long_name
+    # An axis records no units, and the second paper's β has none.
+    if long_name == name != text and "state_space" not in str(data.attrs.get("analysis")):
+        units = SYMBOLS[name.removesuffix("_used")][1]
+    return text if units in ("", "1") else f"{text} ({units})"
+
+
+def long_name(data: xr.Dataset, name: str) -> str:
+    text = str(data.variables[name].attrs.get("long_name", name))
+    text = f"dip: {text}" if name == "dip" != text else text
+    return text if text == name or not text[:1].isascii() else text[:1].upper() + text[1:]
+
+
+def number(value: float, digits: int = 3) -> str:
+    if value != value:
+        return "–"
+    if np.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    whole = abs(value) < 1e15 and (value == int(value) or 10 ** (digits - 1) <= abs(value) < 1e7)
+    text = f"{value:,.0f}" if whole else f"{value:.{digits}g}"
+    return "0" if value == 0 else text.replace("-", "−")
+
+
+def shown(value: Any, value_kind: str = "", digits: int = 3) -> str:
+    """One value as text."""
+    if isinstance(value, np.datetime64):
+        return "–" if np.isnat(value) else str(np.datetime_as_string(value, unit="auto"))
+    if isinstance(value, bool | np.bool_) or (value_kind == "boolean" and value == value):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return str(value).replace("-", "−")
+    if isinstance(value, float | np.floating):
+        return number(float(value), digits)
+    if isinstance(value, complex | np.complexfloating):
+        return f"{value:.{digits}g}"
+    return "none" if value is None else str(value)
+
+
+def labels(array: xr.DataArray) -> list[str]:
+    """An axis's labels, with as many digits as tell them apart."""
+    values, value_kind = array.to_numpy().ravel(), kind(array)
+    for digits in (4, 6, 9, 17):
+        texts = ["none" if v != v else shown(v, value_kind, digits) for v in values]
+        if len(set(texts)) == len(texts):
+            break
+    return texts
+
+
+def selection(data: xr.Dataset, without: Iterable[Any] = ()) -> str:
+    """The axes that have been selected away, as in "κ₃ = 0.222, γ = 4.17"."""
+    hidden = {*data.dims, *without}
+    chosen = [a for a in data.attrs.get("axes", ()) if a in data.coords and a not in hidden]
+    return ", ".join(
+        labels(data[axis])[0]
+        if data[axis].attrs.get("cases") and kind(data[axis]) == "text"
+        else f"{symbol(data, axis)} = {labels(data[axis])[0]}"
+        for axis in chosen
+    )
+
+
+def phrases(*parts: str | None) -> str:
+    """Join those that say something."""
+    return ", ".join(filter(None, parts))
+
+
+def aside(text: str) -> str:
+    return f" ({text})" if text else ""
+
+
+def listed(items: Sequence[str], most: int = 6) -> str:
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def count(number: int | np.integer[Any], noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def share(part: SupportsFloat, whole: SupportsFloat) -> str:
+    """A percentage that never rounds a few cells to none, or nearly all to all."""
+    percent = 100 * float(part) / float(whole)
+    return (
+        "under 1%" if 0 < percent < 1 else "over 99%" if 99 < percent < 100 else f"{percent:.0f}%"
+    )
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def as_typed(text: str) -> str:
+    """Split Bokeh's marks for maths, such as `$$`, with a space of no width."""
+    return re.sub(r"(\$(?=\$)|\\(?=[(\[]))", "\\1\u200b", text)
+
+
+def span(values: NDArray[Any]) -> str:
+    known = values[~np.isnan(values)]
+    if not known.size:
+        return "has no value"
+    low, high = number(known.min()), number(known.max())
+    return f"is {low}" if low == high else f"runs from {low} to {high}"
+
+
+def shares(names: NDArray[Any], noun: str = "cell") -> str:
+    counted = Counter(names.tolist()).most_common()
+    if len(names) == 1:
+        return shortened(str(names[0]), 200)
+    if len(counted) == 1:
+        return f"{shortened(str(names[0]), 200) or 'empty'} in all {count(len(names), noun)}"
+    parts = [f"{shortened(str(n), 200) or 'empty'} in {share(k, len(names))}" for n, k in counted]
+    return f"{listed(parts)} of {count(len(names), noun)}"

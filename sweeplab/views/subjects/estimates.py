@@ -1,0 +1,188 @@
+"""Estimates with their errors, by asset, by drift order, or in rolling windows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweeplab.errors import unknown_name
+from sweeplab.views.drawing import marks
+from sweeplab.views.drawing.charts import Plot, chart, panels, row_options, ticks
+from sweeplab.views.reading import cubes
+from sweeplab.views.reading.cubes import done
+from sweeplab.views.reading.wording import axis_label, labels, number, phrases, selection, span
+from sweeplab.views.subjects.entries import (
+    LEVEL,
+    CellView,
+    CubeView,
+    Entry,
+    Finder,
+    Finding,
+    Findings,
+    KeptAxes,
+)
+
+_USUAL = ("kappa", "beta_gamma")
+
+
+def _estimate_layers(
+    data: xr.Dataset, name: str, places: NDArray[Any], names: Sequence[str], *, upright: bool
+) -> list[Any]:
+    """Estimates with 1.96 standard errors either side, hollow where a caveat bears on them."""
+    values = marks.floats(data[cubes.stored_name(data, name)])
+    errors = marks.floats(data[f"{name}_se"]) if f"{name}_se" in data else values * np.nan
+    flags = np.broadcast_to(data.get("flags", ""), values.shape)
+    if "flagged" in data:  # a rolling calibration's caveats are by window
+        flags = np.where(data["flagged"] == 1, flags, "")
+    doubtful = np.array([cubes.is_doubtful(text, name) for text in flags])
+    order = 1 if upright else -1
+    low, high = (places, values - 1.96 * errors)[::order], (places, values + 1.96 * errors)[::order]
+    layers = [marks.whiskers(low[0], low[1], high[0], high[1], width=1.2)]
+    for label, chosen, fill in (("estimate", ~doubtful, None), ("flagged", doubtful, "white")):
+        if (chosen := chosen & np.isfinite(values)).any():
+            tips = {
+                "at": np.array(names)[chosen].tolist(),
+                "estimate": map(number, values[chosen]),
+                "standard error": map(number, errors[chosen]),
+                "caveats": [text or "none" for text in flags[chosen]],
+            }
+            x, y = (places[chosen], values[chosen])[::order]
+            layers.append(marks.dots(x, y, label, fill=fill, tips=tips))
+    return layers
+
+
+def _each_estimate(
+    fits: xr.Dataset, parameters: Sequence[str]
+) -> Iterator[tuple[str, xr.Dataset, list[xr.DataArray]]]:
+    """Each name, its data, and the two ends of the random walks' range if there is one."""
+    for name in [parameters] if isinstance(parameters, str) else parameters:
+        if name not in fits.variables:
+            raise unknown_name("estimate", name, cubes.results_of(fits))
+        ends = [f"{name}_null_low", f"{name}_null_high"]
+        data = cubes.loaded(fits, name, f"{name}_se", *ends)
+        yield name, data, [data[end] for end in ends] if cubes.has(data, *ends) else []
+
+
+def estimates(fits: xr.Dataset, parameters: Sequence[str] = _USUAL, **where: Any) -> Plot:
+    """Each asset's estimates, with the range that random walks give if `null_test` made them."""
+    axis = cubes.case_axis(fits)
+    chosen = cubes.select(fits, where, keep=[axis])
+    charts = []
+    for name, data, bounds in _each_estimate(chosen, parameters):
+        names = labels(data[axis]) if axis in data.coords else ["estimate"]
+        rows = np.arange(len(names))
+        layers = [marks.rule(x=0)] if name in ("kappa", "kappa3", "beta_gamma", "a") else []
+        if bounds:
+            ends = (bounds[0], rows, bounds[1], rows)
+            layers.append(marks.whiskers(*ends, "random walks, 5–95%", colour=marks.PALE, width=9))
+        layers += _estimate_layers(data, name, rows, names, upright=False)
+        x = axis_label(data, cubes.stored_name(data, name))
+        charts.append(chart(layers, selection(data, [axis]), x, **row_options(names)))
+    return panels(charts)
+
+
+def estimates_along(
+    fits: xr.Dataset,
+    along: str = "drift_order",
+    parameters: Sequence[str] = _USUAL,
+    **where: Any,
+) -> Plot:
+    """Estimates against the drift order, another axis, or a rolling calibration's `time`.
+
+    One asset shows its errors, or the band of `null_test`. Several assets are a line each.
+    """
+    if along not in fits.dims:
+        raise unknown_name("axis", along, fits.dims)
+    axis = cubes.case_axis(fits)
+    chosen = cubes.select(fits, where, keep=[axis, along])
+    chosen = chosen.isel({axis: 0}) if axis and chosen.sizes.get(axis) == 1 else chosen
+    is_number = cubes.is_numeric(chosen[along]) and bool(chosen[along].notnull().all())
+    names, options = labels(chosen[along]), {}
+    places = marks.floats(chosen[along]) if is_number or along == "time" else np.arange(len(names))
+    if along != "time" and (not is_number or len(names) <= 8):
+        options["xticks"] = [(places[i].item(), text) for i, text in ticks(names)]
+    charts = []
+    for name, data, bounds in _each_estimate(chosen, parameters):
+        stored = cubes.stored_name(data, name)
+        layers = [marks.rule(y=0)]
+        if axis in data.dims:
+            for i, one in enumerate(list(cubes.members(data, axis))[: marks.MOST_LINES]):
+                layers.append(marks.line(places, one[stored], labels(one[axis])[0], **marks.pen(i)))
+        else:
+            if bounds:
+                low, high = bounds
+                layers.append(marks.band(places, low, high, "random walks, 5–95%", marks.GREY))
+            layers.append(marks.line(places, data[stored]))
+            layers += _estimate_layers(data, name, places, names, upright=True)
+        x = "year in which the window ends" if along == "time" else axis_label(data, along)
+        y = axis_label(data, stored)
+        crowded = f"the first {marks.MOST_LINES}" * (data.sizes.get(axis, 0) > marks.MOST_LINES)
+        title = phrases(selection(data), crowded)
+        charts.append(chart(layers, title, x, y, 290, padding=0.05, **options))
+    return panels(charts)
+
+
+def _rolling(data: xr.Dataset) -> Findings:
+    for name, claim in (
+        ("reverting_share", "mean reversion"),
+        ("trending_share", "trend following"),
+    ):
+        yield Finding(
+            f"The share of windows in which {claim} goes beyond random walks "
+            f"{span(done(data, name))}. Chance alone gives {LEVEL} on average, and far more at "
+            "times, since windows overlap."
+        )
+
+
+def _in_windows(cell: xr.Dataset) -> Plot:
+    bounds = [f"{name}_null_{end}" for name in _USUAL for end in ("low", "high")]
+    return estimates_along(cubes.dated(cell, *_USUAL, *bounds), "time")
+
+
+def _several_cases(cube: xr.Dataset) -> KeptAxes:
+    axis = cubes.case_axis(cube)
+    return [axis] if axis and cube.sizes[axis] > 1 else None
+
+
+def _drift_orders(cube: xr.Dataset) -> KeptAxes:
+    return [cubes.case_axis(cube), "drift_order"] if cube.sizes.get("drift_order", 0) > 1 else None
+
+
+ENTRIES: list[Entry] = [
+    Finder(("reverting_share", "trending_share", "windows"), _rolling),
+    CubeView(
+        (*_USUAL, "value_smoothed"),
+        name="estimates",
+        title="Estimates",
+        caption="Whiskers span 1.96 standard errors either side, and hollow points carry a caveat.",
+        view=estimates,
+        keeps=_several_cases,
+    ),
+    CubeView(
+        (*_USUAL, "kappa_null"),
+        name="against_null",
+        title="Estimates against random walks",
+        caption="An estimate within its grey range is what de-drifting makes of a random walk.",
+        view=estimates,
+        keeps=_several_cases,
+    ),
+    CubeView(
+        (*_USUAL, "observations", "drift_order"),
+        name="drift_order",
+        title="Estimates against the drift order",
+        caption="A finding should survive a change of the polynomial that removes the drift.",
+        view=estimates_along,
+        keeps=_drift_orders,
+        most=marks.MOST_LINES,
+    ),
+    CellView(
+        (*_USUAL, "windows", "time"),
+        name="rolling",
+        title="Estimates in rolling windows",
+        caption="An estimate within the grey band is what de-drifting makes of a random walk.",
+        view=_in_windows,
+        most=4,
+    ),
+]

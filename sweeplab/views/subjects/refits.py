@@ -1,0 +1,105 @@
+"""Monte Carlo studies: a model is simulated, and fitted again, once a seed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweeplab.errors import InputError, unknown_name
+from sweeplab.views.drawing import marks
+from sweeplab.views.drawing.charts import Plot, chart, panels
+from sweeplab.views.reading import cubes
+from sweeplab.views.reading.cubes import done
+from sweeplab.views.reading.wording import (
+    aside,
+    axis_label,
+    count,
+    number,
+    phrases,
+    selection,
+    symbol,
+)
+from sweeplab.views.subjects.entries import CubeView, Entry, Finder, Finding, Findings
+
+
+def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where: Any) -> Plot:
+    """Histograms over `seed`, with the central 95% and the simulated value where there is one."""
+    if "seed" not in cube.dims:
+        raise InputError("monte_carlo needs a cube with a seed axis. Sweep seed=range(1000).")
+    chosen = cubes.select(cube, where, keep=["seed"])
+    numeric = [name for name in cubes.scalars_of(cube) if cubes.is_numeric(cube[name])]
+    asked = [results] if isinstance(results, str) else results
+    charts = []
+    for name in asked or _refitted(cube) or numeric:
+        if (stored := cubes.stored_name(cube, name)) not in numeric:
+            raise unknown_name("numeric result", name, numeric)
+        data = cubes.loaded(chosen, name, f"{name}_true")
+        values = marks.floats(data[stored])
+        values = values[np.isfinite(values)]
+        if not values.size or not (asked or np.ptp(values)):
+            continue
+        low, high = np.quantile(values, [0.025, 0.975])
+        layers = [marks.histogram(values), marks.line([low, high], [0, 0], "central 95%", width=5)]
+        if f"{name}_true" in data:
+            truth = float(data[f"{name}_true"].median())
+            top = layers[0].range("top")[1]
+            layers.append(marks.line([truth, truth], [0, top], "simulated value", marks.RED))
+        runs = count(values.size, "seed")
+        runs = runs if values.size == data.sizes["seed"] else f"{runs} of {data.sizes['seed']:,}"
+        title = phrases(selection(data), runs, _unidentified(chosen, name))
+        charts.append(chart(layers, title, axis_label(data, stored), "density", 240, padding=0.04))
+    return panels(charts or [chart([], "No result varies with the seed")])
+
+
+def _refitted(cube: xr.Dataset) -> list[str]:
+    """The estimates of a Monte Carlo cube that have a simulated value beside them."""
+    names = [
+        name.removesuffix("_true") for name in cubes.scalars_of(cube) if name.endswith("_true")
+    ]
+    is_tied = cubes.setting(cube, "free_lags") in (False, 0)
+    return [name for name in names if name in cube.variables and not (name == "a12" and is_tied)]
+
+
+def _unidentified(data: xr.Dataset, name: str) -> str:
+    """Where the data do not tell γ, a convention sets it, and β and βγ depend on that."""
+    if name not in ("beta", "gamma", "beta_gamma") or "gamma_unidentified" not in data:
+        return ""
+    cells = int((data["gamma_unidentified"] == 1).sum())
+    return f"γ unidentified in {cells:,}" if cells else ""
+
+
+def _refits(data: xr.Dataset) -> Findings:
+    if "seed" not in data.dims:
+        return
+    chosen = cubes.centre(data, ["seed"])
+    where = aside(selection(chosen))
+    for name in _refitted(data):
+        values, truth = done(chosen, name), done(chosen, f"{name}_true")
+        values = values[np.isfinite(values)]
+        if values.size > 1 and np.ptp(values):
+            doubt = _unidentified(chosen, name)
+            low, high = map(number, np.quantile(values, [0.025, 0.975]))
+            yield Finding(
+                f"{symbol(data, name)} was simulated at {number(truth[0])}{where}. "
+                f"{count(values.size, 'refit')} average {number(values.mean())}, and 95% of them "
+                f"lie between {low} and {high}{aside(doubt)}.",
+                bool(doubt),
+            )
+
+
+ENTRIES: list[Entry] = [
+    Finder(("seed", "kappa_true"), _refits),
+    Finder(("seed", "log_likelihood", "a_true"), _refits),
+    *(
+        CubeView(
+            (truth,),
+            name="monte_carlo",
+            title="Monte Carlo distributions",
+            caption="Each seed simulates the model and refits it. Held parameters are left out.",
+            view=monte_carlo,
+            keeps=lambda cube: ["seed"] if cube.sizes.get("seed", 0) > 1 else None,
+        )
+        for truth in ("kappa_true", "a_true")
+    ),
+]

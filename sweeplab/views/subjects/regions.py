@@ -1,0 +1,47 @@
+"""The regions and boundaries that `refine` traced."""
+
+import numpy as np
+import xarray as xr
+
+from sweeplab.views.drawing import maps, marks
+from sweeplab.views.drawing.charts import Plot
+from sweeplab.views.drawing.scales import scales_of
+from sweeplab.views.reading import cubes
+from sweeplab.views.reading.slices import View, read_slice
+from sweeplab.views.reading.wording import listed, share
+from sweeplab.views.subjects.entries import CubeView, Entry, Finder, Finding, Findings
+
+_MOST_MAPPED = 70_000
+
+
+def boundary_map(found: xr.Dataset) -> Plot:
+    """The regions and curves that `refine` traced."""
+    cubes.require(found, "refine", "region_index", "region")
+    across, up = found.attrs["x"], found.attrs["y"]
+    part = read_slice(found, View("region_index", across, up, most=_MOST_MAPPED))
+    x, y = scales_of(part)
+    names = found["region"].to_numpy()[part.values]
+    codes, classes = maps.as_classes(names, np.ones(names.shape, bool))
+    layers = maps.cell_layers(x, y, codes, None, found.attrs["result"], classes)
+    curves = x.place(found[f"boundary_{across}"]), y.place(found[f"boundary_{up}"])
+    layers.append(marks.line(*curves, colour=marks.INK, width=1.2))
+    return maps.map_chart(x, y, layers, width=760, height=480, legend_position="right")
+
+
+def _regions(found: xr.Dataset) -> Findings:
+    areas = found["area_share"].to_series().sort_values(ascending=False)
+    parts = [f"{region} ({share(area, 1)})" for region, area in areas.items()]
+    yield Finding(f"The plane divides into {listed(parts, 10)}.")
+    yield Finding(str(found.attrs.get("may_miss", "A narrow region can be missed.")), True)
+
+
+ENTRIES: list[Entry] = [
+    Finder(("area_share", "region_index"), _regions),
+    CubeView(
+        ("region_index", "area_share"),
+        name="boundaries",
+        title="Regions and their boundaries",
+        caption="The plane is sampled most finely along the boundaries.",
+        view=boundary_map,
+    ),
+]

@@ -1,0 +1,1 @@
+"""A whole cube as findings, figures and tables, for the report and the dashboard alike."""
