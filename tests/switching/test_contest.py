@@ -199,6 +199,21 @@ def test_confidence_set_drops_the_bad_model_and_copes_with_twins_and_absentees()
     assert_allclose(p, [[0, 1, np.nan, 1]] * 2, atol=0.01)
 
 
+@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(13, 700), st.integers(2, 6))
+def test_confidence_set_matches_arch(seed, horizon, n, models):
+    losses = np.square(validation.overlapping(np.random.default_rng(seed), n, horizon, models))
+    expected = MCS(losses, 0.1, 150, block_size=horizon, bootstrap="circular", seed=seed)
+    expected.compute()
+    adjusted, standard = accuracy.confidence_set(losses, horizon, 150, seed)
+    assert_allclose(standard, expected.pvalues["Pvalue"].sort_index())
+    assert (adjusted >= standard).all()
+
+
+def test_confidence_set_is_undefined_for_a_constant_difference():
+    losses = np.random.default_rng(0).random(50)
+    assert np.isnan(accuracy.confidence_set(np.c_[losses, losses + 0.1], 3, 100, 0)).all()
+
+
 def test_the_standard_figures_stand_beside_the_adjusted_ones(market):
     models = ["random_walk", "drift", "state_space", "switching"]
     options = QUICK | {"window": 90, "horizons": [6], "models": models, "resamples": 200}

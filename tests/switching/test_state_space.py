@@ -5,11 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from statsmodels.tsa.statespace.sarimax import SARIMAX
+from statsmodels.tsa.stattools import adfuller
 
 import sweeplab as sl
 from benchmarks.switching_peers import Linear
 from sweeplab.analyses.switching.cycles import describe_cycle
 from sweeplab.numerics.switching import linear
+from sweeplab.numerics.switching.unit_root import dickey_fuller
 
 
 @pytest.mark.parametrize("growth", ["monthly", "annual"])
@@ -155,3 +157,11 @@ def test_degenerate_dividends(market):
         sl.fit_state_space(market.prices, 0.02 * market.prices)
     flat = sl.gordon_fundamental(market.prices, market.dividends * 0 + 2).sel(series="fundamental")
     assert np.isnan([flat.adf, flat.skewness]).all()
+
+
+@given(st.integers(0, 10**6), st.integers(24, 200), st.sampled_from([1, 3, 12]), st.booleans())
+def test_the_unit_root_test_chooses_the_lags_that_statsmodels_does(seed, n, smoothing, trend):
+    changes = np.convolve(np.random.default_rng(seed).standard_normal(n + 11), np.ones(smoothing))
+    series = changes[11 : n + 11].cumsum()
+    expected = adfuller(series, regression="ct" if trend else "c", result_object=False)
+    assert_allclose(dickey_fuller(series, trend), expected[:3], rtol=1e-8)

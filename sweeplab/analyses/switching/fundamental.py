@@ -10,6 +10,7 @@ from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, TIME, Sample, autocorrelation
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.switching.hamilton import Floats
+from sweeplab.numerics.switching.unit_root import dickey_fuller
 
 GORDON_RESULTS = {
     "dividend_growth": Result("mean growth of dividends, g, over a month or a year"),
@@ -60,8 +61,6 @@ def gordon_results(sample: Sample, growth: str) -> dict[str, Any]:
 
 
 def _describe(values: Floats) -> dict[str, float]:
-    from statsmodels.tsa.stattools import adfuller
-
     changes = np.diff(values)
     spread = values.std() if np.ptp(values) > 1e-12 else np.nan
     standard = (values - values.mean()) / spread
@@ -75,10 +74,9 @@ def _describe(values: Floats) -> dict[str, float]:
         "kurtosis": np.mean(standard**4),
         "change_autocorrelation": autocorrelation(changes),
     }
-    for name, regression in (("adf", "c"), ("adf_trend", "ct")):
-        test = [np.nan] * 3
-        if np.ptp(changes) > 1e-12:  # a straight line has nothing to test
-            test = adfuller(standard, regression=regression, result_object=False)[:3]
+    straight = np.ptp(changes) <= 1e-12  # a line has nothing to test
+    for name, trend in (("adf", False), ("adf_trend", True)):
+        test = (np.nan,) * 3 if straight else dickey_fuller(standard, trend)
         described |= dict(zip([name, f"{name}_p", f"{name}_lags"], test, strict=True))
     return described
 

@@ -8,6 +8,7 @@ import scipy.special
 from sweeplab.numerics.switching.hamilton import Floats
 
 MCS_SIZE = 0.1
+_BLOCKS_AT_A_TIME = 2**16
 
 
 def mean_statistic(differences: Floats, horizon: int) -> Floats:
@@ -74,8 +75,8 @@ def clark_west(
 def _caution(n: int, horizon: int, models: int) -> float:
     """A normal test's critical value over that of `_tails`, for all pairs at the set's size.
 
-    arch takes its bootstrap variances for exact. With 24 origins 12 months ahead, it then drops one
-    of five equal models nine times in ten.
+    The standard set takes its bootstrap variances for exact. With 24 origins 12 months ahead, it
+    then drops one of five equal models nine times in ten.
     """
     factor, freedom = _overlap(n, horizon)
     tail = MCS_SIZE / (models * (models - 1))
@@ -83,10 +84,39 @@ def _caution(n: int, horizon: int, models: int) -> float:
     return float(factor * _small_sample_factor(n, horizon) * ratio)
 
 
+def _resampled_means(losses: Floats, block: int, resamples: int, seed: int) -> Floats:
+    """The columns' means in each circular block resample, with the blocks that arch would draw."""
+    n, blocks = len(losses), math.ceil(len(losses) / block)
+    running = np.vstack([np.zeros_like(losses[0]), losses, losses[:block]]).cumsum(axis=0).T
+    whole, last = (
+        running[:, size:][:, :n] - running[:, :n] for size in (block, n % block or block)
+    )
+    generator, rows, sums = np.random.default_rng(seed), _BLOCKS_AT_A_TIME // blocks + 1, []
+    for done in range(0, resamples, rows):
+        starts = generator.integers(n, size=(min(rows, resamples - done), blocks))
+        sums.append(whole.take(starts[:, :-1], axis=1).sum(axis=2) + last[:, starts[:, -1]])
+    means: Floats = np.hstack(sums).T / n
+    return means
+
+
+def _eliminate(excess: Floats, null: Floats) -> Floats:
+    """Drop the worst model in turn, by the range statistic of Hansen, Lunde and Nason (2011).
+
+    `excess[i, j]` is the t statistic of model i's loss over model j's, and `null[i, j]` its draws.
+    """
+    p_values, left, p_value = np.ones(len(excess)), list(range(len(excess))), 0.0
+    while len(left) > 1:
+        pairs = np.ix_(left, left)
+        worst = excess[pairs].max(axis=1)
+        p_value = max(p_value, np.mean(null[pairs].max(axis=(0, 1)) > worst.max()))
+        p_values[left.pop(worst.argmax())] = p_value
+    return p_values
+
+
 def confidence_set(losses: Floats, horizon: int, resamples: int, seed: int) -> Floats:
     """For each column, the largest size at which it stays in the model confidence set.
 
-    The first row allows for few, overlapping forecasts, and the second is arch's own. NaN for a
+    The first row allows for few, overlapping forecasts, and the second equals arch's. NaN for a
     column with a missing loss. Models with the same losses stand or fall together.
     """
     n, p_values = len(losses), np.full((2, losses.shape[1]), np.nan)
@@ -94,19 +124,15 @@ def confidence_set(losses: Floats, horizon: int, resamples: int, seed: int) -> F
     if horizon >= n or not resamples or present.sum() < 2:
         return p_values
     distinct, which = np.unique(losses[:, present], axis=1, return_inverse=True)
-    if distinct.shape[1] == 1:
+    means = distinct.mean(axis=0)
+    if means.size == 1:
         return np.where(present, 1.0, p_values)
-    gaps = distinct[:, :, None] - distinct[:, None, :]
-    if np.count_nonzero(np.ptp(gaps, axis=0) == 0) > distinct.shape[1]:
-        return p_values  # a constant difference has no variance to test against
-
-    from arch.bootstrap import MCS
-
-    # Shrinking the gaps between mean losses scales every t statistic, and leaves the bootstrap's
-    # critical values as they are.
-    for row, factor in zip(p_values, (_caution(n, horizon, distinct.shape[1]), 1.0), strict=True):
-        shrunk = (distinct - (1 - factor) * distinct.mean(axis=0)) / distinct.mean()
-        test = MCS(shrunk, MCS_SIZE, resamples, block_size=horizon, bootstrap="circular", seed=seed)
-        test.compute()
-        row[present] = test.pvalues["Pvalue"].sort_index().to_numpy()[which.ravel()]
+    draws = _resampled_means(distinct - means, horizon, resamples, seed).T
+    gaps = draws[:, None] - draws
+    spread = np.sqrt(np.square(gaps).mean(axis=2))
+    np.fill_diagonal(spread, np.inf)
+    if spread.min() > 1e-14 * means.max():  # a constant difference has no variance to test against
+        excess, null = (means[:, None] - means) / spread, gaps / spread[..., None]
+        for row, factor in zip(p_values, (_caution(n, horizon, means.size), 1.0), strict=True):
+            row[present] = _eliminate(factor * excess, null)[which.ravel()]
     return p_values
