@@ -13,7 +13,7 @@ import sweeplab as sl
 from benchmarks.switching_peers import Switching
 from sweeplab.numerics.switching import hamilton
 from sweeplab.numerics.switching.regimes import Form, Regimes, expected_returns, simulate_returns
-from sweeplab.numerics.switching.regression import VARIANCE_FLOOR, Regression
+from sweeplab.numerics.switching.regression import Estimate, Regression, most_credible
 
 with warnings.catch_warnings(action="ignore"):  # its pytest marks are not ours
     from statsmodels.tsa.regime_switching.tests import test_markov_regression as stata
@@ -121,8 +121,8 @@ def test_forecast_equals_the_sum_over_regime_paths(numbers, chances):
     [
         ("fedfunds", True, False, hamilton.COMMON, -508.63592),
         ("fedfunds", True, True, hamilton.COMMON, -264.71069),
-        ("areturns", True, True, hamilton.UNORDERED, -745.7977),
-        ("mumpspc", False, True, hamilton.UNORDERED, 131.7225),
+        ("areturns", True, True, hamilton.SECOND_LARGER, -745.7977),
+        ("mumpspc", False, True, hamilton.SECOND_LARGER, 131.7225),
     ],
 )
 def test_likelihoods_match_stata(name, constant, lag, tie, expected):
@@ -145,14 +145,48 @@ def test_statsmodels_agrees_and_cannot_improve_on_other_real_series(asset):
 
 
 @given(st.integers(0, 10**6), forms, st.sampled_from(["volatile", "calm"]))
-def test_em_never_lowers_the_likelihood_or_breaks_the_ordering(seed, form, chartists):
-    regression = form.regression(np.random.default_rng(seed).standard_t(3, 60))
+def test_a_climb_never_lowers_the_likelihood_or_breaks_the_ordering(seed, form, chartists):
+    regression = form.regression(np.random.default_rng(seed).standard_t(3 + seed % 2 * 100, 60))
     start, tie = regression.starts(1, seed)[1], form.tie(chartists)
-    fits = [regression.climb(start, tie, steps) for steps in range(2, 40, 2)]
+    fits = [regression.climb(start, tie, steps) for steps in range(2, 120, 3)]
     assert np.diff([fit.log_likelihood for fit in fits]).min() > -1e-9
     assert regression.log_likelihood(fits[-1].theta) == pytest.approx(fits[-1].log_likelihood)
     sigma_f, sigma_c = regression.parameters(fits[-1].theta).sigma
     assert sigma_c >= sigma_f if chartists == "volatile" else sigma_c <= sigma_f
+
+
+@given(st.integers(0, 10**6), forms)
+def test_the_score_is_the_gradient_of_the_likelihood(seed, form):
+    regression = form.regression(np.random.default_rng(seed).standard_t(3, 60))
+    theta = regression.starts(1, seed)[1]
+    moves = 1e-7 * np.eye(theta.size)[theta != 0]
+    rises = [[regression.log_likelihood(theta + s * move) for s in (-1, 1)] for move in moves]
+    expected = np.diff(rises).ravel() / 2e-7
+    assert_allclose(regression._score(theta)[theta != 0], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("chartists", ["volatile", "calm"])
+def test_a_series_without_regimes_reaches_its_peaks_in_few_steps(chartists):
+    # EM alone takes thousands of steps from many of these starts.
+    returns = np.random.default_rng(7).normal(0, 0.04, 700)
+    regression, peer = Form().regression(returns), Switching(returns)
+    fits = [regression.climb(start, Form().tie(chartists)) for start in regression.starts(32, 0)]
+    assert all(fit.converged and fit.steps < 600 for fit in fits)
+    best = most_credible(fits)
+    model = Form().regimes(regression.parameters(best.theta))
+    ours = peer.vector(*(getattr(model, name) for name in FIVE))
+    assert peer.loglike(ours) == pytest.approx(best.log_likelihood, abs=1e-7)
+    assert peer.loglike(peer.climb(ours)) < best.log_likelihood + 1e-6
+
+
+def test_unequal_variances_take_precedence_only_if_both_regimes_occur():
+    tied, proper, single = (
+        Estimate(np.array(theta), height, 1, True)
+        for theta, height in [([0.5, 0.5, 1, 1], 3), ([0.5, 0.5, 1, 2], 2), ([0.5, 1, 1, 2], 2)]
+    )
+    assert most_credible([tied, proper]) is proper
+    assert most_credible([tied, single]) is tied
 
 
 def test_a_long_path_gives_back_its_parameters():
@@ -176,7 +210,7 @@ def test_fit_is_scale_equivariant(market, scale):
 
 def test_the_tiny_series_that_underflowed_statsmodels():
     y = stata.gh5380_series
-    fit = regression_on(y, np.ones(len(y))).search(hamilton.UNORDERED, 8, 0)
+    fit = regression_on(y, np.ones(len(y))).search(hamilton.SECOND_LARGER, 8, 0)
     assert fit.log_likelihood == pytest.approx(1402.18547055, abs=1e-6)
 
 
@@ -184,7 +218,7 @@ def test_log_levels_can_be_regressed(market):
     # statsmodels issue 8416
     y = 7 + np.log(market.prices.to_numpy()) / 10
     regression = regression_on(y[1:], np.ones(119), y[:-1])
-    fit = regression.search(hamilton.UNORDERED, 8, 0)
+    fit = regression.search(hamilton.SECOND_LARGER, 8, 0)
     stay, sigma, coefficients = regression.parameters(fit.theta)
     peer = MarkovRegression(y[1:], 2, exog=y[:-1], switching_variance=True)
     vector = np.r_[stay[0], 1 - stay[1], coefficients.T.ravel(), sigma**2]
@@ -208,7 +242,7 @@ def test_stale_prices_collapse_a_variance_and_are_flagged(paper, reference):
 
     returns[:250] = 0
     fit = sl.fit_switching(prices_of(returns), starts=0)
-    assert fit.sigma_f == pytest.approx(VARIANCE_FLOOR**0.5 * returns[2:].std())
+    assert fit.sigma_f == pytest.approx(hamilton.VARIANCE_FLOOR**0.5 * returns[2:].std())
     assert "collapsed" in fit.flags.item()
 
 

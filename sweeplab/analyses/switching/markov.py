@@ -11,7 +11,7 @@ from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
 from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, TIME, Sample
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.switching.regimes import LAGS, ORDERINGS, Form
-from sweeplab.numerics.switching.regression import most_credible
+from sweeplab.numerics.switching.regression import Estimate, most_credible
 
 SMALLEST_SHARE = 0.01  # below it, a over the chartists' probability says nothing
 FEWEST_REGIME_MONTHS = 10
@@ -28,9 +28,10 @@ PARAMETERS = {
 }
 ENDINGS = {
     "log_likelihood": Result("log-likelihood, in total"),
-    "converged": Result("EM converged"),
+    "converged": Result("the search converged"),
     "collapsed": Result("a variance is on its floor"),
     "on_boundary": Result("a staying probability is 0 or 1, or the ordering binds"),
+    "other_mode_wins": Result("the other ordering of the variances is more likely"),
     "flags": FLAGS,
 }
 _BY_MODE = PARAMETERS | {"log_likelihood": ENDINGS["log_likelihood"]}
@@ -41,11 +42,10 @@ RESULTS = {
     **CYCLE_RESULTS,
     **SAMPLE_RESULTS,
     "observations": Result("returns in the likelihood", "month"),
-    "iterations": Result("EM steps from the winning start"),
+    "iterations": Result("steps from the winning start"),
     "duration_f": Result("expected length of a fundamentalist spell", "month"),
     "duration_c": Result("expected length of a chartist spell", "month"),
     "rare_regime": Result(f"a regime holds under {FEWEST_REGIME_MONTHS} months"),
-    "other_mode_wins": Result("the other ordering of the variances is more likely"),
     "chartists": Result("the chartists' regime is the volatile or the calm one", ""),
     "intercepts": Result("each regime has an intercept"),
     "free_lags": Result("a12 is free of a"),
@@ -59,10 +59,18 @@ RESULTS = {
 }
 
 
-def ending_flags(converged: bool, collapsed: bool, on_edge: bool, tied: bool) -> dict[str, bool]:
-    return {
-        "not converged": not converged,
-        "a variance collapsed to its floor": collapsed,
+def describe_ending(fit: Estimate, form: Form) -> tuple[dict[str, Any], dict[str, bool]]:
+    """How a climb ended: as results, and as phrases for `flags`."""
+    on_edge, tied = bool(fit.on_edge.any()), fit.equal_variances and not form.common_variance
+    results = {
+        "log_likelihood": fit.log_likelihood,
+        "converged": fit.converged,
+        "collapsed": fit.collapsed,
+        "on_boundary": on_edge or tied,
+    }
+    return results, {
+        "not converged": not fit.converged,
+        "a variance collapsed to its floor": fit.collapsed,
         "a staying probability is 0 or 1": on_edge,
         "variances held equal by their ordering": tied,
     }
@@ -116,10 +124,10 @@ def fit_switching(
                 found = form.regimes(regression.parameters(mode.theta))
                 by_mode[:, column] = *found, mode.log_likelihood
 
-    on_edge, tied = bool(fit.on_edge.any()), fit.equal_variances and not common_variance
+    ending, flags = describe_ending(fit, form)
     rare = bool(smoothed.sum(axis=1).min() < FEWEST_REGIME_MONTHS)
     beaten = best.log_likelihood > fit.log_likelihood + 1e-6
-    flags = ending_flags(fit.converged, fit.collapsed, on_edge, tied) | {
+    flags |= {
         f"a regime holds under {FEWEST_REGIME_MONTHS} months": rare,
         "no standard errors": np.isnan(errors["a"]),
         "a is negative, against β > 0": model.a < 0,
@@ -128,10 +136,7 @@ def fit_switching(
     return {
         **model._asdict(),
         **{f"{name}_se": error for name, error in errors.items()},
-        "log_likelihood": fit.log_likelihood,
-        "converged": fit.converged,
-        "collapsed": fit.collapsed,
-        "on_boundary": on_edge or tied,
+        **ending,
         "rare_regime": rare,
         "other_mode_wins": beaten,
         "flags": join_flags(flags | sample.flags),

@@ -11,7 +11,7 @@ from sweeplab.analyses.chiarella.checks import check_seed
 from sweeplab.analyses.flags import join_flags
 from sweeplab.analyses.requirements import require_count, require_number
 from sweeplab.analyses.switching import checks
-from sweeplab.analyses.switching.markov import ENDINGS, PARAMETERS, ending_flags
+from sweeplab.analyses.switching.markov import ENDINGS, PARAMETERS, describe_ending
 from sweeplab.analyses.switching.sample import FEWEST_MONTHS
 from sweeplab.analyses.switching.state_space import ESTIMATES
 from sweeplab.contract import Result, analysis
@@ -35,7 +35,6 @@ STATE_SPACE_RESULTS = ESTIMATES | _true_values({k: ESTIMATES[k] for k in ("a", "
 SWITCHING_RESULTS = {
     **PARAMETERS,
     **ENDINGS,
-    "other_mode_wins": Result("the other ordering of the variances is more likely"),
     "diverged": Result("the simulated returns exploded"),
     **_true_values(PARAMETERS),
 }
@@ -59,12 +58,12 @@ def check_regimes(sigma_f: float, sigma_c: float, p_ff: float, p_cc: float) -> N
 
 
 def check_means(a: float, a12: float | None, mu_f: float, mu_c: float) -> None:
-    for name, value in (
-        ("a", a),
-        ("a12", 0 if a12 is None else a12),
-        ("mu_f", mu_f),
-        ("mu_c", mu_c),
-    ):
+    for name, value in {
+        "a": a,
+        "a12": 0 if a12 is None else a12,
+        "mu_f": mu_f,
+        "mu_c": mu_c,
+    }.items():
         require_number(name, value, np.isfinite, "a finite number")
 
 
@@ -104,16 +103,13 @@ def _refit(model: Regimes, form: Form, observations: int, seed: int) -> dict[str
         swapped[: hamilton.COEFFICIENTS] = fit.theta[[1, 0, 3, 2]]
         rival = regression.climb(swapped, form.tie(other))
         beaten = not rival.collapsed and rival.log_likelihood > fit.log_likelihood + 1e-6
-    on_edge, tied = bool(fit.on_edge.any()), fit.equal_variances and not form.common_variance
+    ending, flags = describe_ending(fit, form)
     return {
         **form.regimes(regression.parameters(fit.theta))._asdict(),
-        "log_likelihood": fit.log_likelihood,
-        "converged": fit.converged,
-        "collapsed": fit.collapsed,
-        "on_boundary": on_edge or tied,
+        **ending,
         "other_mode_wins": beaten,
         "diverged": False,
-        "flags": join_flags(ending_flags(fit.converged, fit.collapsed, on_edge, tied)),
+        "flags": join_flags(flags),
     }
 
 
@@ -140,8 +136,8 @@ def refit_switching(
 ) -> dict[str, Any]:
     """Draw `observations` returns from the switching model, and estimate it again.
 
-    EM starts from the true values and keeps their ordering of the variances, since a mixture of
-    the two modes would describe neither. `other_mode_wins` tells when that mattered.
+    The search starts from the true values and keeps their ordering of the variances, since a
+    mixture of the two modes would describe neither. `other_mode_wins` tells when that mattered.
 
     `intercepts`, `free_lags` and `common_variance` choose the model that is estimated. `a12` counts
     only with `free_lags`, and is otherwise −a.

@@ -1,11 +1,11 @@
 """A regression that switches between two regimes: Hamilton's filter, Kim's smoother and EM.
 
 The parameters travel as one vector, `theta`: both staying probabilities, both variances, the
-coefficients of regime 0, then those of regime 1. Regressors have shape (k, n). The chain starts
-from its stationary law.
+coefficients of regime 0, then those of regime 1. The chain starts from its stationary law.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,29 +19,33 @@ STAY, VARIANCE, COEFFICIENTS = 0, 2, 4  # where each part of theta starts
 RESIDUAL, FILTERED, GAIN, SMOOTHED, WORK_ROWS = 0, 2, 4, 6, 8  # two rows of `work` each
 
 EDGE = 1e-9  # transition probabilities keep this far from 0 and 1
-TOLERANCE = 1e-10  # on the gain in log-likelihood from one EM step
+VARIANCE_FLOOR = 1e-4  # of the data's variance; without one the likelihood is unbounded
 
-# How the variances are tied to each other.
-UNORDERED, SECOND_LARGER, FIRST_LARGER, COMMON = 0, 1, 2, 3
+# How the variances are tied to each other. An ordering is the number of the volatile regime.
+FIRST_LARGER, SECOND_LARGER, COMMON = 0, 1, 2
+
+
+class Problem(NamedTuple):
+    """Standardised data, which of the coefficients are estimated, and room to work in."""
+
+    y: Floats
+    x: Floats  # (k, n)
+    free: NDArray[np.bool_]  # (2, k)
+    work: Floats  # (WORK_ROWS, n)
+    normal: Floats  # (k + 1, k + 1)
 
 
 @kernel
-def _residuals(theta: Floats, y: Floats, x: Floats, work: Floats) -> None:
-    k, n = x.shape
+def hamilton_filter(problem: Problem, theta: Floats) -> float:
+    """Return the log-likelihood, and leave the residuals and filtered probabilities in `work`."""
+    y, x, work = problem.y, problem.x, problem.work
     for regime in range(2):
-        residual = work[RESIDUAL + regime]
-        for t in range(n):
-            residual[t] = y[t]
-        for j in range(k):
-            coefficient = theta[COEFFICIENTS + regime * k + j]
-            for t in range(n):
-                residual[t] -= coefficient * x[j, t]
-
-
-@kernel
-def hamilton_filter(theta: Floats, y: Floats, x: Floats, work: Floats) -> float:
-    """Return the log-likelihood, and leave the filtered probabilities in `work`."""
-    _residuals(theta, y, x, work)
+        for t in range(y.size):
+            work[RESIDUAL + regime, t] = y[t]
+        for j in range(len(x)):
+            coefficient = theta[COEFFICIENTS + regime * len(x) + j]
+            for t in range(y.size):
+                work[RESIDUAL + regime, t] -= coefficient * x[j, t]
     stay0, stay1 = theta[STAY], theta[STAY + 1]
     rate0, rate1 = 0.5 / theta[VARIANCE], 0.5 / theta[VARIANCE + 1]
     level0, level1 = 0.5 * math.log(rate0 / math.pi), 0.5 * math.log(rate1 / math.pi)
@@ -107,147 +111,69 @@ def _staying(stays: float, leaves: float, slope: float) -> float:
 
 
 @kernel
-def _weighted_step(
-    weight: Floats, residual: Floats, x: Floats, free: NDArray[np.bool_], normal: Floats
-) -> tuple[float, float]:
-    """Regress a regime's residuals on its free regressors, by Gauss–Jordan elimination.
+def _normal_equations(problem: Problem, regime: int) -> float:
+    """Fill `normal` with a regime's weighted products of free regressors and, last, residuals.
 
-    Leaves the change of each coefficient in the last column of `normal`, and returns the total
-    weight and the weighted sum of squares that remains.
+    Returns the total weight.
     """
+    _, x, free, work, normal = problem
     k, n = x.shape
+    weight, residual = work[SMOOTHED + regime], work[RESIDUAL + regime]
     mass = squares = 0.0
     for t in range(n):
         mass += weight[t]
         squares += weight[t] * residual[t] * residual[t]
+    normal[k, k] = squares
     for i in range(k):
         for j in range(i, k + 1):
             total = 0.0
-            if free[i] and (j == k or free[j]):
+            if free[regime, i] and (j == k or free[regime, j]):
                 other = residual if j == k else x[j]
                 for t in range(n):
                     total += weight[t] * x[i, t] * other[t]
             normal[i, j] = normal[j, i] = total
-    normal[k, k] = squares
-    for i in range(k):
-        pivot = normal[i, i]
-        # A regressor that is absent, or repeats an earlier one, keeps its coefficient.
-        inverse = 1 / pivot if pivot > 1e-12 * mass else 0.0
-        for j in range(k + 1):
-            normal[i, j] *= inverse
-        for row in range(k + 1):
-            factor = normal[row, i] if row != i else 0.0
-            for j in range(k + 1):
-                normal[row, j] -= factor * normal[i, j]
-    return mass, max(float(normal[k, k]), 0.0)
+    return mass
 
 
 @kernel
-def em_step(
-    theta: Floats,
-    y: Floats,
-    x: Floats,
-    free: NDArray[np.bool_],
-    tie: int,
-    floor: float,
-    work: Floats,
-    better: Floats,
-) -> float:
-    """Return the log-likelihood at `theta`, and write parameters no less likely to `better`."""
-    log_likelihood = hamilton_filter(theta, y, x, work)
-    n00, n01, n10, n11 = kim_smoother(theta, work)
+def _eliminate(normal: Floats, negligible: float) -> None:
+    """Gauss–Jordan: the last column gets each coefficient's change, then the squares left over."""
+    size = len(normal)
+    for i in range(size - 1):
+        # A regressor that is absent, or repeats an earlier one, keeps its coefficient.
+        inverse = 1 / normal[i, i] if normal[i, i] > negligible else 0.0
+        for j in range(size):
+            normal[i, j] *= inverse
+        for row in range(size):
+            factor = normal[row, i] if row != i else 0.0
+            for j in range(size):
+                normal[row, j] -= factor * normal[i, j]
+
+
+@kernel
+def em_step(problem: Problem, tie: int, theta: Floats, better: Floats, score: Floats) -> float:
+    """Return the log-likelihood at `theta`. Write its gradient, and parameters no less likely."""
+    log_likelihood = hamilton_filter(problem, theta)
+    n00, n01, n10, n11 = kim_smoother(theta, problem.work)
     # The stationary start adds −log(2 − p₀₀ − p₁₁), which its tangent bounds from below.
     slope = 1 / (2 - theta[STAY] - theta[STAY + 1])
-    better[STAY] = _staying(n00, n01 + work[SMOOTHED + 1, 0], slope)
-    better[STAY + 1] = _staying(n11, n10 + work[SMOOTHED, 0], slope)
-
-    k = x.shape[0]
-    normal = np.empty((k + 1, k + 1))
-    pooled = 0.0
+    k, normal, pooled = len(problem.x), problem.normal, 0.0
     for regime in range(2):
-        weight, residual = work[SMOOTHED + regime], work[RESIDUAL + regime]
-        mass, squares = _weighted_step(weight, residual, x, free[regime], normal)
-        first = COEFFICIENTS + regime * k
+        stay, variance = theta[STAY + regime], theta[VARIANCE + regime]
+        stays, leaves = (n11, n10) if regime else (n00, n01)
+        leaves += problem.work[SMOOTHED + 1 - regime, 0]
+        score[STAY + regime] = stays / stay - leaves / (1 - stay) + slope
+        better[STAY + regime] = _staying(stays, leaves, slope)
+
+        mass, first = _normal_equations(problem, regime), COEFFICIENTS + regime * k
+        score[VARIANCE + regime] = (normal[k, k] / variance - mass) / (2 * variance)
+        for j in range(k):
+            score[first + j] = normal[j, k] / variance
+        _eliminate(normal, 1e-12 * mass)
         for j in range(k):
             better[first + j] = theta[first + j] + normal[j, k]
-        better[VARIANCE + regime] = max(squares / mass, floor)
-        pooled += squares / y.size
-    excess = better[VARIANCE + 1] - better[VARIANCE]
-    if (
-        tie == COMMON
-        or (tie == SECOND_LARGER and excess < 0)
-        or (tie == FIRST_LARGER and excess > 0)
-    ):
-        better[VARIANCE] = better[VARIANCE + 1] = max(pooled, floor)
+        better[VARIANCE + regime] = max(normal[k, k] / mass, VARIANCE_FLOOR)
+        pooled += normal[k, k] / problem.y.size
+    if tie == COMMON or better[VARIANCE + tie] < better[VARIANCE + 1 - tie]:
+        better[VARIANCE] = better[VARIANCE + 1] = max(pooled, VARIANCE_FLOOR)
     return log_likelihood
-
-
-@kernel
-def _extrapolate(trail: Floats, longest: float, tie: int, floor: float) -> float:
-    """Continue three EM iterates into `trail[3]` (Varadhan and Roland's SQUAREM); give the length.
-
-    A length of 1 reproduces the third iterate.
-    """
-    speed = bend = 0.0
-    for j in range(trail.shape[1]):
-        speed += (trail[1, j] - trail[0, j]) ** 2
-        bend += (trail[2, j] - 2 * trail[1, j] + trail[0, j]) ** 2
-    length = min(math.sqrt(speed / (bend + 1e-300)), longest)
-    leap = trail[3]
-    # Shorten a leap that leaves the parameter space: clipped, it would stick to the boundary.
-    while length > 1.01:
-        for j in range(leap.size):
-            first = trail[1, j] - trail[0, j]
-            leap[j] = trail[0, j] + length * (
-                2 * first + length * (trail[2, j] - trail[1, j] - first)
-            )
-        excess = leap[VARIANCE + 1] - leap[VARIANCE]
-        inside = not ((tie == SECOND_LARGER and excess < 0) or (tie == FIRST_LARGER and excess > 0))
-        for regime in range(2):
-            inside &= EDGE <= leap[STAY + regime] <= 1 - EDGE and leap[VARIANCE + regime] >= floor
-        if inside:
-            return length
-        length = 0.5 * (length + 1)
-    for j in range(leap.size):
-        leap[j] = trail[2, j]
-    return 1.0
-
-
-@kernel
-def climb(
-    theta: Floats,
-    y: Floats,
-    x: Floats,
-    free: NDArray[np.bool_],
-    tie: int,
-    floor: float,
-    most_steps: int,
-) -> tuple[float, int, bool]:
-    """Run EM from `theta`, in place. Return the log-likelihood, the steps, and if it converged.
-
-    Every two steps are extrapolated. A leap is kept only if it is the more likely, so the
-    likelihood never falls.
-    """
-    work = np.empty((WORK_ROWS, y.size))
-    trail = np.empty((5, theta.size))
-    for j in range(theta.size):
-        trail[0, j] = theta[j]
-    before = em_step(trail[0], y, x, free, tie, floor, work, trail[1])
-    steps, longest = 1, 2.0
-    while True:
-        after = em_step(trail[1], y, x, free, tie, floor, work, trail[2])
-        steps += 1
-        converged = abs(after - before) < TOLERANCE
-        if converged or steps >= most_steps or not math.isfinite(after):
-            for j in range(theta.size):
-                theta[j] = trail[1, j]
-            return after, steps, converged
-        length = _extrapolate(trail, longest, tie, floor)
-        before = em_step(trail[3], y, x, free, tie, floor, work, trail[4])
-        steps += 1
-        if before >= after:
-            kept, longest = 3, max(longest, 3 * length)
-        else:
-            kept, longest, before = 1, max(length / 3, 1.0), after
-        for j in range(theta.size):
-            trail[0, j], trail[1, j] = trail[kept, j], trail[kept + 1, j]

@@ -66,7 +66,9 @@ class Form(NamedTuple):
     def search(self, regression: Regression, chartists: str, starts: int, seed: int) -> Estimate:
         """The best fit whose chartists' regime is "volatile" or "calm", or the "best" of both."""
         if chartists == "best":
-            return most_credible(self.search(regression, each, starts, seed) for each in ORDERINGS)
+            return most_credible(
+                [self.search(regression, each, starts, seed) for each in ORDERINGS]
+            )
         return regression.search(self.tie(chartists), starts, seed)
 
 

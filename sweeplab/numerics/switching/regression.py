@@ -2,19 +2,24 @@
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.noise import normal_pairs
-from sweeplab.numerics.switching import hamilton
-from sweeplab.numerics.switching.hamilton import COEFFICIENTS, STAY, VARIANCE, Floats
+from sweeplab.numerics.switching import ascent, hamilton
+from sweeplab.numerics.switching.hamilton import (
+    COEFFICIENTS,
+    STAY,
+    VARIANCE,
+    VARIANCE_FLOOR,
+    Floats,
+)
 
-VARIANCE_FLOOR = 1e-4  # of the data's variance; without one the likelihood is unbounded
 MOST_STEPS = 5000
-_NEAR_EDGE = 1e-5  # EM nears a probability of 0 or 1 without reaching it
+_NEAR_EDGE = 1e-5  # a climb nears a probability of 0 or 1 without reaching it
 
 
 class Parameters(NamedTuple):
@@ -46,11 +51,22 @@ class Estimate(NamedTuple):
         """For each regime, whether it is always or never left."""
         return np.abs(self.theta[STAY:VARIANCE] - 0.5) > 0.5 - _NEAR_EDGE
 
+    @property
+    def one_regime(self) -> bool:
+        """Whether a regime is never left, so that the other never occurs."""
+        return bool(self.theta[STAY:VARIANCE].max() > 1 - _NEAR_EDGE)
 
-def most_credible(estimates: Iterable[Estimate]) -> Estimate:
+
+def most_credible(estimates: Collection[Estimate]) -> Estimate:
     """The most likely estimate. One on the variance floor, or held at equal variances, is no
-    maximum of the likelihood, and wins only against its like."""
-    return max(estimates, key=lambda e: (not e.collapsed, not e.equal_variances, e.log_likelihood))
+    maximum of the likelihood, and wins only against its like.
+
+    The variance of a regime that never occurs is arbitrary, and earns no such precedence.
+    """
+    best = max(estimates, key=lambda e: (not e.collapsed, not e.equal_variances, e.log_likelihood))
+    if best.one_regime:
+        return max(estimates, key=lambda e: (not e.collapsed, e.log_likelihood))
+    return best
 
 
 class Regression:
@@ -66,8 +82,13 @@ class Regression:
         sizes = np.sqrt(np.einsum("kt,kt->k", x, x) / y.size)
         sizes[sizes == 0] = 1.0
         self._units = self._scale / sizes
-        self._y, self._x = y / self._scale, np.ascontiguousarray(x / sizes[:, None])
-        self._free = free
+        self._problem = hamilton.Problem(
+            y / self._scale,
+            np.ascontiguousarray(x / sizes[:, None]),
+            free,
+            work=np.empty((hamilton.WORK_ROWS, y.size)),
+            normal=np.empty((len(x) + 1, len(x) + 1)),
+        )
         self._shift = y.size * math.log(self._scale)
 
     def theta(self, parameters: Parameters) -> Floats:
@@ -82,40 +103,36 @@ class Regression:
         )
 
     def climb(self, start: Floats, tie: int, most_steps: int = MOST_STEPS) -> Estimate:
-        """Run EM from `start`, whose variances are first sorted or pooled as `tie` requires."""
+        """Climb from `start`, whose variances are first sorted or pooled as `tie` requires."""
         theta = start.copy()
         low, high = sorted(max(v, VARIANCE_FLOOR) for v in theta[VARIANCE:COEFFICIENTS].tolist())
-        if tie == hamilton.COMMON:
-            theta[VARIANCE:COEFFICIENTS] = (low + high) / 2
-        elif tie != hamilton.UNORDERED:
-            theta[VARIANCE:COEFFICIENTS] = (
-                (low, high) if tie == hamilton.SECOND_LARGER else (high, low)
-            )
-        height, steps, converged = hamilton.climb(
-            theta, self._y, self._x, self._free, tie, VARIANCE_FLOOR, most_steps
-        )
+        theta[VARIANCE:COEFFICIENTS] = {
+            hamilton.FIRST_LARGER: (high, low),
+            hamilton.SECOND_LARGER: (low, high),
+            hamilton.COMMON: (low + high) / 2,
+        }[tie]
+        height, steps, converged = ascent.climb(self._problem, tie, theta, most_steps)
         return Estimate(theta, height - self._shift, steps, converged)
 
     def starts(self, seeded: int, seed: int) -> Floats:
         """One row a start: the plain one, with no slopes and lasting regimes, then seeded ones."""
-        starts = _starts(self._free.size, seeded, seed).copy()
-        starts[:, COEFFICIENTS:] *= self._free.ravel()
+        starts = _starts(self._problem.free.size, seeded, seed).copy()
+        starts[:, COEFFICIENTS:] *= self._problem.free.ravel()
         return starts
 
     def search(self, tie: int, seeded: int, seed: int) -> Estimate:
-        return most_credible(self.climb(start, tie) for start in self.starts(seeded, seed))
+        return most_credible([self.climb(start, tie) for start in self.starts(seeded, seed)])
 
     def log_likelihood(self, theta: Floats) -> float:
-        work = np.empty((hamilton.WORK_ROWS, self._y.size))
-        return hamilton.hamilton_filter(theta, self._y, self._x, work) - self._shift
+        return hamilton.hamilton_filter(self._problem, theta) - self._shift
 
     def probabilities(self, theta: Floats) -> tuple[Floats, Floats]:
         """The filtered and the smoothed probabilities, one row a regime."""
-        work = np.empty((hamilton.WORK_ROWS, self._y.size))
-        hamilton.hamilton_filter(theta, self._y, self._x, work)
+        work = self._problem.work
+        hamilton.hamilton_filter(self._problem, theta)
         hamilton.kim_smoother(theta, work)
         smoothed = work[hamilton.SMOOTHED :][:2]
-        return work[hamilton.FILTERED :][:2], smoothed / smoothed.sum(axis=0)
+        return work[hamilton.FILTERED :][:2].copy(), smoothed / smoothed.sum(axis=0)
 
     def standard_errors(self, estimate: Estimate) -> Parameters:
         """From the Hessian. NaN for what is fixed or on a boundary, and for all at a saddle."""
@@ -125,7 +142,7 @@ class Regression:
             [
                 np.minimum(stay, 1 - stay) * ~estimate.on_edge,
                 variance * (variance > VARIANCE_FLOOR),
-                (np.sqrt(variance)[:, None] * self._free).ravel(),
+                (np.sqrt(variance)[:, None] * self._problem.free).ravel(),
             ]
         )
         moves = np.diag(1e-3 * sizes)
@@ -133,23 +150,21 @@ class Regression:
             moves[VARIANCE] += moves[VARIANCE + 1]
             moves[VARIANCE + 1] = 0
         moves = moves[moves.any(axis=1)]
-
-        def curvature(move: Floats) -> float:
-            return (
-                2 * centre - self.log_likelihood(theta + move) - self.log_likelihood(theta - move)
-            )
-
-        centre = self.log_likelihood(theta)
-        information = np.diag([curvature(move) for move in moves])
-        for i, j in zip(*np.triu_indices(len(moves), 1), strict=True):
-            across = curvature(moves[i] + moves[j]) - curvature(moves[i] - moves[j])
-            information[i, j] = information[j, i] = across / 4
+        falls = [self._score(theta - move) - self._score(theta + move) for move in moves]
+        information = falls @ moves.T / 2
+        information = (information + information.T) / 2
         errors = np.full(theta.size, np.nan)
-        if np.linalg.eigvalsh(information)[0] > 1e-14 * abs(centre + self._shift):  # above rounding
+        rounding = 1e-14 * abs(estimate.log_likelihood + self._shift)
+        if np.linalg.eigvalsh(information)[0] > rounding:
             moved = moves.any(axis=0)
             errors[moved] = np.sqrt(np.diag(moves.T @ np.linalg.solve(information, moves))[moved])
         sigma = errors[VARIANCE:COEFFICIENTS] / (2 * np.sqrt(variance)) * self._scale
         return self.parameters(errors)._replace(sigma=sigma)
+
+    def _score(self, theta: Floats) -> Floats:
+        better, score = np.empty_like(theta), np.empty_like(theta)
+        hamilton.em_step(self._problem, hamilton.COMMON, theta, better, score)
+        return score
 
 
 @functools.lru_cache(maxsize=8)
