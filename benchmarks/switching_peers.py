@@ -23,6 +23,11 @@ class Switching(MarkovRegression):
     def vector(a, sigma_f, sigma_c, p_ff, p_cc):
         return np.array([p_ff, 1 - p_cc, a, sigma_f**2, sigma_c**2])
 
+    def plain_start(self, ratio=4):
+        """No slope, lasting regimes, and this ratio of the chartists' variance to the other."""
+        spread = self.endog.std()
+        return self.vector(0.0, spread / ratio**0.25, spread * ratio**0.25, 0.9, 0.9)
+
     def climb(self, start):
         # Its EM knows nothing of the restriction, so this is BFGS alone, with no standard errors.
         return self.fit(start, em_iter=0, cov_type="none", return_params=True)
