@@ -1,15 +1,18 @@
 """The open series behind `assets("long")`, pinned by commit and checksum, and kept in a cache."""
 
+import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import filelock
 import platformdirs
 
 from sweeplab.errors import SweeplabError, unknown_name
 
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 20  # of silence, not for the whole file
+RETRIES = 2
 
 
 class Pin(NamedTuple):
@@ -108,15 +111,21 @@ def fetch(names: Iterable[str] | None = None, *, mirror: str | None = None) -> d
     mirror = mirror or os.environ.get("SWEEPLAB_MIRROR")
     folder = cache_folder()
     urls = {name: f"{mirror.rstrip('/')}/{name}" if mirror else PINS[name].url for name in wanted}
-    lacking = [
-        name
-        for name in wanted
-        if not (folder / name).is_file() or pooch.file_hash(str(folder / name)) != PINS[name].sha256
-    ]
-    download = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+    hashes = {name: PINS[name].sha256 for name in wanted}
+    cache = pooch.create(folder, "", registry=hashes, urls=urls, retry_if_failed=RETRIES)
+
+    def is_cached(name: str) -> bool:
+        with contextlib.suppress(OSError):
+            return bool(pooch.file_hash(str(folder / name)) == hashes[name])
+        return False
+
+    lacking = [name for name in wanted if not is_cached(name)]  # a full cache may be read-only
     for done, name in enumerate(lacking):
         try:
-            pooch.retrieve(urls[name], PINS[name].sha256, name, folder, downloader=download)
+            folder.mkdir(parents=True, exist_ok=True)
+            # Pooch takes no lock, and on Windows it overwrites a rival's finished file in place.
+            with filelock.FileLock(folder / ".lock"):
+                cache.fetch(name, _share, pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS))
         except (OSError, ValueError) as error:
             listed = "".join(f"\n  {other}  from  {urls[other]}" for other in lacking[done:])
             raise SweeplabError(
@@ -126,12 +135,27 @@ def fetch(names: Iterable[str] | None = None, *, mirror: str | None = None) -> d
     return {name: folder / name for name in wanted}
 
 
+def _share(file: str, action: str, _: object) -> None:
+    """Pooch's files are private to their owner; let whoever may read the folder read them."""
+    if action != "fetch":
+        with contextlib.suppress(OSError):  # some network drives have no permissions
+            Path(file).chmod(Path(file).parent.stat().st_mode & 0o644)
+
+
 def _cause(error: Exception) -> str:
-    response = getattr(error, "response", None)
-    if response is not None:
-        return f"the server answered {response.status_code} {response.reason}"
-    if not isinstance(error, OSError):
-        return "what arrived does not match its checksum"
-    if hasattr(error, "request"):
-        return "the server cannot be reached, so this machine seems to be offline"
-    return f"the cache cannot be written ({error})"
+    from requests import exceptions
+
+    if isinstance(error, exceptions.HTTPError) and error.response is not None:
+        return f"the server answered {error.response.status_code} {error.response.reason}"
+    causes: dict[Any, str] = {
+        exceptions.SSLError: f"no secure connection could be made ({error})",
+        exceptions.ProxyError: "the proxy cannot be reached",
+        exceptions.ReadTimeout: f"the server was silent for {TIMEOUT_SECONDS} seconds",
+        exceptions.ChunkedEncodingError: "the connection broke off",
+        exceptions.ConnectionError: "the server does not answer, so this machine may be offline",
+        (exceptions.MissingSchema, exceptions.InvalidSchema): "the mirror is no http(s) address",
+        exceptions.RequestException: str(error),
+        OSError: f"the cache cannot be used ({error})",
+        ValueError: "what arrived does not match its checksum",
+    }
+    return next(cause for kind, cause in causes.items() if isinstance(error, kind))

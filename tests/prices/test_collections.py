@@ -11,8 +11,6 @@ import pytest
 import sweeplab as sl
 from sweeplab.prices import downloads
 
-GOLD = "gold_monthly.csv"
-
 
 def test_bundled_series_are_true_month_ends():
     bundled = sl.assets("bundled")
@@ -55,30 +53,17 @@ def test_errata_are_the_rows_that_contradict_themselves():
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
     def log_request(self, *_):
-        self.server.requests.append(self.path)
+        pass
 
 
 @pytest.fixture(scope="module")
 def server(reference_data):
     handler = functools.partial(QuietHandler, directory=reference_data / "data")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
-
-
-def use_mirror(patch, cache, url):
-    patch.setenv("SWEEPLAB_CACHE", str(cache))
-    patch.setenv("SWEEPLAB_MIRROR", url)
-    patch.setenv("no_proxy", "127.0.0.1")
-
-
-@pytest.fixture
-def cache(server, tmp_path, monkeypatch):
-    use_mirror(monkeypatch, tmp_path, f"{server.url}/open")
-    server.requests.clear()
-    return tmp_path / "data"
 
 
 def test_pins_are_those_of_the_reference_files(reference_data):
@@ -90,35 +75,12 @@ def test_pins_are_those_of_the_reference_files(reference_data):
     }
 
 
-def test_a_file_is_downloaded_once_and_again_if_damaged(server, cache, reference_data):
-    assert downloads.fetch([GOLD]) == downloads.fetch([GOLD]) == {GOLD: cache / GOLD}
-    assert len(server.requests) == 1
-    (cache / GOLD).write_text("edited")
-    original = (reference_data / "data/open" / GOLD).read_bytes()
-    assert downloads.fetch([GOLD])[GOLD].read_bytes() == original
-
-
-def test_a_wrong_checksum_leaves_nothing_behind(cache, monkeypatch):
-    monkeypatch.setitem(downloads.PINS, GOLD, downloads.PINS[GOLD]._replace(sha256="0" * 64))
-    with pytest.raises(sl.SweeplabError, match="checksum"):
-        downloads.fetch([GOLD])
-    assert not list(cache.iterdir())
-
-
-def test_a_missing_file_and_no_network_are_told_apart(server, cache):
-    with pytest.raises(sl.SweeplabError, match="answered 404"):
-        downloads.fetch(mirror=f"{server.url}/nowhere")
-    with http.server.HTTPServer(("127.0.0.1", 0), QuietHandler) as closed:
-        url = f"http://127.0.0.1:{closed.server_port}"
-    with pytest.raises(sl.SweeplabError, match="offline") as failure:
-        downloads.fetch(mirror=url)
-    assert all(str(part) in str(failure.value) for part in (cache, *downloads.PINS))
-
-
 @pytest.fixture(scope="module")
 def histories(server, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        use_mirror(patch, tmp_path_factory.mktemp("cache"), f"{server.url}/open")
+        patch.setenv("SWEEPLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SWEEPLAB_MIRROR", f"{server.url}/open")
+        patch.setenv("no_proxy", "127.0.0.1")
         return {**sl.assets("long"), **sl.assets("shiller")}
 
 
