@@ -35,7 +35,7 @@ def fit(
     sheet: Annotated[Text, _option("A workbook's sheet.")] = None,
     date_column: Annotated[Text, _option("The dates' column.")] = None,
     date_order: Annotated[Text, _option("For ambiguous dates.", "dmy|mdy|ymd")] = None,
-    decimal: Annotated[Text, _option("The decimal mark.", ".|,")] = None,
+    decimal: Annotated[Text, _option("The decimal mark, or ' for 32nds.", ".|,|'")] = None,
     missing: Annotated[Texts, _option("A further marker of missing values.")] = None,
     encoding: Annotated[Text, _option("The text's encoding.")] = None,
     kind: Annotated[

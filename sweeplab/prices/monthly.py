@@ -131,7 +131,7 @@ def _refuse_impossible(sampled: Sampled, what: str, remedy: str, given: "pd.Seri
         value = sampled.values[bad[0]]
         month = month_name(sampled.months[bad[0]])
         row = given.attrs.get("non_positive_rows", {}).get(month)
-        place = f" (row {row})" if row else ""
+        place = f" ({row})" if row else ""
         others = f", as in {bad.size - 1} more months" if bad.size > 1 else ""
         if what == "price" and np.mean(sampled.values < 0) > 0.1:
             remedy = "If these are returns, convert them with prices_from_returns()."

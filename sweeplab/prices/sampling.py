@@ -61,9 +61,8 @@ def one_a_month(series: "pd.Series[float]", what: str = "prices") -> Sampled:
     days, values = series.index.to_numpy().astype("datetime64[D]"), np.asarray(series, np.float64)
     months = months_of(days)
     step = _usual_step(days)
-    if step < MONTHLY_STEP:
+    if step < MONTHLY_STEP and (missing := np.isnan(values)).any():
         # A holiday may be a NaN. It stays only where the month has nothing else.
-        missing = np.isnan(values)
         kept = ~missing | ~np.isin(months, months[~missing])
         days, months, values = days[kept], months[kept], values[kept]
     last = np.flatnonzero(np.diff(months, append=months[-1] + 1))
@@ -102,7 +101,7 @@ def _usual_step(days: Days) -> int:
 
 def _ends_early(days: Days, step: int) -> bool:
     """Whether another observation was due in the last month."""
-    recent = np.unique(days)[-13:]
+    recent = days[np.append(days[1:] != days[:-1], True)][-13:]
     months = months_of(recent)
     days_left = (last_days(months) - recent).astype(int)
     if recent.size > 3:

@@ -82,10 +82,6 @@ def check_layout(seed, path):
         if hints is None:
             return False
         series, unaided = sl.read_prices(path, **hints), False
-    if hints is None and len(series) == len(truth) - 1:
-        # Words in place of the first or last date make a heading or a footnote, which is noted.
-        assert any("Left out" in note for note in series.attrs["notes"])
-        truth = truth[series.index]
     assert series.index.equals(truth.index)
     assert series.tolist() == truth.tolist()
     return unaided

@@ -17,7 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.prices.months import some
-from sweeplab.prices.reading.delimited import text_grid
+from sweeplab.prices.reading.delimited import decoded, text_grid
 from sweeplab.prices.reading.grid import Grid, Text, check_size, columns_of, trimmed
 
 MAX_BYTES = 500 * 10**6
@@ -39,8 +39,7 @@ def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str
     """Return the file's grid, or a workbook's chosen or visible sheets, by name."""
     try:
         _check_bytes(path.stat().st_size, MAX_BYTES)
-        with path.open("rb") as file:
-            data = _bounded(file)
+        data = _bounded(path.open("rb"))
         if data.startswith(b"\x1f\x8b"):
             data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
         if data.startswith(b"PK\x03\x04"):
@@ -56,7 +55,9 @@ def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str
             raise InputError("This file has no sheets; leave sheet out.")
         if not data or data.isspace():
             raise InputError("The file is empty. Download or save it again.")
-        return {"": _parquet_grid(data) if data.startswith(b"PAR1") else text_grid(data, encoding)}
+        if data.startswith(b"PAR1"):
+            return {"": _parquet_grid(data)}
+        return {"": _unpacked(text_grid(decoded(data, encoding)))}
     except (FileNotFoundError, NotADirectoryError):
         raise InputError("There is no such file; check the path.") from None
     except IsADirectoryError:
@@ -76,11 +77,15 @@ def _check_bytes(size: int, limit: int) -> None:
 
 
 def _bounded(file: IO[bytes] | gzip.GzipFile) -> bytes:
-    data = io.BytesIO()
-    while chunk := file.read(1 << 24):
-        data.write(chunk)
-        _check_bytes(data.tell(), MAX_BYTES)
-    return data.getvalue()
+    with file:
+        data = file.read(MAX_BYTES + 1)
+    _check_bytes(len(data), MAX_BYTES)
+    return data
+
+
+def _unpacked(grid: Grid) -> Grid:
+    """A spreadsheet that expects another separator keeps each line in one cell."""
+    return text_grid("\n".join(grid.columns[0].to_pylist())) if len(grid.columns) == 1 else grid
 
 
 def _only_member(archive: zipfile.ZipFile) -> bytes:
@@ -123,7 +128,7 @@ def _sheets(data: bytes, sheet: str | int | None) -> dict[str, Grid]:
             skip_empty_area=False
         )
         rows = [[_written(cell) for cell in row] for row in cells]
-        sheets[name] = Grid(columns_of(rows, len(rows[0]) if rows else 0))
+        sheets[name] = _unpacked(Grid(columns_of(rows, len(rows[0]) if rows else 0)))
     return sheets
 
 

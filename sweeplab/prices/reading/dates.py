@@ -1,6 +1,6 @@
 """A column of text to dates, under one format for the whole column."""
 
-import datetime
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,23 @@ from sweeplab.errors import InputError, unknown_name
 from sweeplab.prices.months import Days, Months, calendar_days, months_of
 from sweeplab.prices.reading.counts import counted_dates
 from sweeplab.prices.reading.grid import Mask, RowError, Text, mask, matches
-from sweeplab.prices.reading.sequence import is_regular, is_sorted, refuse_scrambled, refuse_stray
-from sweeplab.prices.reading.shapes import COUNTS, ORDERS, SHAPES, SIX_DIGITS, YYYYMM, Shape
+from sweeplab.prices.reading.sequence import (
+    is_regular,
+    is_sorted,
+    refuse_local_midnights,
+    refuse_mistyped_end,
+    refuse_scrambled,
+    refuse_stray,
+)
+from sweeplab.prices.reading.shapes import COUNTS, EPOCH, ORDERS, SHAPES, SIX_DIGITS, YYYYMM, Shape
 from sweeplab.prices.reading.vocabulary import month_number
+from sweeplab.prices.reading.years import (
+    BUDDHIST_ERA,
+    are_buddhist,
+    centuries,
+    refuse_other_calendar,
+    refuse_other_era,
+)
 
 
 class _Part(NamedTuple):
@@ -37,7 +51,11 @@ def parse_dates(cells: Text, shape: Shape, order: str | None, valued: Mask) -> t
         )
     if order is None:
         refuse_scrambled(stamps)
+    if shape is EPOCH or re.search(r"(?i)(z|utc|gmt|\+00(:?00)?)$", cells[0].as_py()):
+        refuse_local_midnights(stamps)
     refuse_stray(stamps)
+    refuse_mistyped_end(stamps)
+    refuse_other_calendar(stamps)
     return stamps, note
 
 
@@ -49,7 +67,9 @@ def _are_years_apart(stamps: Days) -> bool:
 def _written(cells: Text, shape: Shape, order: str | None, valued: Mask) -> tuple[Days, str]:
     if shape is SHAPES[0] and order in (None, "ymd"):
         try:
-            return cells.cast(pa.timestamp("s")).to_numpy(), ""
+            stamps = cells.cast(pa.timestamp("s")).to_numpy()
+            if stamps[0] < np.datetime64("2400"):  # or the years may be of the Buddhist era
+                return stamps, ""
         except pa.ArrowInvalid:
             pass
     groups = pc.extract_regex(cells, f"(?i)^{shape.pattern}$")
@@ -64,10 +84,13 @@ def _written(cells: Text, shape: Shape, order: str | None, valued: Mask) -> tupl
         raise RowError(first, f"{cells[first].as_py()!r} is not a date {how}. Correct it.")
     name = _most_plausible(valid, cells)
     days = valid[name]
-    if parts["abc"[name.replace(".", "").index("y")]].digits.min() <= 2:
-        note = f"Read two-digit years as {days.min().item().year} to {days.max().item().year}."
-    else:
-        note = f"Read dates as {name}, the only regular order." if len(valid) > 1 else ""
+    years = f"{days.min().astype('datetime64[Y]')} to {days.max().astype('datetime64[Y]')}"
+    note = f"Read dates as {name}, the only regular order." if len(valid) > 1 else ""
+    if not np.any([part.digits == 4 for part in parts.values()], axis=0).all():
+        refuse_other_era(days[valued])
+        note = f"Read two-digit years as {years}."
+    elif any(are_buddhist(part.number) for part in parts.values()):
+        note = f"Read years of the Buddhist era as {years}."
     stamps = days.astype("datetime64[s]")
     if "hour" in parts:
         hour = parts["hour"].number
@@ -106,7 +129,9 @@ def _reading(parts: dict[str, _Part], order: str, valued: Mask) -> Days:
         raise InputError("The dates seem to give a day and a month, but no year. Add the years.")
     if order == "y.m":
         month = _decimal_months(year.number, named["m"])
-    years = _centuries(year, month, valued)
+    years = centuries(year.number, np.isin(year.digits, (1, 2)), month, valued)
+    if are_buddhist(years):
+        years = years - BUDDHIST_ERA
     days = calendar_days(years, month, day.number)
     valid = months_of(days) % 12 + 1 == month
     # A spreadsheet saves "Dec 09" as 9-Dec.
@@ -129,28 +154,6 @@ def _decimal_months(years: Months, month: _Part) -> Months:
     if ((month.number < 10) & ~short).any() or (month.number[short] == 1).all():
         return np.where(short, month.number * 10, month.number)
     return month.number
-
-
-def _centuries(year: _Part, month: Months, valued: Mask) -> Months:
-    """Give two-digit years the latest century that keeps prices out of the future."""
-    short = np.isin(year.digits, (1, 2))
-    if not short.any():
-        return year.number
-    today = datetime.date.today()
-    now = today.year * 12 + today.month
-    months = (year.number + 2000 * short) * 12 + month
-    months -= 1200 * np.where(short, -((now - months) // 1200), 0)
-    # A sorted history that crosses that limit appears to jump by almost exactly a century.
-    steps = np.diff(months)
-    jumps = np.where(np.abs(np.abs(steps) - 1200) <= 12, np.sign(steps), 0)
-    joined = months - 1200 * np.append(0, jumps.cumsum())
-    steps = np.diff(joined)
-    if jumps.any() and ((steps >= 0).all() or (steps <= 0).all()):
-        if short.all():
-            months = joined + 1200 * ((now - joined[valued | ~valued.any()].max()) // 1200)
-        else:
-            months = joined + (months - joined)[~short][0]
-    return np.where(short, (months - month) // 12, year.number)
 
 
 def _most_plausible(readings: dict[str, Days], cells: Text) -> str:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from statistics import mode
 from typing import Any
 
 import charset_normalizer
@@ -19,9 +19,10 @@ from sweeplab.prices.reading.shapes import ANY_PERIOD
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the earlier wins a tie
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_CHARACTERS = 60_000
+SAMPLE_LINES = 100
 
 
-def text_grid(data: bytes, encoding: str | None) -> Grid:
+def decoded(data: bytes, encoding: str | None) -> str:
     encodings = [str(encoding)] if encoding else ENCODINGS
     # Digits say nothing of a language, so sample next to nothing: the first that decodes wins.
     found = charset_normalizer.from_bytes(
@@ -35,14 +36,17 @@ def text_grid(data: bytes, encoding: str | None) -> Grid:
         )
     if re.match(r"\s*(<(!doctype|html|table|\?xml)|[{\[]\s*[\"{\[])", text[:1000], re.IGNORECASE):
         raise InputError("This is a web page, XML or JSON. Download or save the table as CSV.")
+    return text
+
+
+def text_grid(text: str) -> Grid:
     sample = _sample_lines(text)
-    separator = max(SEPARATORS, key=lambda candidate: _dated_rows(sample, candidate))
+    separator = _separator(sample)
     if separator == " ":
         text = re.sub(r"(?m)^[ \t]+|[ \t]+(?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
     elif separator != "\t" and f'{separator} "' in sample[len(sample) // 2]:
         text = text.replace(f'{separator} "', f'{separator}"')
-    width = Counter(len(_fields(line, separator)) for line in sample if line).most_common(1)
-    grid = _split(text, separator, max(width[0][0], 1) if width else 1)
+    grid = _split(text, separator, mode(len(_fields(line, separator)) for line in sample) or 1)
     quoted = (line for line in sample if '"' in line)
     is_quoted = any(re.search(r'(^|,)"\W?\d+\.\d{3}\W*"', line) for line in quoted)
     return grid._replace(is_plain_csv=separator == "," and not is_quoted)
@@ -53,9 +57,18 @@ def _sample_lines(text: str) -> list[str]:
     size = max(SAMPLE_CHARACTERS, 20 * text.find("\n", len(text) // 2) - 10 * len(text))
     middle = len(text) // 2
     parts = [text] if len(text) <= 2 * size else [text[:size], text[middle : middle + size]]
-    lines = [line for part in parts for line in re.split(r"\r\n?|\n", part)]
-    lines = [line for line in lines if re.search(r"\d", line)] or lines
-    return lines[:: 1 + len(lines) // 400]
+    lines = [line for part in parts for line in part.splitlines()]
+    lines = list(filter(re.compile(r"\d").search, lines)) or lines or [""]
+    return lines[:: 1 + len(lines) // SAMPLE_LINES]
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that gives dated rows. A sniffer's even field counts fail under titles and notes."""
+    sample = "".join(lines)
+    present = [separator for separator in SEPARATORS if separator in sample] or ["\t"]
+    if len(present) == 1:
+        return present[0]
+    return max(present, key=lambda separator: _dated_rows(lines, separator))
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -67,8 +80,6 @@ def _fields(line: str, separator: str) -> list[str]:
 
 def _dated_rows(lines: list[str], separator: str) -> float:
     """Count the lines that a separator splits into a date and a number."""
-    if not any(separator in line for line in lines):
-        return 0.0
     rows = [_fields(line, separator) for line in lines]
     cells = trimmed(pa.array([cell for row in rows for cell in row], pa.string()))
     owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])

@@ -1,7 +1,7 @@
 """The names of a table's columns, which may be stacked over several rows."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.prices.months import some
@@ -18,8 +18,10 @@ def _tidy(name: object) -> str:
 class Header:
     """A column answers to each cell above it, to its stacked cells joined, and to its position."""
 
-    def __init__(self, rows: list[list[str]], width: int, numeric: list[int], date: int) -> None:
-        rows = [[_tidy(cell) for cell in row] for row in rows]
+    def __init__(
+        self, above: Sequence[Sequence[str]], width: int, numeric: list[int], date: int
+    ) -> None:
+        rows = [[_tidy(cell) for cell in row] for row in above]
         self.stacks = [[row[j] for row in rows if row[j]] for j in range(width)]
         full = [row for row in rows if all(row[j] for j in numeric)]
         # Names that wrap over a varying number of rows, so that one cell may be half a name.
@@ -62,7 +64,14 @@ class Header:
 
     def called(self, words: frozenset[str], besides: Collection[int] = ()) -> list[int]:
         """The columns that have one of these words above them."""
-        return sorted({j for word in words for j in self._words.get(word, ()) if j not in besides})
+        return sorted(
+            {
+                j
+                for word in words.intersection(self._words)
+                for j in self._words[word]
+                if j not in besides
+            }
+        )
 
     def telling_apart(self, columns: list[int]) -> list[str]:
         """Labels without the cells that these columns share, such as Close above each ticker."""

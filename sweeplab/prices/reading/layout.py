@@ -4,29 +4,29 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from sweeplab.errors import InputError
 from sweeplab.prices.months import some
 from sweeplab.prices.reading import vocabulary
 from sweeplab.prices.reading.counts import are_counts
 from sweeplab.prices.reading.dates import parse_dates
-from sweeplab.prices.reading.grid import Grid, Mask, Rows, Text, columns_of, mask, matches, spread
-from sweeplab.prices.reading.header import Column, Header
-from sweeplab.prices.reading.numbers import NUMBER, is_missing
-from sweeplab.prices.reading.shapes import (
-    ANY_DATE,
-    COUNTS,
-    QUARTER,
-    SHAPES,
-    TIME_OF_DAY,
-    YEAR,
-    Shape,
+from sweeplab.prices.reading.grid import (
+    HAS_DIGIT,
+    TOP_ROWS,
+    Grid,
+    Mask,
+    Rows,
+    Text,
+    matches,
+    matches_each,
+    spread,
 )
+from sweeplab.prices.reading.header import Column, Header
+from sweeplab.prices.reading.numbers import MISSING, NUMBER
+from sweeplab.prices.reading.reshaping import rearranged, with_whole_dates
+from sweeplab.prices.reading.shapes import ANY_DATE, COUNTS, QUARTER, SHAPES, YEAR, Shape
 from sweeplab.prices.reading.vocabulary import folded
 
-TOP_ROWS = 60  # in which headers are sought before the table is found
 SAMPLE_ROWS = 2000
 
 
@@ -47,103 +47,55 @@ class Layout(NamedTuple):
 
 
 def find_layout(grid: Grid, date_column: Column | None) -> Layout:
-    """Find the table, also where its dates run across the page instead of down."""
+    """Find the table, however its dates are arranged."""
     try:
-        return _upright(_with_joined_times(_with_joined_dates(grid)), date_column)
+        return _upright(with_whole_dates(grid), date_column)
     except NoTableError:
-        top = [grid.row(i) for i in range(min(grid.height, TOP_ROWS))]
-        if grid.height > 5000 or not any(
-            matches(pa.array(row), ANY_DATE).mean() > 0.5 and len(row) > 3 for row in top
-        ):
+        other = rearranged(grid)
+        if other is None:
             raise
-    rows = [column.to_pylist() for column in grid.columns]
-    return _upright(grid._replace(columns=columns_of(rows, grid.height), widths=None), date_column)
-
-
-def _top(grid: Grid) -> list[list[str]]:
-    return [column[:TOP_ROWS].to_pylist() for column in grid.columns]
-
-
-def _with_joined_dates(grid: Grid) -> Grid:
-    """Join columns headed year, month and perhaps day, where no column has whole dates."""
-    for position, row in enumerate(
-        zip(*_top(grid._replace(columns=grid.columns[:12])), strict=True)
-    ):
-        names = [folded(cell) for cell in row]
-        year, month, day = (
-            [j for j, name in enumerate(names) if name in words]
-            for words in (vocabulary.YEAR, vocabulary.MONTH, vocabulary.DAY)
-        )
-        if not year or not month or {"date", "datum"} & set(names):
-            continue
-        parts = [year[0], month[0], *day[:1]]
-        joined = pc.binary_join_element_wise(*(grid.columns[j] for j in parts), "-")
-        joined = pc.utf8_trim(joined, "-")
-        columns = [
-            pa.repeat("", grid.height) if j in parts else c for j, c in enumerate(grid.columns)
-        ]
-        columns[year[0]] = pa.concat_arrays(
-            [joined[:position], pa.array(["Date"]), joined[position + 1 :]]
-        )
-        return grid._replace(columns=columns)
-    return grid
-
-
-def _with_joined_times(grid: Grid) -> Grid:
-    """Join a column headed time to the one before it, if that is headed date."""
-    for position, row in enumerate(zip(*_top(grid)[:12], strict=True)):
-        for j, (before, name) in enumerate(itertools.pairwise(map(folded, row)), 1):
-            if before not in vocabulary.DATE or name not in vocabulary.TIME:
-                continue
-            dates, times = grid.columns[j - 1 : j + 1]
-            is_time = matches(times, TIME_OF_DAY)
-            if is_time[position + 1 :].sum() > (grid.height - position) / 2:
-                columns = list(grid.columns)
-                joined = pc.binary_join_element_wise(dates, times, " ")
-                columns[j - 1] = pc.if_else(is_time, joined, dates)
-                columns[j] = pc.if_else(is_time, "", times)
-                return grid._replace(columns=columns)
-    return grid
+    return _upright(other, date_column)
 
 
 def _upright(grid: Grid, date_column: Column | None) -> Layout:
-    sample = spread(0, grid.height, SAMPLE_ROWS)
-    date, shape = _date_column(grid, sample, date_column)
+    date, shape = _date_column(grid, spread(0, grid.height, SAMPLE_ROWS), date_column)
     dated = matches(grid.columns[date], shape.pattern)
     rows = np.flatnonzero(dated)
     rows = rows[spread(0, rows.size, 10 * SAMPLE_ROWS if len(grid.columns) > 10 else SAMPLE_ROWS)]
-    numeric, has_number, filled = [], np.zeros(rows.size, bool), np.zeros(rows.size, int)
-    for j, column in enumerate(grid.columns):
-        cells = column.take(rows)
-        numbers = matches(cells, NUMBER)
-        filled += mask(pc.not_equal(cells, ""))
-        if j != date and numbers.any() and 2 * numbers.sum() >= np.sum(~is_missing(cells)):
-            numeric.append(j)
-            has_number |= numbers
+    numbers = matches_each(grid.columns, rows, NUMBER)
+    present = np.sum(~matches_each(grid.columns, rows, MISSING), axis=1)
+    is_numeric = numbers.any(axis=1) & (2 * numbers.sum(axis=1) >= present)
+    numeric = [j for j in np.flatnonzero(is_numeric).tolist() if j != date]
     if not numeric:
-        raise NoTableError(f"No column beside the dates holds numbers, as in row {rows[0] + 1}.")
+        raise NoTableError(
+            f"No column beside the dates holds numbers, as in {grid.place(rows[0])}."
+        )
 
-    first = _edge(grid, date, dated, numeric, int(rows[has_number][0]), -1)
-    stop = _edge(grid, date, dated, numeric, int(rows[filled > 1][-1]), 1) + 1
+    first = _edge(grid, date, dated, numeric, int(rows[numbers[numeric].any(axis=0)][0]), -1)
+    last = next(row for row in rows[::-1] if sum(map(bool, grid.row(row))) > 1)
+    stop = _edge(grid, date, dated, numeric, int(last), 1) + 1
     header = Header(_header_rows(grid, first, numeric), len(grid.columns), numeric, date)
-    return Layout(
-        grid, header, date, shape, dated, first, stop, numeric, _header_width(grid, first)
-    )
+    return Layout(grid, header, date, shape, dated, first, stop, numeric, grid.header_width(first))
 
 
 def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, Shape]:
-    top = _top(grid)
-    candidates = list(range(len(top)))
+    top = grid.top_rows()
+    candidates = list(range(len(grid.columns)))
     if chosen is not None:
-        header = Header([list(row) for row in zip(*top, strict=True)], len(top), [], 0)
+        header = Header(top, len(candidates), [], 0)
         header.labels = [next(iter(stack), f"#{j}") for j, stack in enumerate(header.stacks)]
         candidates = [header.find(chosen, "date_column")]
     samples = {j: grid.columns[j].take(sample) for j in candidates}
-    found = {j: fit for j, cells in samples.items() if (fit := _best_shape(cells))}
+    any_date = matches_each([grid.columns[j] for j in candidates], sample, ANY_DATE)
+    found = {
+        j: fit
+        for j, is_date in zip(candidates, any_date, strict=True)
+        if is_date.any() and (fit := _best_shape(samples[j], is_date))
+    }
 
     def is_named(j: int) -> bool:
         return chosen is not None or any(
-            folded(c) in vocabulary.DATE for c in top[j] if len(c) < 20
+            folded(row[j]) in vocabulary.DATE for row in top if len(row[j]) < 20
         )
 
     most = max((count for count, _ in found.values()), default=0)
@@ -153,15 +105,15 @@ def _date_column(grid: Grid, sample: Rows, chosen: Column | None) -> tuple[int, 
         best = min(worded, key=lambda j: (-found[j][0], SHAPES.index(found[j][1])))
         dates = {j: (samples[j], found[j][1]) for j in worded}
         if not all(_agree(dates[best], dates[j], abs(j - best) == 1) for j in worded if j != best):
-            choices = (f"'#{j}' ({next((c for c in top[j] if c), '')})" for j in worded)
+            choices = (f"'#{j}' ({next((row[j] for row in top if row[j]), '')})" for j in worded)
             raise InputError(
                 "Several columns hold dates. Set date_column to the one that belongs to the "
                 f"prices: {some(choices, 20)}."
             )
         return best, found[best][1]
     # Prices near 2000 can look like 1871.01, so such a column must lead or be named.
-    leading = [j for j, cells in samples.items() if matches(cells, r".*\d.*").mean() > 0.2][:1]
-    for j in [*filter(is_named, candidates), *leading]:
+    leading = (j for j, cells in samples.items() if matches(cells, HAS_DIGIT).mean() > 0.2)
+    for j in [*filter(is_named, candidates), *itertools.islice(leading, 1)]:
         if j in found:
             return j, found[j][1]
         _refuse_coarse(samples[j])
@@ -192,9 +144,9 @@ def _agree(one: tuple[Text, Shape], other: tuple[Text, Shape], adjacent: bool) -
     return np.array_equal(first.astype(unit), second.astype(unit))
 
 
-def _best_shape(cells: Text) -> tuple[int, Shape] | None:
+def _best_shape(cells: Text, is_date: Mask) -> tuple[int, Shape] | None:
     """The shape that most cells have, if they vary and make up much of the column."""
-    dates = cells.filter(matches(cells, ANY_DATE))
+    dates = cells.filter(is_date)
     if len(dates.unique()) < 2:
         return None
     counts = []
@@ -211,11 +163,12 @@ def _best_shape(cells: Text) -> tuple[int, Shape] | None:
 
 
 def _refuse_coarse(cells: Text, years: bool = True) -> None:
-    with_digits = max(matches(cells, r".*\d.*").sum(), 3)
+    with_digits = max(matches(cells, HAS_DIGIT).sum(), 3)
     for spacing, pattern in (("quarterly", QUARTER), ("yearly", YEAR))[: 1 + years]:
         if matches(cells, pattern).sum() > with_digits / 2:
             raise NoTableError(
-                f"The data are {spacing}, but the models need monthly or daily prices, one a row."
+                f"The data are {spacing}, but the models need monthly or daily prices: one a row, "
+                "or a year a row under January to December in order."
             )
 
 
@@ -224,31 +177,20 @@ def _edge(grid: Grid, date: int, dated: Mask, numeric: list[int], row: int, step
     size = 64
     while True:
         rows = np.arange(row + step, min(max(row + step * size, -1), grid.height), step)
-        cells = grid.columns[date].take(rows)
-        has_number = np.zeros(rows.size, bool)
-        for j in numeric:
-            has_number |= matches(grid.columns[j].take(rows), NUMBER)
-        blank = np.all([mask(pc.equal(c.take(rows), "")) for c in grid.columns], axis=0)
-        # Numbers beside an empty date are a header in the top row, and data anywhere else.
-        undated = is_missing(cells) & (rows > 0) | matches(cells, r".*\d.*|#+")
-        if date:
-            undated &= ~matches(grid.columns[0].take(rows), vocabulary.SUMMARY)
-        is_data = dated[rows] | (has_number & undated)
-        ends = np.flatnonzero(~(is_data | blank))
-        if ends.size or rows.size < size - 1:
-            inside = rows[: ends[0] if ends.size else None][
-                is_data[: ends[0] if ends.size else None]
-            ]
-            return int(inside[-1]) if inside.size else row
+        blank = matches_each(grid.columns, rows, "").all(axis=0)
+        is_data = dated[rows]
+        has_number = matches_each([grid.columns[j] for j in numeric], rows, NUMBER).any(axis=0)
+        if has_number.any():
+            cells = grid.columns[date].take(rows)
+            # Numbers beside an empty date are a header in the top row, and data anywhere else.
+            undated = matches(cells, MISSING) & (rows > 0) | matches(cells, f"{HAS_DIGIT}|#+")
+            if date:
+                undated &= ~matches(grid.columns[0].take(rows), vocabulary.SUMMARY)
+            is_data |= has_number & undated
+        goes_on = np.logical_and.accumulate(is_data | blank)
+        if not goes_on.all() or rows.size < size - 1:
+            return int(np.append(row, rows[goes_on & is_data])[-1])
         size *= 8
-
-
-def _header_width(grid: Grid, first: int) -> int:
-    above = [i for i in range(max(first - 4, 0), first) if any(grid.row(i))]
-    if grid.widths is None or not above:
-        return 0
-    # Spaces split a title too, so there only the last row counts.
-    return int(grid.widths[above[-1:] if grid.separator == " " else above].max())
 
 
 def _header_rows(grid: Grid, first: int, numeric: list[int]) -> list[list[str]]:

@@ -1,5 +1,6 @@
 """A column of text to numbers, under one convention for the whole column."""
 
+import contextlib
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from sweeplab.errors import InputError
 from sweeplab.prices.months import Values
 from sweeplab.prices.reading.grid import Mask, RowError, Text, matches
+from sweeplab.prices.reading.ticks import APOSTROPHE, parse_fractions, refuse_pointed_32nds
 
 # Unicode classes such as \p{Sc} take RE2 milliseconds to compile, and Arrow compiles at each call.
 _SIGNS = "$¢£¥€₹₩₽₺₪₿"
@@ -23,7 +25,7 @@ _GAP = r"[ '’\x{a0}\x{202f}\x{2009}]"
 # Loose on purpose: a column in a notation that we refuse must not be overlooked for another.
 NUMBER = (
     rf"[-+−–(]?(?:{_CURRENCY}{_SPACE}*)?[-+−–(]?[.,]?\d(?:[\d.,]|{_GAP}\d)*(?:e[-+]?\d+)?"
-    rf"\)?{_SPACE}?[a-z%*{_SIGNS}łč円元.]{{0,3}}"
+    rf"\)?{_SPACE}?[a-z%*{_SIGNS}łč円元.]{{0,3}}|\d{{1,3}}['’-]\d{{1,3}}[+¼½¾]?"
 )
 
 
@@ -56,14 +58,34 @@ def decimal_mark(cells: Text) -> str | None:
 
 def parse_numbers(
     cells: Text, decimal: str | None, point_by_default: bool, elsewhere: Callable[[], str | None]
+) -> tuple[Values, str]:
+    """Read cells that are not missing, and say how. `elsewhere` finds the other columns' mark."""
+    if decimal not in (None, ".", ",", APOSTROPHE):
+        raise InputError(f'decimal must be ".", "," or "{APOSTROPHE}", not {decimal!r}.')
+    values = None if decimal == "," else _plain(cells)
+    if values is None and (fractions := parse_fractions(cells, decimal)):
+        return fractions
+    decimal = "." if decimal == APOSTROPHE else decimal
+    if values is None or (not decimal and matches(cells[:100], _EITHER).all()):
+        values = _decimals(cells, decimal, point_by_default, elsewhere)
+    if not decimal:
+        refuse_pointed_32nds(values)
+    is_percent = cells[0].as_py().endswith("%")
+    return values, "The values are percentages, and are kept as written." * is_percent
+
+
+def possible_values(cell: str) -> list[float]:
+    """What a cell on its own could mean."""
+    values = []
+    for decimal in (".", ",", APOSTROPHE):
+        with contextlib.suppress(InputError):
+            values += parse_numbers(pa.array([cell]), decimal, True, lambda: None)[0].tolist()
+    return values
+
+
+def _decimals(
+    cells: Text, decimal: str | None, point_by_default: bool, elsewhere: Callable[[], str | None]
 ) -> Values:
-    """Read cells that are not missing. `elsewhere` finds the decimal mark of the other columns."""
-    if decimal not in (None, ".", ","):
-        raise InputError(f'decimal must be "." or ",", not {decimal!r}.')
-    if decimal != ",":
-        plain = _plain(cells)
-        if plain is not None and (decimal or not matches(cells[:100], _EITHER).all()):
-            return plain
     bare = _bare(cells)
     _refuse_mixed_units(cells, bare)
     decimal = decimal or decimal_mark(bare) or _undecided(bare, point_by_default, elsewhere)
@@ -108,6 +130,9 @@ def _refuse_mixed_units(cells: Text, bare: Text) -> None:
         return
     units = pc.extract_regex(cells, rf"(?P<unit>{_CURRENCY}|%)").flatten()[0]
     seen = units.drop_null().unique().to_pylist()
+    if seen == ["%"]:  # a spreadsheet shows 1.5% as 0.015 in a cell that lacks the format
+        units = pc.if_else(matches(bare, r"[-+0.,]*"), units, units.fill_null("none"))
+        seen = units.drop_null().unique().to_pylist()
     if len(seen) > 1 and matches(bare, "|".join(NOTATIONS.values())).all():
         raise RowError(
             pc.index(units, seen[1]).as_py(),

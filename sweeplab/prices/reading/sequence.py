@@ -45,6 +45,38 @@ def refuse_scrambled(stamps: Days) -> None:
             )
 
 
+def refuse_local_midnights(stamps: Days) -> None:
+    """East of Greenwich, the start of a day falls on the day before in UTC."""
+    days = stamps.astype("datetime64[D]")
+    minutes = (stamps - days) / np.timedelta64(1, "m")
+    if days.size < 12 or minutes.min() < 13 * 60 or np.any(minutes % 30):
+        return
+    after = days + np.timedelta64(1, "D")
+    are_firsts = (after == after.astype("datetime64[M]")).all()
+    if are_firsts or (np.is_busday(after).all() and np.is_busday(days).mean() < 0.9):
+        raise RowError(
+            0,
+            f"{stamps[0]} in UTC seems to be the start of {after[0]} in another time zone. Write "
+            "the local dates, without times.",
+        )
+
+
+def refuse_mistyped_end(stamps: Days) -> None:
+    """Refuse a first or last date that would follow its neighbour, were it in another year."""
+    if stamps.size < 12:
+        return
+    for rows in (np.arange(6), stamps.size - 1 - np.arange(6)):
+        step, *others = np.diff(stamps[rows]) / np.timedelta64(1, "D")
+        years, days = divmod(step - sorted(others)[2] + 6, 365.2425)
+        if years and days < 12 and max(map(abs, others)) < 40:
+            day, neighbour = stamps[rows[:2]].astype("datetime64[D]")
+            raise RowError(
+                rows[0],
+                f"{day} stands beside {neighbour}, so its year seems wrong. "
+                "Correct or delete the row.",
+            )
+
+
 def refuse_stray(stamps: Days) -> None:
     """Refuse a date that breaks the rows' order and is far from every other, as a typo is."""
     if stamps.size < 12 or is_sorted(stamps):

@@ -1,5 +1,6 @@
 """How dates are written."""
 
+import re
 from typing import NamedTuple
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -14,6 +15,7 @@ _TIME = (
 _DAY = r"(?:st|nd|rd|th|er)?"
 _BREAK = rf"(?:[-/.年月년월]{_SPACE}?|,?{_SPACE}+(?:de +)?|\.[-/])"
 _YEAR = r"(?:1[2-9]|2[01])\d\d"
+_ANY_YEAR = rf"(?:{_YEAR}|25\d\d)"  # or of the Buddhist era, where no price looks the same
 _MONTH = r"0[1-9]|1[0-2]"
 _DAY_OR_MONTH = r"0[1-9]|[12]\d|3[01]"
 _PART = rf"\d{{4}}|\d\d?|{_NAME}"
@@ -36,11 +38,13 @@ SHAPES = (
         ORDERS,
     ),
     Shape(rf"(?P<a>\d\d?)(?P<b>{_NAME})(?P<c>\d{{4}}|\d\d){_TIME}", ("dmy",)),
-    Shape(rf"(?P<a>{_YEAR})(?:[-/年:]| ?-?m)(?P<b>\d\d?)月?", ("ym",)),
+    Shape(rf"(?P<a>{_ANY_YEAR})(?:[-/年:]| ?-?m)(?P<b>\d\d?)月?", ("ym",)),
     Shape(rf"(?P<a>{_NAME})(?:{_BREAK}|)'?(?P<b>\d{{4}}|\d\d)", ("my",)),
     Shape(rf"(?P<a>\d{{4}}|\d\d?)(?:{_BREAK}|)(?P<b>{_NAME})\.?", ("ym",)),
-    Shape(rf"(?P<a>\d\d?)[-/](?P<b>{_YEAR})", ("my",)),
-    Shape(rf"(?P<a>{_YEAR})(?P<b>{_MONTH})(?P<c>[0-3]\d)(?:\.0)?{_TIME}", ("ymd",), numeric=True),
+    Shape(rf"(?P<a>\d\d?)[-/](?P<b>{_ANY_YEAR})", ("my",)),
+    Shape(
+        rf"(?P<a>{_ANY_YEAR})(?P<b>{_MONTH})(?P<c>[0-3]\d)(?:\.0)?{_TIME}", ("ymd",), numeric=True
+    ),
     Shape(
         rf"(?P<a>{_YEAR})(?P<b>{_MONTH})(?P<c>[0-3]\d)"
         r"(?P<hour>[0-2]\d)(?P<minute>[0-5]\d|)(?P<second>[0-5]\d|)(?P<half>)",
@@ -65,15 +69,9 @@ FRACTION = Shape(rf"{_YEAR}(?:[.,]\d+)?", (), numeric=True)
 COUNTS = (SERIAL, EPOCH, FRACTION)
 TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?|[0-2]?\d[0-5]\d[0-5]\d"
 QUARTER = rf"{_YEAR}[-/ :]?q[1-4]|q[1-4][-/ ]?(?:{_YEAR}|\d\d)"
-YEAR = _YEAR
+YEAR = _ANY_YEAR
 
 
-def unnamed(pattern: str) -> str:
-    """The same pattern without group names, so that it can stand beside another."""
-    for name in ("a", "b", "c", "hour", "minute", "second", "half"):
-        pattern = pattern.replace(f"?P<{name}>", "?:")
-    return pattern
-
-
-ANY_DATE = unnamed("|".join(shape.pattern for shape in SHAPES))
+# Without its groups' names, each pattern can stand beside the others.
+ANY_DATE = re.sub(r"\?P<\w+>", "?:", "|".join(shape.pattern for shape in SHAPES))
 ANY_PERIOD = "|".join([ANY_DATE, QUARTER, YEAR, SERIAL.pattern, EPOCH.pattern])

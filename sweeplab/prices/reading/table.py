@@ -1,7 +1,7 @@
 """A file's table, and the choice of its rows and columns."""
 
 import contextlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,20 +13,27 @@ from sweeplab.errors import InputError, unknown_name
 from sweeplab.prices.months import some
 from sweeplab.prices.reading import vocabulary
 from sweeplab.prices.reading.containers import grids
-from sweeplab.prices.reading.grid import Grid, RowError, Rows, Text, mask, matches, spread
+from sweeplab.prices.reading.grid import (
+    HAS_DIGIT,
+    Grid,
+    RowError,
+    Rows,
+    Text,
+    mask,
+    matches,
+    spread,
+)
 from sweeplab.prices.reading.header import Column
 from sweeplab.prices.reading.layout import Layout, NoTableError, find_layout
 from sweeplab.prices.reading.numbers import is_missing
 
 
 @contextlib.contextmanager
-def located(source: str, rows: Rows | None = None) -> Iterator[None]:
-    """Put the file, and the row where there is one, in front of a message."""
+def _located(source: str, place: Callable[[int], str]) -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        row = error.position if rows is None else rows[error.position]
-        raise InputError(f"{source}, row {row + 1}: {error}") from None
+        raise InputError(f"{source}, {place(error.position)}: {error}") from None
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
@@ -70,11 +77,16 @@ class Table:
         missing: Any = (),
         encoding: str | None = None,
     ) -> "Table":
-        with located(str(path)):
+        with _located(str(path), lambda row: f"row {row + 1}"):
             name, layout = _only_table(grids(path, sheet, encoding), date_column)
         markers = [missing] if np.isscalar(missing) else list(missing or ())
         source = f"{path}, sheet {name!r}" if name else str(path)
         return cls(path, source, layout, date_order, decimal, markers)
+
+    def located(self, rows: Rows | None = None) -> contextlib.AbstractContextManager[None]:
+        """Put the file in front of a message, and the row if the fault is at one of `rows`."""
+        place = self.layout.grid.place
+        return _located(self.source, place if rows is None else lambda at: place(rows[at]))
 
     def cells(self, column: int, rows: Rows) -> Text:
         cells = self.layout.grid.columns[column]
@@ -83,7 +95,7 @@ class Table:
 
     def find(self, name: Column, argument: str = "column") -> int:
         among = self.layout.numeric if argument in ("column", "columns") else ()
-        with located(self.source):
+        with self.located():
             return self.layout.header.find(name, argument, among)
 
     def filters(self, where: Mapping[Column, object] | None) -> list[int]:
@@ -101,7 +113,7 @@ class Table:
             cells = self.cells(column, rows)
             kept = mask(pc.equal(cells, str(value).strip()))
             if not kept.any():
-                with located(self.source):
+                with self.located():
                     raise unknown_name(f"value of {name}", value, cells.unique()[:5000].to_pylist())
             rows = rows[kept]
         return rows
@@ -111,9 +123,9 @@ class Table:
         names = self.cells(column, rows)
         headings = (mask(pc.equal(names, name)) for name in self.layout.header.stacks[column])
         unnamed = np.any([mask(pc.equal(names, "")), *headings], axis=0)
-        lost = rows[unnamed][matches(self.cells(self.layout.date, rows[unnamed]), r".*\d.*")]
+        lost = rows[unnamed][matches(self.cells(self.layout.date, rows[unnamed]), HAS_DIGIT)]
         if lost.size:
-            with located(self.source):
+            with self.located():
                 raise RowError(lost[0], "The row names no asset. Fill in its name, or delete it.")
         encoded = names.filter(~unnamed).dictionary_encode()
         codes = encoded.indices.to_numpy()
@@ -144,10 +156,13 @@ class Table:
     def plain_columns(self, besides: Collection[int] = ()) -> list[int]:
         """The columns headed adjusted close, or else close, or else price; or all with numbers."""
         header, rows = self.layout.header, spread(self.layout.first, self.layout.stop, 2000)
-        for words in () if header.wraps else vocabulary.PRICE:
-            named = header.called(words, [*besides, self.layout.date])
-            if named := [j for j in named if not is_missing(self.cells(j, rows)).all()]:
-                return named
+        skipped = [*besides, self.layout.date]
+        tiers = [] if header.wraps else [header.called(w, skipped) for w in vocabulary.PRICE]
+        for named in tiers:
+            if filled := [j for j in named if not is_missing(self.cells(j, rows)).all()]:
+                return filled
+        if any(tiers):  # the price is absent, and dividends or the like must not stand in for it
+            return []
         words = vocabulary.NEVER_THE_PRICE | vocabulary.SERIES_NAME
         left_out = {*besides, *header.called(words)}
         return [j for j in self._figures() if j not in left_out and not self._numbers_the_rows(j)]

@@ -1,5 +1,6 @@
 """Words in headers and dates, in the languages that price files commonly use."""
 
+import functools
 import re
 import unicodedata
 
@@ -11,7 +12,7 @@ def folded(text: str) -> str:
 
 def header_words(cell: str) -> set[str]:
     """A header, also without a number or ticker before it, or a currency after it."""
-    bare = re.sub(r"^\S+\.(?=\w)|[(\[](?:[A-Z]{3}|[$€£¥])[)\]]$", "", cell)
+    bare = re.sub(r"^(?!(?i:prev|vor))\S+\.(?=\w)|[(\[](?:[A-Z]{3}|[$€£¥])[)\]]$", "", cell)
     return {folded(name).lstrip("0123456789") for name in (cell, bare)}
 
 
@@ -20,7 +21,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch.
-_MONTHS = (
+MONTHS = (
     "january januar jänner janvier enero gennaio janeiro januari",
     "february februar février febrero febbraio fevereiro februari",
     "march märz mrz maerz mars marzo março maart mrt",
@@ -34,17 +35,17 @@ _MONTHS = (
     "november novembre noviembre novembro",
     "december dezember décembre diciembre dicembre dezembro",
 )
+_MONTH_NUMBERS = {name: n for n, names in enumerate(MONTHS, 1) for name in _words(names)}
 
 
+@functools.lru_cache(1024)
 def month_number(word: str) -> int:
-    """The month that a name or its first letters stand for, or 0."""
+    """The month that a name, its first letters or a code such as M01 stands for, or 0."""
     start = folded(word)
-    found = [
-        number
-        for number, names in enumerate(_MONTHS, 1)
-        if any(name.startswith(start) for name in _words(names))
-    ]
-    return found[0] if len(found) == 1 and len(start) >= 3 else 0
+    if re.fullmatch(r"m(0[1-9]|1[0-2])", start):
+        return int(start[1:])
+    found = {number for name, number in _MONTH_NUMBERS.items() if name.startswith(start)}
+    return found.pop() if len(found) == 1 and len(start) >= 3 else 0
 
 
 DATE = _words(
@@ -65,7 +66,8 @@ _PRICE = _words(
     "precio último prezzo preço koers цена"
 )
 _ADJUSTED = _words(
-    "adj adjusted ber bereinigt bereinigter ajusté ajustée ajustado aggiustata 調整後"
+    "adj adjusted split_adj split_adjusted ber bereinigt bereinigter ajusté ajustée ajustado "
+    "aggiustata 調整後"
 )
 _ADJUSTED_CLOSE = _words("adjusted") | {
     phrase for word in _CLOSE | _PRICE for how in _ADJUSTED for phrase in (how + word, word + how)
@@ -79,4 +81,13 @@ SERIES_NAME = _words(
     "ticker symbol asset instrument series series_id security name isin permno ric country "
     "location ref_area geo commodity currency contract variable"
 )
-SUMMARY = r"(?:grand )?totals?:?|summe?|average|mean"
+# How the rows begin that hold a number but no observation.
+SUMMARY = (
+    r"(?:(?:grand |sub)?totale?s?|sum|summe|somme|gesamt|insgesamt|average|avg|mean|median|mittel"
+    r"|mittelwert|durchschnitt|moyenne|media|promedio|min|max|m[ai][nx]imum|(?:high|low)(?:est)?"
+    r"|std|stdev|standard deviation|variance|count|number|anzahl|observations|obs)(?:[ .:].*)?"
+)
+METADATA = (
+    r"(?:source|quelle|note|copyright|units?|einheit|multiplier|scale|decimals|base|weights?|code"
+    r"|id|series|maturity)(?:[ .:_].*)?"
+)
