@@ -15,6 +15,7 @@ from sweeplab.numerics.lanes import WIDTH, aligned_zeros, in_every_lane, load, s
 from sweeplab.numerics.noise import box_muller, philox
 
 _CAPACITY = 1024  # draws at a time: few enough to stay in the first-level cache
+_DEALT = _CAPACITY // WIDTH  # the first row past the draws
 _ROOT_HALF = math.sqrt(0.5)
 
 
@@ -44,7 +45,7 @@ def brownian(seeds: NDArray[np.uint64], level: int) -> Brownian:
     chunk = 1 << ((_CAPACITY // paths).bit_length() - 1)
     steps, path = np.divmod(np.arange(_CAPACITY), paths)
     entries = distinct[path], steps.astype(np.uint64)
-    buffers = aligned_zeros(4, _CAPACITY)
+    buffers = aligned_zeros(4, _CAPACITY + len(seeds))
     by_vector = path_of_lane.reshape(-1, WIDTH)
     lanes = path_of_lane.astype(float), np.stack([by_vector.min(1), by_vector.max(1)], axis=1)
     return Brownian(level, paths, chunk, len(by_vector), *lanes, *entries, *buffers)
@@ -102,18 +103,21 @@ def _split(
 
 
 @inlined
-def increments(noise: Brownian, step: int, vector: int) -> tuple[float, float]:
-    """Both increments of a step within the chunk, for one vector of lanes."""
+def deal(noise: Brownian, step: int) -> tuple[int, int]:
+    """Lay out a step's increments by lane. Return the first vector's row, and the rows' spacing."""
     if noise.paths == noise.vectors * WIDTH:
-        row = step * noise.vectors + vector
-        return load(noise.first, row), load(noise.second, row)
-    path, highest = noise.path_range[vector, 0], noise.path_range[vector, 1]
-    entry = np.uint64(step * noise.paths + path)
-    first, second = in_every_lane(noise.first[entry]), in_every_lane(noise.second[entry])
-    while path < highest:
-        path += 1
-        entry += np.uint64(1)
-        follows = load(noise.path_of_lane, vector) == path
-        first = where(follows, noise.first[entry], first)
-        second = where(follows, noise.second[entry], second)
-    return first, second
+        return step * noise.vectors, 1
+    spacing = int(noise.paths > 1)
+    for vector in range(noise.vectors if spacing else 1):
+        path, highest = noise.path_range[vector, 0], noise.path_range[vector, 1]
+        entry = np.uint64(step * noise.paths + path)
+        first, second = in_every_lane(noise.first[entry]), in_every_lane(noise.second[entry])
+        while path < highest:
+            path += 1
+            entry += np.uint64(1)
+            follows = load(noise.path_of_lane, vector) == path
+            first = where(follows, noise.first[entry], first)
+            second = where(follows, noise.second[entry], second)
+        store(noise.first, _DEALT + vector, first)
+        store(noise.second, _DEALT + vector, second)
+    return _DEALT, spacing

@@ -7,11 +7,12 @@ import numpy as np
 from numba import float64, uint64
 
 from sweeplab.numerics.jit import inlined
-from sweeplab.numerics.lanes import intrinsic, shaped_like, where
+from sweeplab.numerics.lanes import any_lane, intrinsic, is_lanes, multiply_add, shaped_like, where
 
 _LN2 = math.log(2)
 # Adding this rounds to an integer k, and leaves the exponent field of 2**k / 2 in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1022
+_UNREDUCED = 0.03  # just under (ln 2 / 4)²
 _FRACTION_BITS = np.uint64(52)
 _FRACTION_MASK = np.uint64(2**52 - 1)
 _ONE = np.float64(1).view(np.uint64)
@@ -34,19 +35,27 @@ def from_bits(typing: Any, value: Any) -> Any:
 
 
 @inlined
+def _pade(r: float) -> tuple[float, float]:
+    """The odd and even parts of Padé's [5/5] formula, exp(2r) = (even + odd) / (even − odd)."""
+    square = r * r
+    return ((square + 105.0) * square + 945.0) * r, (15.0 * square + 420.0) * square + 945.0
+
+
+@inlined
 def tanh(x: float) -> float:
     """The hyperbolic tangent, to 3e-15 of its value. NaN stays NaN."""
+    if is_lanes(x) and not any_lane(x * x > _UNREDUCED):  # the same bits as below, where k = 0
+        odd, even = _pade(x)
+        return odd / even
     capped = where(x > 20.0, 20.0, x)
     y: float = where(capped < -20.0, -20.0, capped)
-    # exp(2y) = 2**k exp(2r), and exp(2r) = (even + odd) / (even - odd) by Padé's [5/5] formula.
+    # exp(2y) = 2**k exp(2r)
     rounded = y * (2 / _LN2) + _ROUNDER
-    r = y - (rounded - _ROUNDER) * (_LN2 / 2)
+    odd, even = _pade(y - (rounded - _ROUNDER) * (_LN2 / 2))
     excess: float = from_bits(to_bits(rounded) << _FRACTION_BITS) - 0.5  # (2**k − 1) / 2
-    square = r * r
-    even = (15.0 * square + 420.0) * square + 945.0
-    odd = ((square + 105.0) * square + 945.0) * r
     both = even + odd
-    return (excess * both + odd) / (excess * both + even)
+    ratio: float = multiply_add(excess, both, odd) / multiply_add(excess, both, even)
+    return ratio
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""A numba type that holds one number for each of `WIDTH` cells, and computes on all at once.
+"""A numba type that holds one number for each of several cells, and computes on all at once.
 
 An inlined function written for single numbers compiles for lanes unchanged, provided that it
 chooses with `where` instead of `if`. Unlike a loop left to LLVM's vectoriser, lanes always use
@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
@@ -23,16 +24,16 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrin
 
 
 class Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(f"Lanes({element}, {WIDTH})")
+    def __init__(self, element: Any, width: int = WIDTH) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"Lanes({element}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.element).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def aligned_zeros(*shape: int) -> NDArray[np.float64]:
@@ -45,7 +46,7 @@ def aligned_zeros(*shape: int) -> NDArray[np.float64]:
 
 def shaped_like(value: Any, element: Any) -> Any:
     """The numba type of lanes of `element` if `value` is lanes, and otherwise `element`."""
-    return Lanes(element) if isinstance(value, Lanes) else element
+    return Lanes(element, value.width) if isinstance(value, Lanes) else element
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
@@ -54,7 +55,7 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -
     empty = ir.Constant(context.get_value_type(target), ir.Undefined)
     number = context.cast(builder, value, source, target.element)
     first = builder.insert_element(empty, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), target.width)(None))
 
 
 def _lanes_among(*values: Any) -> Lanes | None:
@@ -69,7 +70,7 @@ def _define_operator(
 
     def result_type(left: Any, right: Any) -> Lanes | None:
         lanes = _lanes_among(left, right)
-        return Lanes(types.boolean) if lanes and compares else lanes
+        return shaped_like(lanes, types.boolean) if lanes and compares else lanes
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes: Any = _lanes_among(*signature.args)
@@ -91,11 +92,13 @@ def _define_function(function: Any, generate: Callable[[Any, Any], Any]) -> None
     lower_builtin(function, Lanes)(lambda c, builder, s, values: generate(builder, *values))
 
 
-def _llvm(name: str) -> Callable[[Any, Any], Any]:
-    def call(builder: Any, value: Any) -> Any:
-        kind = ir.FunctionType(value.type, [value.type])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-        return builder.call(function, [value])
+def _llvm(name: str) -> Callable[..., Any]:
+    def call(builder: Any, *values: Any) -> Any:
+        real = values[0].type
+        lanes = f"v{real.count}" if isinstance(real, ir.VectorType) else ""
+        kind = ir.FunctionType(real, [real] * len(values))
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{lanes}f64")
+        return builder.call(function, values)
 
     return call
 
@@ -130,9 +133,31 @@ def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def multiply_add(typing: Any, factor: Any, other: Any, term: Any) -> Any:
+    """`factor * other + term` in one instruction, which LLVM forgoes if a product is used twice."""
+    result = shaped_like(_lanes_among(factor, other, term), types.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return _llvm("fmuladd")(builder, *(_convert(context, builder, *p, result) for p in pairs))
+
+    return result(factor, other, term), generate
+
+
+@intrinsic
+def is_lanes(typing: Any, value: Any) -> Any:
+    """A constant, so a branch on it leaves no trace in a loop over single numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.boolean, isinstance(value, Lanes))
+
+    return types.boolean(value), generate
+
+
+@intrinsic
 def any_lane(typing: Any, condition: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        mask = builder.bitcast(values[0], ir.IntType(WIDTH))
+        mask = builder.bitcast(values[0], ir.IntType(getattr(condition, "width", 1)))
         return builder.icmp_unsigned("!=", mask, mask.type(0))
 
     return types.boolean(condition), generate
@@ -146,29 +171,64 @@ def in_every_lane(typing: Any, number: Any) -> Any:
     return Lanes(number)(number), generate
 
 
-def _row_address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    vector = context.get_value_type(Lanes(array_type.dtype))
-    first = builder.gep(data, [builder.mul(row, row.type(WIDTH))])
-    return builder.bitcast(first, vector.as_pointer())
-
-
 @intrinsic
-def load(typing: Any, array: Any, row: Any) -> Any:
-    """One row of a C-contiguous array, read as if its shape were (rows, WIDTH)."""
+def as_lanes(typing: Any, numbers: Any) -> Any:
+    """A tuple's numbers, one a lane."""
+    result = Lanes(numbers.dtype, len(numbers))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_row_address(context, builder, array, *values), align=8)
+        vector = ir.Constant(context.get_value_type(result), ir.Undefined)
+        for lane, number in enumerate(cgutils.unpack_tuple(builder, values[0])):
+            vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+        return vector
 
-    return Lanes(array.dtype)(array, types.intp), generate
+    return result(numbers), generate
 
 
 @intrinsic
-def store(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
+def in_lane(typing: Any, lanes: Any, lane: Any) -> Any:
+    """The number in one lane."""
+    return lanes.element(lanes, types.intp), lambda c, builder, s, v: builder.extract_element(*v)
+
+
+def _row_address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    first = builder.gep(data, [builder.mul(values[1], values[1].type(lanes.width))])
+    return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
+
+
+def _require_rows(array: Any) -> None:
+    if array.layout != "C" or array.dtype.bitwidth != 64:
+        raise TypingError(f"Lanes need a C-contiguous array of 64-bit numbers, not {array}.")
+
+
+def loader(width: int) -> Callable[..., Any]:
+    """`load` for lanes of another width."""
+
+    def load(typing: Any, array: Any, row: Any) -> Any:
+        """One row of a C-contiguous array, read as if its shape were (rows, width)."""
+        _require_rows(array)
+        lanes = Lanes(array.dtype, width)
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_row_address(context, builder, signature, values, lanes), align=8)
+
+        return lanes(array, types.intp), generate
+
+    return intrinsic(load)
+
+
+load = loader(WIDTH)
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
     """The reverse of `load`."""
+    _require_rows(array)
+    lanes = Lanes(array.dtype, value.width)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _row_address(context, builder, array, *values[:2]), align=8)
+        builder.store(values[2], _row_address(context, builder, signature, values, lanes), align=8)
         return context.get_dummy_value()
 
-    return types.void(array, types.intp, Lanes(array.dtype)), generate
+    return types.void(array, types.intp, lanes), generate

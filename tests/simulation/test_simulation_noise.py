@@ -4,19 +4,51 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core.errors import TypingError
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from sweeplab.numerics.brownian import brownian, draw_chunk
 from sweeplab.numerics.elementary import exp, log, tanh
-from sweeplab.numerics.lanes import WIDTH
+from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.lanes import WIDTH, load, store
 from sweeplab.numerics.noise import normal_pairs, random_words
+from sweeplab.numerics.numpy_normals import fill_normal, first_state
 
 
 def test_tanh_matches_the_c_library():
     points = [*np.linspace(-25, 25, 5001), *np.geomspace(1e-300, 1, 500), math.inf, -math.inf]
     assert_allclose([tanh(x) for x in points], np.tanh(points), rtol=4e-15)
     assert math.isnan(tanh(math.nan))
+
+
+@kernel
+def tanh_in_lanes(rows):
+    for row in range(len(rows)):
+        store(rows, row, tanh(load(rows, row)))
+
+
+@pytest.mark.parametrize("neighbour", [0, 0.1732, 0.1733, 30, math.nan])
+def test_a_lanes_tanh_ignores_the_other_lanes(neighbour):
+    points = np.r_[np.linspace(-0.2, 0.2, 4001), 1e-200, 5, math.inf, math.nan]
+    rows = np.full((len(points), WIDTH), float(neighbour))
+    rows[:, 3] = points
+    tanh_in_lanes(rows)
+    assert_array_equal(rows[:, 3], [tanh(x) for x in points])
+
+
+def test_lanes_refuse_an_array_with_gaps():
+    with pytest.raises(TypingError, match="C-contiguous"):
+        tanh_in_lanes(np.zeros((4, 2 * WIDTH))[:, ::2])
+
+
+@pytest.mark.parametrize("seed", [0, 2**53])
+def test_numpys_normal_draws_are_reproduced_in_pieces(seed):
+    states, pieces = first_state(seed)[None], np.empty((2, 1, 500_000))
+    for piece in pieces:
+        fill_normal(states, piece, piece.size)
+    # A fused multiplication may change the last bit of a draw in the tail.
+    assert_allclose(pieces.ravel(), np.random.default_rng(seed).standard_normal(10**6), rtol=3e-16)
 
 
 @given(st.floats(1e-300, 1e300) | st.floats(0.5, 2))

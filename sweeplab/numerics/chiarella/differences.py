@@ -37,8 +37,7 @@ def difference_sums(
     """As `tangent_sums`, from paths whose parameters are scaled by 1 + `nudge` or 1 − `nudge`."""
     factors = np.ones((7, WIDTH))
     factors[:, 1:15] += nudge * np.hstack([np.eye(7), -np.eye(7)])
-    shape = len(seeds), len(edges) - 1
-    sums = Sums(np.zeros(shape), np.zeros(shape), np.zeros((*shape, 7, 7)))
+    sums = Sums.zeros(len(seeds), len(edges) - 1)
     blocks = chunk_lengths(edges, _STEPS_AT_ONCE)
     for cell, seed in enumerate(seeds.tolist()):
         state = aligned_zeros(10, WIDTH)
@@ -47,7 +46,7 @@ def difference_sums(
         for block, lengths in enumerate(blocks):
             for count in lengths:
                 paths = aligned_zeros(count, WIDTH)
-                _walk(state, next(stream)[0].copy(), lag, paths)
+                _walk(state, next(stream).reshape(2, -1), lag, paths)
                 base, up, down = paths[:, :1], paths[:, 1:8], paths[:, 8:15]
                 jacobian = (up - down) / (2 * nudge) if central else (up - base) / nudge
                 sums.mispricing[cell, block] += base.sum()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sweeplab.numerics.chiarella.model import (
     Model,
     drift,
-    trend_demand_slope,
+    trend_demand_and_slope,
     value_demand,
     value_demand_slope,
 )
@@ -72,7 +72,7 @@ def _passage(model: Model, well: float, radius: float, rates: Floats) -> Passage
                 m1 += weight * rates[j, 1]
                 area1 += weight * rates[j, 2]
             rates[stage, 0], rates[stage, 1] = drift(model, x1, m1)
-            from_trend = alpha * (trend_demand_slope(m1, beta, gamma) - 1)
+            from_trend = alpha * (trend_demand_and_slope(m1, beta, gamma)[1] - 1)
             rates[stage, 2] = value_demand_slope(x1, kappa, kappa3) + from_trend
         first_stage = 1
         x_error = m_error = 0.0

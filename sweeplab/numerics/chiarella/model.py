@@ -42,10 +42,10 @@ def trend_demand(trend: float, beta: float, gamma: float) -> float:
 
 
 @inlined
-def trend_demand_slope(trend: float, beta: float, gamma: float) -> float:
-    """The derivative of `trend_demand` in the trend."""
-    saturation = tanh(gamma * trend)
-    return beta * gamma * (1.0 - saturation * saturation)
+def trend_demand_and_slope(trend: float, beta: float, gamma: float) -> tuple[float, float]:
+    """`trend_demand`, and its derivative in the trend, from one tanh."""
+    saturation = trend_demand(trend, 1.0, gamma)
+    return beta * saturation, beta * gamma * (1.0 - saturation * saturation)
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.brownian import Brownian, draw_chunk, increments
+from sweeplab.numerics.brownian import Brownian, deal, draw_chunk
 from sweeplab.numerics.chiarella.model import trend_demand, value_demand
 from sweeplab.numerics.elementary import to_bits
 from sweeplab.numerics.jit import inlined, lane_kernel
@@ -74,25 +74,37 @@ def _drift(state: State, v: int) -> float:
 
 
 @inlined
-def _step(state: State, noise: Brownian, stepping: Stepping, step: int, keeps_value: bool) -> None:
-    """Take one step, after `_follow`. At lag 0 the monthly map is Euler's step of one month."""
-    dt = stepping.dt
+def _euler_step(
+    state: State, noise: Brownian, dealt: tuple[int, int], dt: float, scheme: np.intp
+) -> None:
     for v in range(noise.vectors):
-        first, second = increments(noise, step, v)
-        value_shock = _get(state, VALUE_NOISE, v) * second
+        row = dealt[0] + v * dealt[1]
         drift, trend = _drift(state, v), _get(state, TREND, v)
-        seen = change = drift * dt + _get(state, PRICE_NOISE, v) * first
-        if stepping.scheme == 1:
+        seen = change = drift * dt + _get(state, PRICE_NOISE, v) * load(noise.first, row)
+        if scheme == 1:
             seen = _get(state, LAST_RETURN, v)
             _put(state, LAST_RETURN, v, change)
-        elif stepping.scheme == HEUN:
+        elif scheme == HEUN:
             _put(state, _FIRST_DRIFT, v, drift)
             _put(state, _FIRST_TREND, v, trend)
-        if keeps_value:
-            _put(state, VALUE, v, _get(state, VALUE, v) + value_shock)
-        _put(state, MISPRICING, v, _get(state, MISPRICING, v) - value_shock + change)
         _put(state, TREND, v, trend + _get(state, ALPHA, v) * (seen - trend * dt))
-    if stepping.scheme == HEUN:  # add half of what the drifts changed by over Euler's step
+        value_shock = _get(state, VALUE_NOISE, v) * load(noise.second, row)
+        _put(state, MISPRICING, v, _get(state, MISPRICING, v) - value_shock + change)
+
+
+@inlined
+def _step(state: State, noise: Brownian, dealt: tuple[int, int], stepping: Stepping) -> None:
+    """Take one step, after `_follow`. At lag 0 the monthly map is Euler's step of one month.
+
+    Each scheme is passed as a constant, since a loop without branches keeps to its registers.
+    """
+    dt = stepping.dt
+    if stepping.scheme == 1:
+        _euler_step(state, noise, dealt, dt, np.intp(1))
+    elif stepping.scheme != HEUN:
+        _euler_step(state, noise, dealt, dt, np.intp(EULER))
+    else:  # add half of what the drifts changed by over Euler's step
+        _euler_step(state, noise, dealt, dt, np.intp(HEUN))
         _follow(state, noise.vectors)
         for v in range(noise.vectors):
             trend = _get(state, TREND, v)
@@ -172,11 +184,12 @@ def advance(
     for origin in range(start & -noise.chunk, stop, noise.chunk):
         draw_chunk(noise, origin)
         for step in range(max(origin, start), min(origin + noise.chunk, stop)):
+            dealt = deal(noise, step - origin)
             _follow(state, noise.vectors)
             sampling = step == next_sample
             if sampling and _sample(state, noise.vectors, stepping.scheme < EULER, packed):
                 _widen(state, packed, tallies)
-            _step(state, noise, stepping, step - origin, False)
+            _step(state, noise, dealt, stepping)
             if sampling:
                 next_sample += stepping.stride
                 for lane in range(cells):
@@ -204,6 +217,10 @@ def record(state: State, noise: Brownian, stepping: Stepping, path: NDArray[np.f
             within = step & (noise.chunk - 1)
             if within == 0:
                 draw_chunk(noise, step)
+            row, spacing = dealt = deal(noise, within)
             _follow(state, noise.vectors)
-            _step(state, noise, stepping, within, True)
+            _step(state, noise, dealt, stepping)
+            for v in range(noise.vectors):
+                shock = _get(state, VALUE_NOISE, v) * load(noise.second, row + v * spacing)
+                _put(state, VALUE, v, _get(state, VALUE, v) + shock)
             step += 1

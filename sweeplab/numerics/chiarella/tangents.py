@@ -11,27 +11,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.chiarella.model import (
-    trend_demand,
-    trend_demand_slope,
+    trend_demand_and_slope,
     value_demand,
     value_demand_slope,
 )
 from sweeplab.numerics.chiarella.scales import Floats
 from sweeplab.numerics.jit import inlined, lane_kernel
-from sweeplab.numerics.lanes import aligned_zeros
+from sweeplab.numerics.lanes import aligned_zeros, as_lanes, in_lane, loader, store
+from sweeplab.numerics.numpy_normals import fill_normal, first_state
 
 PARAMETERS = "kappa", "beta", "gamma", "alpha", "sigma_n", "sigma_v", "kappa3"
 
-# Four lanes cost no more than one, which spends its time waiting for tanh.
-_LANES = 4
-# Rows of a flat tile, at constant offsets so that the compiler knows they do not overlap.
-_X, _M, _RETURN = 7, 8, 9  # after the parameters
-_DX, _DM, _DRETURN = 10, 17, 24  # seven rows each
-_NOISE = 31  # two rows
-_SUMS = 33  # of δ, of δ², and of the 28 products
-_ROWS = _SUMS + 30
-_DRAWS_AT_ONCE = 2**17
-_DRAWS_HELD = 2**21  # pairs; a longer run draws its price noise twice instead
+# The path has a cell in each lane. Each cell's sensitivities have a parameter in each lane, so that
+# even a lone cell fills its vectors.
+_LANES = 8
+_load = loader(_LANES)
+# Rows of a tile of cells, after the parameters.
+_X, _M, _RETURN, _SUM, _SQUARES = range(7, 12)
+_BY_X, _BY_M, _DIRECT = range(12, 15)  # the return's slopes, and then each parameter's own effect
+_NOISE = _DIRECT + 7  # two rows for each step of a stretch
+_STRETCH = 64
+_TILE_ROWS = _NOISE + 2 * _STRETCH
+# Rows of a cell's sensitivities.
+_DX, _DM, _DRETURN, _PRODUCTS = range(4)
+_CELL_ROWS = _PRODUCTS + 4  # of each sensitivity with itself and the next three: each pair once
+_DRAWS_AT_ONCE = 2**16
+_DRAWS_HELD = 2**21  # a longer run draws its price noise twice instead
 
 Seeds = NDArray[np.uint64]
 
@@ -42,6 +47,11 @@ class Sums(NamedTuple):
     mispricing: Floats
     squares: Floats
     products: Floats  # of the sensitivities to each two parameters
+
+    @classmethod
+    def zeros(cls, cells: int, blocks: int) -> "Sums":
+        shape = cells, blocks
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros((*shape, 7, 7)))
 
 
 def chunk_lengths(edges: list[int], longest: int) -> list[list[int]]:
@@ -54,117 +64,131 @@ def shocks(seeds: list[int], blocks: list[list[int]]) -> Iterator[Floats]:
     """Each seed's `default_rng(seed).standard_normal((2, steps))`, piece by piece.
 
     Anyone can draw the same noise, and so check a Hessian digit by digit with code of their own.
-    A piece has shape (seeds, 2, length), and may be overwritten by the next.
+    A piece has shape (2, seeds, length or more), and is overwritten by the next.
     """
     lengths = list(itertools.chain(*blocks))
-    if len(seeds) * sum(lengths) <= _DRAWS_HELD:
-        whole = np.empty((len(seeds), 2, sum(lengths)))
-        for seed, rows in zip(seeds, whole, strict=True):
-            np.random.default_rng(seed).standard_normal(out=rows)
-        yield from np.split(whole, np.cumsum(lengths[:-1]), axis=2)
-        return
-    # The spare column keeps every piece a strided view, and so the kernel at one signature.
-    room = np.empty((2 * len(seeds), max(lengths) + 1))
-    generators = [np.random.default_rng(seed) for seed in seeds for _ in range(2)]
-    for generator, length in itertools.product(generators[1::2], lengths):
-        generator.standard_normal(
-            out=room[0, :length]
-        )  # the second row starts where the first ends
-    for length in lengths:
-        for generator, row in zip(generators, room, strict=True):
-            generator.standard_normal(out=row[:length])
-        yield room.reshape(len(seeds), 2, -1)[..., :length]
+    room = np.empty((2, len(seeds), max(lengths)))
+    ahead = np.array([first_state(seed) for seed in seeds])
+    behind = ahead.copy()
+    # The second row starts where the first ends, which only drawing it can tell.
+    fits = len(seeds) * sum(lengths) <= _DRAWS_HELD
+    held = np.empty((len(seeds), sum(lengths))) if fits else room[0]
+    for length in [sum(lengths)] if fits else lengths:
+        fill_normal(ahead, held, length)
+    for length, end in zip(lengths, itertools.accumulate(lengths), strict=True):
+        if fits:
+            room[0, :, :length] = held[:, end - length : end]
+        else:
+            fill_normal(behind, room[0], length)
+        fill_normal(ahead, room[1], length)
+        yield room
 
 
 @inlined
 def _at(row: int, lane: int) -> np.uintp:
-    return np.uintp(row * _LANES + lane)  # a signed index might wrap round, which bars vectors
+    """A place in a flat tile. Unlike a signed index, it needs no test for wrapping round."""
+    return np.uintp(row * _LANES + lane)
 
 
 @inlined
-def _carry(
-    w: Floats,
-    i: int,
-    p: int,
-    slopes: tuple[float, float, float, int],
-    to_return: float,
-    to_trend: float,
-    to_value: float,
-) -> None:
-    """Advance parameter `p`'s sensitivities, given what it does directly in this step."""
-    by_x, by_m, alpha, lag = slopes
-    dx, dm, last = w[_at(_DX + p, i)], w[_at(_DM + p, i)], w[_at(_DRETURN + p, i)]
-    dr = to_return + by_x * dx + by_m * dm
-    w[_at(_DX + p, i)] = dx - to_value + dr
-    w[_at(_DM + p, i)] = dm + to_trend + alpha * ((last if lag else dr) - dm)
-    w[_at(_DRETURN + p, i)] = dr
+def _turned(dx: float) -> float:
+    """Each parameter's sensitivity, in the lane of the one before."""
+    later = in_lane(dx, 1), in_lane(dx, 2), in_lane(dx, 3), in_lane(dx, 4), in_lane(dx, 5)
+    turned: float = as_lanes((*later, in_lane(dx, 6), in_lane(dx, 0), in_lane(dx, 7)))
+    return turned
 
 
 @inlined
-def _step(w: Floats, i: int, lag: int) -> None:
-    kappa, beta, gamma, alpha = w[_at(0, i)], w[_at(1, i)], w[_at(2, i)], w[_at(3, i)]
-    kappa3, x, m = w[_at(6, i)], w[_at(_X, i)], w[_at(_M, i)]
-    price_shock = w[_at(4, i)] * w[_at(_NOISE, i)]
-    value_shock = w[_at(5, i)] * w[_at(_NOISE + 1, i)]
-    # `monthly_step`, with the trend's demand added last: each step waits for the last one's tanh.
-    others = value_demand(x, kappa, kappa3) + price_shock
-    r = others + trend_demand(m, beta, gamma)
-    x1, m1 = x - value_shock + r, m + alpha * ((w[_at(_RETURN, i)] if lag else others) - m)
-    m1 += trend_demand(m, 0.0 if lag else alpha * beta, gamma)
-    w[_at(_X, i)], w[_at(_M, i)], w[_at(_RETURN, i)] = x1, m1, r
-    # The last step's products are ready, so the processor adds them while it waits for tanh.
-    for p in range(7):
-        for shift in range(4):  # each pair once, in loops that the compiler can unroll
-            product = w[_at(_DX + p, i)] * w[_at(_DX + (p + shift) % 7, i)]
-            w[_at(_SUMS + 2 + 4 * p + shift, i)] += product
-    by_m = trend_demand_slope(m, beta, gamma)
-    slopes = value_demand_slope(x, kappa, kappa3), by_m, alpha, lag
-    # Adding −0.0 changes nothing, so unlike adding 0.0 it compiles to nothing.
-    _carry(w, i, 0, slopes, value_demand(x, kappa, 0.0), -0.0, 0.0)
-    _carry(w, i, 1, slopes, trend_demand(m, beta, gamma), -0.0, 0.0)
-    _carry(w, i, 2, slopes, by_m * m, -0.0, 0.0)
-    _carry(w, i, 3, slopes, -0.0, m1 - m, 0.0)
-    _carry(w, i, 4, slopes, price_shock, -0.0, 0.0)
-    _carry(w, i, 5, slopes, -0.0, -0.0, value_shock)
-    _carry(w, i, 6, slopes, value_demand(x, 0.0, kappa3), -0.0, 0.0)
-    w[_at(_SUMS, i)] += x1
-    w[_at(_SUMS + 1, i)] += x1 * x1
+def _carry(tile: Floats, i: int, cell: Floats, lag: int) -> None:
+    """Advance the sensitivities of the cell in lane `i` by the step that it has just taken."""
+    kappa, beta, gamma = tile[_at(_DIRECT, i)], tile[_at(_DIRECT + 1, i)], tile[_at(_DIRECT + 2, i)]
+    sigma_n, kappa3 = tile[_at(_DIRECT + 4, i)], tile[_at(_DIRECT + 6, i)]
+    to_return = as_lanes((kappa, beta, gamma, 0.0, sigma_n, 0.0, kappa3, 0.0))
+    to_trend = tile[_at(_DIRECT + 3, i)] * as_lanes((0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0))
+    to_value = tile[_at(_DIRECT + 5, i)] * as_lanes((0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0))
+    dx, dm = _load(cell, _DX), _load(cell, _DM)
+    seen = dr = to_return + tile[_at(_BY_X, i)] * dx + tile[_at(_BY_M, i)] * dm
+    other = dx = dx - to_value + dr
+    if lag:
+        seen = _load(cell, _DRETURN)
+        store(cell, _DRETURN, dr)
+    store(cell, _DX, dx)
+    store(cell, _DM, dm + to_trend + tile[_at(3, i)] * (seen - dm))
+    for row in range(_PRODUCTS, _CELL_ROWS):
+        store(cell, row, _load(cell, row) + dx * other)
+        other = _turned(other)
+
+
+@inlined
+def _walk(tile: Floats, cells: Floats, steps: int, lag: int) -> None:
+    kappa, beta, gamma, alpha = _load(tile, 0), _load(tile, 1), _load(tile, 2), _load(tile, 3)
+    kappa3, x, m, r = _load(tile, 6), _load(tile, _X), _load(tile, _M), _load(tile, _RETURN)
+    following, by_m = trend_demand_and_slope(m, beta, gamma)
+    for row in range(_NOISE, _NOISE + 2 * steps, 2):
+        price_shock = _load(tile, 4) * _load(tile, row)
+        value_shock = _load(tile, 5) * _load(tile, row + 1)
+        # `monthly_step`, with the trend's demand added last, since all else waits for its tanh.
+        others = value_demand(x, kappa, kappa3) + price_shock
+        m1 = m + alpha * (r - m) if lag else m + alpha * (others - m) + alpha * following
+        r = others + following
+        store(tile, _BY_X, value_demand_slope(x, kappa, kappa3))
+        store(tile, _BY_M, by_m)
+        store(tile, _DIRECT, value_demand(x, kappa, 0.0))
+        store(tile, _DIRECT + 1, following)
+        store(tile, _DIRECT + 2, by_m * m)
+        store(tile, _DIRECT + 3, m1 - m)
+        store(tile, _DIRECT + 4, price_shock)
+        store(tile, _DIRECT + 5, value_shock)
+        store(tile, _DIRECT + 6, value_demand(x, 0.0, kappa3))
+        x, m = x - value_shock + r, m1
+        # The next tanh begins first, so that the processor does the rest while it waits.
+        following, by_m = trend_demand_and_slope(m, beta, gamma)
+        store(tile, _SUM, _load(tile, _SUM) + x)
+        store(tile, _SQUARES, _load(tile, _SQUARES) + x * x)
+        for lane in range(len(cells)):
+            _carry(tile, lane, cells[lane], lag)
+    store(tile, _X, x)
+    store(tile, _M, m)
+    store(tile, _RETURN, r)
 
 
 @lane_kernel
-def _advance(tiles: Floats, draws: Floats, source: NDArray[np.intp], lag: int) -> None:
-    """Each lane takes its noise from `draws[source[tile, lane]]`."""
-    for tile in range(len(tiles)):
-        w = tiles[tile]
-        for t in range(draws.shape[2]):
-            # With a second array in the loop over lanes, LLVM may fall back on scalar code.
-            for i in range(_LANES):
-                w[_at(_NOISE, i)] = draws[np.uintp(source[tile, i]), 0, t]
-                w[_at(_NOISE + 1, i)] = draws[np.uintp(source[tile, i]), 1, t]
-            for i in range(source.shape[1]):  # given a constant, it unrolls instead of vectorising
-                _step(w, i, lag)
+def _advance(
+    tiles: Floats, cells: Floats, draws: Floats, source: NDArray[np.intp], steps: int, lag: int
+) -> None:
+    """Each cell takes its noise from `draws[:, source[cell]]`."""
+    for first in range(0, len(cells), _LANES):
+        tile, members = tiles[first // _LANES], cells[first : first + _LANES]
+        for start in range(0, steps, _STRETCH):
+            count = min(_STRETCH, steps - start)
+            for lane in range(len(members)):
+                price = draws[0, source[first + lane], start:]
+                value = draws[1, source[first + lane], start:]
+                for t in range(count):
+                    tile[_at(_NOISE + 2 * t, lane)] = price[t]
+                    tile[_at(_NOISE + 2 * t + 1, lane)] = value[t]
+            _walk(tile, members, count, lag)
 
 
 def tangent_sums(theta: Floats, seeds: Seeds, lag: int, edges: list[int]) -> Sums:
     """Sum over the steps between successive `edges`. `theta` has shape (7, cells)."""
-    cells = len(seeds)
-    lanes = np.resize(np.arange(cells), (-(-cells // _LANES), _LANES))  # spare ones repeat a cell
-    tiles = aligned_zeros(len(lanes), _ROWS, _LANES)
-    tiles[:, :7] = theta[:, lanes].swapaxes(0, 1)
+    tile, lane = np.divmod(np.arange(len(seeds)), _LANES)
+    tiles = aligned_zeros(tile[-1] + 1, _TILE_ROWS, _LANES)
+    tiles[tile, :7, lane] = theta.T
+    cells = aligned_zeros(len(seeds), _CELL_ROWS, _LANES)
+    flat = tiles.reshape(len(tiles), -1), cells.reshape(len(cells), -1)
+    first, turn = np.divmod(np.arange(28), 4)
+    second = (first + turn) % 7
     distinct, source = np.unique(seeds, return_inverse=True)
     blocks = chunk_lengths(edges, _DRAWS_AT_ONCE // len(distinct))
     stream = shocks(distinct.tolist(), blocks)
-    first, shift = np.divmod(np.arange(28), 4)
-    second = (first + shift) % 7
-    totals = np.empty((cells, len(blocks), 30))
+    sums = Sums.zeros(len(seeds), len(blocks))
     for block, lengths in enumerate(blocks):
-        # The kernel's products lag by a step: it adds one too early, and leaves out the last.
-        tiles[:, _SUMS:] = 0
-        tiles[:, _SUMS + 2 :] -= tiles[:, _DX + first] * tiles[:, _DX + second]
-        for _ in lengths:
-            _advance(tiles.reshape(len(tiles), -1), next(stream), source[lanes], lag)
-        tiles[:, _SUMS + 2 :] += tiles[:, _DX + first] * tiles[:, _DX + second]
-        totals[:, block] = tiles[:, _SUMS:].swapaxes(1, 2).reshape(-1, 30)[:cells]
-    place = np.empty((7, 7), dtype=int)
-    place[first, second] = place[second, first] = 2 + np.arange(28)
-    return Sums(totals[..., 0], totals[..., 1], totals[..., place])
+        tiles[:, _SUM] = tiles[:, _SQUARES] = cells[:, _PRODUCTS:] = 0
+        for length in lengths:
+            _advance(*flat, next(stream), source, length, lag)
+        sums.mispricing[:, block] = tiles[tile, _SUM, lane]
+        sums.squares[:, block] = tiles[tile, _SQUARES, lane]
+        products = cells[:, _PRODUCTS + turn, first]
+        sums.products[:, block, first, second] = sums.products[:, block, second, first] = products
+    return sums
