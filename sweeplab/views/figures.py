@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.views.drawing.charts import WIDTH, Plot, charts_of
-from sweeplab.views.reading.studies import PathLike, explaining_damage, find_study
+from sweeplab.views.reading.studies import PathLike, explaining_damage, find_study, writing
 from sweeplab.views.summary.figures import figures_of
 
 FORMATS = ("pdf", "svg", "png")
@@ -50,11 +50,8 @@ def save_figure(plot: Plot, path: PathLike, *, dpi: int = 200) -> Path:
         figure = Figure((width, height), layout="constrained")
         for place, chart in enumerate(charts, start=1):
             _draw(chart, figure.add_subplot(rows, columns, place))
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
+        with writing(target):
             figure.savefig(target, dpi=dpi)
-        except OSError as error:
-            raise InputError(f"Cannot write {target}: {error.strerror}.") from None
     return target
 
 
@@ -92,7 +89,7 @@ def _translated(layer: Any) -> Any:
         options |= {"s": (0.72 * given["size"]) ** 2, "edgecolors": given.get("line_color")}
         options["marker"] = "s" if given.get("marker") == "square" else "o"
     if isinstance(layer, hv.Labels):
-        options["size"] = 7
+        options |= {"size": 7, "horizontalalignment": given["text_align"]}
     if isinstance(layer, hv.Image):
         options |= {"colorbar": False, "interpolation": "nearest"}
     return layer.clone().opts(backend="matplotlib", **options)

@@ -13,7 +13,14 @@ from bokeh.resources import Resources
 from sweeplab.errors import InputError
 from sweeplab.views.drawing.charts import WIDTH, charts_of, to_bokeh
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.studies import PathLike, Study, Table, explaining_damage, find_study
+from sweeplab.views.reading.studies import (
+    PathLike,
+    Study,
+    Table,
+    explaining_damage,
+    find_study,
+    writing,
+)
 from sweeplab.views.reading.wording import aside
 from sweeplab.views.subjects.entries import Finding
 from sweeplab.views.summary import tables
@@ -51,11 +58,8 @@ def write_report(path: PathLike, output: PathLike | None = None) -> Path:
         cards, unlisted = _tables(study, sections, room // 2)
         figures, undrawn = _figures(sections, room - _size(*cards))
     page = page_with(tables=cards, figures=figures, left_out=undrawn + unlisted)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+    with writing(target):
         target.write_text(page, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}. Choose another path.") from None
     return target
 
 

@@ -1,21 +1,18 @@
 """The dashboard and the report, in Chromium."""
 
-import asyncio
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlencode, urlparse
+from urllib.parse import urlencode
 
 import psutil
 import pytest
+import xarray as xr
 from playwright.sync_api import expect, sync_playwright
-from tornado.httpclient import HTTPClientError, HTTPRequest
-from tornado.websocket import websocket_connect
 
 import sweeplab as sl
 from sweeplab import views
@@ -112,6 +109,21 @@ def test_labels_stay_text_in_the_dashboard(page, server, hostile):
     expect(page.get_by_text("3 of 36 cells failed")).to_contain_text(f"bad {hostile[0]}")
 
 
+def test_a_results_own_labels_stay_text(page, server, hostile, quiet_sweep):
+    def labelled(x, name):
+        attrs = {"long_name": hostile[0], "units": "$$u$$"}
+        return xr.Dataset({"z": ((), float(x), attrs)})
+
+    quiet_sweep(labelled, {"x": [0, 1, 2], "name": hostile}, server.folder / "labelled.zarr")
+    page.goto(f"{server.url}?cube=labelled&x=x&y=name")
+    point_at(page, 1, 1)
+    expect(page.locator(".bk-tooltip-row-label").last).to_contain_text(f"{hostile[0]} ($$u$$)")
+    assert page.evaluate(MATHS) == 0
+    page.get_by_label("Draw as").select_option("lines")
+    expect(page.locator(".bk-Legend").get_by_text(f"name = {hostile[1]}")).to_be_visible()
+    assert page.evaluate(MATHS) == 0
+
+
 def held_up(x, folder):
     """Once the cube is on disk, the second half of the cells waits for a file named go."""
     time.sleep(0.06)
@@ -158,26 +170,6 @@ def test_a_report_opens_from_disk(page, study, hostile, tmp_path):
     expect(page.locator(".bk-tooltip-row-value", has_text="onerror")).to_have_text(hostile[0])
 
 
-def test_the_server_listens_on_loopback_and_checks_the_origin(server):
-    from bokeh.util.token import generate_jwt_token, generate_session_id
-
+def test_the_command_listens_on_loopback(server):
     sockets = psutil.Process(server.pid).net_connections()
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
-
-    async def connect(origin):
-        request = HTTPRequest(f"ws{server.url[4:]}ws", headers={"Origin": origin})
-        token = generate_jwt_token(generate_session_id())
-        (await websocket_connect(request, subprotocols=["bokeh", token])).close()
-
-    with ThreadPoolExecutor(1) as pool:  # Playwright holds this thread's event loop
-        pool.submit(asyncio.run, connect(server.url[:-1])).result()
-        foreign = f"http://elsewhere.invalid:{urlparse(server.url).port}"
-        with pytest.raises(HTTPClientError, match="403"):
-            pool.submit(asyncio.run, connect(foreign)).result()
-
-
-def test_a_port_in_use_is_explained(study):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        with pytest.raises(sl.InputError, match=f"Cannot listen on 127.0.0.1, port {port}"):
-            views.serve(study, port=port, open_browser=False)

@@ -8,10 +8,12 @@ from PIL import Image
 import sweeplab as sl
 from sweeplab import views
 from sweeplab.analyses.chiarella.phase import PHASES
+from sweeplab.contract import Result, analysis
 from sweeplab.views.dashboard.clicked_cell import inspect_cell
 from sweeplab.views.dashboard.page import Dashboard
 from sweeplab.views.drawing import maps
 from sweeplab.views.drawing.charts import charts_of, to_bokeh
+from sweeplab.views.drawing.labels import Frame, place_names
 from sweeplab.views.summary.figures import figures_of
 from sweeplab.views.summary.findings import summarise
 
@@ -55,8 +57,65 @@ def test_a_study_of_published_assets_places_them_all(opened, quiet_sweep):
     assert len(inside) > 20
     assert_allclose(np.sort(kappa), np.sort(inside))
     assert "Held: κ₃ = 0.222 and α = 0.2." in figure.caption
-    at_one_kappa = views.phase_diagram(opened["phases"], "gamma", "beta", assets=table)
-    assert not any("asset" in layer.label for layer in at_one_kappa)
+
+
+def test_at_another_kappa_an_asset_shows_its_own_phase(quiet_sweep):
+    plane = {"kappa3": np.geomspace(0.02, 4, 9), "beta": np.linspace(0, 0.2, 5)}
+    stable = quiet_sweep(sl.phase, plane | {"kappa": 0.02, "gamma": 4.17, "alpha": 0.2})
+    table = sl.published("table5")
+    plot = views.phase_diagram(stable, assets=table)
+    colour = maps.PHASE_COLOURS["two wells"]
+    discs = next(m for m in plot if m.opts.get("style", "bokeh").kwargs.get("fill_color") == colour)
+    wells = [row["kappa3"] for row in table.values() if row["kappa"] < 0]
+    assert_allclose(0.02 * 200 ** (discs["x"] / 8), wells)
+    assert "two wells" in {layer.label for layer in plot}
+
+
+def test_the_names_of_crowded_points_do_not_touch():
+    table = sl.published("table5")
+    points = np.array([[row["kappa"], row["beta"] * row["gamma"]] for row in table.values()])
+    frame = Frame(np.array([[-0.16, 0], [0.1, 2]]), (500, 370), np.zeros((0, 2)))
+    spots = frame.to_pixels(points)
+    ends, centres, _ = place_names(spots, list(table), frame)
+    halves = 3.8 * np.array([len(name) for name in table])
+    lines = spots + np.linspace(0, 1, 50)[:, None] * (ends - spots)
+    for i, centre in enumerate(centres):
+        gaps = np.delete(centres, i) - centre
+        assert ((abs(gaps.real) > np.delete(halves, i) + halves[i]) | (abs(gaps.imag) > 12)).all()
+        gaps = np.delete(lines, i, axis=1) - centre
+        assert ((abs(gaps.real) > halves[i]) | (abs(gaps.imag) > 5)).all()
+
+
+def test_a_new_analysis_is_shown_with_its_errors_and_caveats(quiet_sweep):
+    results = {
+        "half_life": Result("time to halve", "months"),
+        "half_life_se": Result("its standard error", "months"),
+        "horizon": Result("horizon", "months", ("horizon",)),
+        "left": Result("share left", dims=("horizon",)),
+        "flags": Result("caveats"),
+    }
+
+    @analysis(results)
+    def halving(*, rate):
+        found = {"half_life": 1 / rate, "half_life_se": 0.5, "flags": "slow" * (rate < 0.2)}
+        return found | {"horizon": np.arange(5), "left": 0.5 ** (rate * np.arange(5))}
+
+    cube = quiet_sweep(halving, {"asset": {"A": {"rate": 0.1}, "B": {"rate": 0.25}}})
+    estimates, curves = (figure.draw() for figure in figures_of(cube, {}))
+    assert_allclose(drawn(estimates, "± 1.96 standard errors")[1], [9.02, 10.98, 3.02, 4.98])
+    assert_allclose(drawn(estimates, "flagged")[1], [10])
+    assert_allclose(drawn(curves, "A, flagged")[1], 0.5 ** (0.1 * np.arange(5)))
+    assert (
+        summarise(cube)[1][0].text == "half_life (months) runs from 4 to 10, and is greatest at A."
+    )
+
+
+def test_a_histogram_is_a_density_in_the_browser_and_on_paper(opened, tmp_path):
+    plot = views.monte_carlo(opened["toy"], "height", name="plain", x=1)
+    heights, _ = np.histogram([210, 211, 214], 5, density=True)
+    assert_allclose(plot.get(0).dimension_values(1), heights)
+    colours = Image.open(views.save_figure(plot, tmp_path / "a.png", dpi=40)).getcolors(10**6)
+    assert any(cells > 500 and blue > red + 50 for cells, (red, _, blue, _) in colours)
 
 
 def test_the_example_spectrum_is_of_a_model_that_settles(quiet_sweep):

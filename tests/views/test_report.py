@@ -64,6 +64,7 @@ def test_findings_leave_out_cells_that_are_not_done(with_states):
     assert "height runs from 0 to 224" in found
     assert "9 of 36 cells are pending" in found
     fits = sl.open(with_states("fits", 0, np.s_[:, 1]), chunks=None)
+    assert "holds for the other cells only" in summarise(fits)[1][0].text
     assert "At drift order = 1" in summarise(fits)[1][1].text
     assert "Slice: drift order = 1" in figures_of(fits, {})[0].caption
 
@@ -180,3 +181,20 @@ def test_a_damaged_chunk_is_explained(with_states):
     with pytest.raises(StoreError, match="sweeplab repair"):
         write_report(path)
     assert Dashboard(path).explorer.plot.object is None
+
+
+def test_each_cause_of_failure_is_quoted_once(quiet_sweep):
+    def frail(x):
+        if x > 5:
+            raise ValueError(f"{x} is too large")
+        return {"y": 1 / x}
+
+    assert summarise(quiet_sweep(frail, {"x": range(9)}))[1][0].text == (
+        "4 of 9 cells failed. At x = 0: ZeroDivisionError: division by zero. "
+        "At x = 6: ValueError: 6 is too large."
+    )
+
+
+def test_an_unfinished_cube_opens_where_something_is_done(with_states):
+    page = Dashboard(with_states("toy", 0, np.s_[:, :, 1:]))
+    assert page.explorer.controls.view.at == {"seed": 0}

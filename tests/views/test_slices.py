@@ -121,3 +121,26 @@ def test_a_share_never_rounds_to_none_or_all():
     assert [wording.share(part, 1000) for part in (0, 1, 500, 999, 1000)] == [
         *("0%", "under 1%", "50%", "over 99%", "100%")
     ]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (np.geomspace(0.02, 4, 31), ["0.03", "0.1", "0.3", "1", "3"]),
+        (np.geomspace(1e-4, 10, 50), ["0.0001", "0.001", "0.01", "0.1", "1", "10"]),
+        (np.geomspace(2, 7, 12), ["2", "3", "4", "5", "6", "7"]),
+        (2.0 ** np.arange(5), ["1", "2", "4", "8", "16"]),
+    ],
+)
+def test_a_logarithmic_axis_has_round_ticks_in_their_places(values, expected):
+    places, names = zip(*Scale(xr.DataArray(values)).options("x")["xticks"], strict=True)
+    assert list(names) == expected
+    assert_allclose(values[0] * (values[1] / values[0]) ** np.array(places), np.array(names, float))
+
+
+@given(st.lists(st.floats(-1e9, 1e9, allow_subnormal=False), min_size=2, max_size=30, unique=True))
+def test_any_axis_has_distinct_ticks_within_its_limits(values):
+    options = Scale(xr.DataArray(np.sort(values))).options("x")
+    ticks = options.get("xticks", [])
+    assert len({name for _, name in ticks}) == len(ticks)
+    assert all(options["xlim"][0] <= place <= options["xlim"][1] for place, _ in ticks)

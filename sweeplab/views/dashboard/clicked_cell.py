@@ -14,11 +14,11 @@ from sweeplab.views.reading.wording import long_name, shortened, shown, symbol
 from sweeplab.views.subjects import dynamics, entries_for, sloppy_modes
 from sweeplab.views.subjects.densities import density_plot
 from sweeplab.views.subjects.entries import CellView, CubeView
-from sweeplab.views.subjects.parameters import DRIFT, NOISE, held_at, is_model_cube
+from sweeplab.views.subjects.parameters import NOISE, held_at, is_model_cube, model_of
 from sweeplab.views.summary.tables import headline_results
 
 # Kurth, Majewski and Bouchaud's US index, for a cube of the noiseless model.
-ASSUMED_NOISE = {"sigma_n": 0.042, "noise_ratio": 3.87}
+_ASSUMED_NOISE = {"sigma_n": 0.042, "noise_ratio": 3.87}
 _MOST_FACTS = 60
 _MOST_ARRAYS = 6
 
@@ -48,8 +48,8 @@ def inspect_cell(cell: xr.Dataset, others: Iterable[xr.Dataset] = ()) -> Inspect
     ]
     flags = cubes.setting(scalars, "flags")
     caveats = [f"Flagged: {flags}."] if flags else []
-    if is_model_cube(cell) and all(cubes.setting(cell, name) is not None for name in DRIFT):
-        charts, notes = _model_charts(cell, others)
+    if is_model_cube(cell) and (model := model_of(cell)):
+        charts, notes = _model_charts(cell, model, others)
         return Inspection(facts, caveats + notes, charts)
     views = [entry.view for entry in entries_for(cell, CellView) if entry.applies(cell)]
     views += [entry.view for entry in entries_for(cell, CubeView) if entry.suits_one_cell]
@@ -77,18 +77,17 @@ def _noise(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[dict[str, fl
         noise = {name: cubes.setting(middle, name) for name in NOISE}
         if None not in noise.values():
             return noise, cube is cell
-    return ASSUMED_NOISE, False
+    return _ASSUMED_NOISE, False
 
 
-def _model_charts(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[list[Plot], list[str]]:
+def _model_charts(
+    cell: xr.Dataset, model: dict[str, Any], others: Iterable[xr.Dataset]
+) -> tuple[list[Plot], list[str]]:
     """Short runs of sweeplab's own model. The cube supplies numbers, and no names or lengths."""
     from sweeplab.analyses.chiarella.simulate import simulate
     from sweeplab.analyses.chiarella.sloppiness import sloppiness
     from sweeplab.analyses.chiarella.trajectory import trajectory
 
-    lag = cubes.setting(cell, "lag")
-    model: dict[str, Any] = {name: cubes.setting(cell, name) for name in DRIFT}
-    model["lag"] = int(lag) if isinstance(lag, float) else lag
     noise, is_own = _noise(cell, others)
     noisy: dict[str, Any] = model | noise
     assumed = held_at(xr.Dataset(noise), NOISE)

@@ -1,6 +1,5 @@
 """The widgets that choose a view of a cube, and the query string that keeps it."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -63,12 +62,14 @@ class Controls:
         at, reduce = {}, {}
         for dim in (dim for dim in dims if dim not in (x, y)):
             how = query.get(f"reduce.{dim}", ONE_VALUE)
-            if how in REDUCTIONS and cubes.kind(cube[result]) not in ("text", "date"):
+            if how in REDUCTIONS and cubes.is_reducible(cube[result]):
                 reduce[dim] = how
-                continue
-            at[dim] = cube.sizes[dim] // 2
-            with contextlib.suppress(ValueError):
-                at[dim] = self.labels(dim).index(query.get(f"at.{dim}", NONE))
+            elif (label := query.get(f"at.{dim}")) in self.labels(dim):
+                at[dim] = self.labels(dim).index(label)
+        if unset := [dim for dim in dims if dim not in (x, y, *at, *reduce)]:
+            central = cubes.central_slice(cube.isel(at), [x, y, *reduce])
+            at |= {dim: central.get(dim, cube.sizes[dim] // 2) for dim in unset}
+        at = {dim: at[dim] for dim in dims if dim in at}
         self.query = {"result": result, "x": x or NONE, "y": y or NONE}
         self.query |= {f"at.{dim}": self.labels(dim)[position] for dim, position in at.items()}
         self.query |= {f"reduce.{dim}": how for dim, how in reduce.items()}
@@ -128,14 +129,9 @@ class Controls:
         words = f"{name} = {names[view.at[dim]]}" if dim in view.at else name
         caption = pane(part("text", shortened(words, 120), "held"), align="center")
         heading, below = [caption], []
-        if len(names) > 1 and cubes.kind(cube[view.result]) not in ("text", "date"):
+        if len(names) > 1 and cubes.is_reducible(cube[view.result]):
             how = view.reduce.get(dim, ONE_VALUE)
-            fixed = {
-                "sizing_mode": "fixed",
-                "width": 112,
-                "margin": 0,
-                "css_classes": ["reduction"],
-            }
+            fixed = {"sizing_mode": None, "width": 112, "margin": 0}
             heading.append(
                 self._select(f"reduce.{dim}", "", [ONE_VALUE, *REDUCTIONS], how, **fixed)
             )

@@ -1,30 +1,27 @@
 """One cube on screen: a slice that follows the controls and the sweep, and the clicked cell."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import panel as pn
 import xarray as xr
 from bokeh.events import Tap
 from bokeh.models.annotations.geometry import BoxAnnotation
 
-from sweeplab.errors import SweeplabError
 from sweeplab.store.layout import DONE, FAILED, PENDING
 from sweeplab.views.dashboard.clicked_cell import inspect_cell
 from sweeplab.views.dashboard.controls import Controls
-from sweeplab.views.dashboard.panes import CARD, chart_grid, pane
+from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane
 from sweeplab.views.drawing import marks, slice_plots
 from sweeplab.views.drawing.charts import to_bokeh
 from sweeplab.views.drawing.scales import scales_of
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import Slice, read_slice, xarray_line
-from sweeplab.views.reading.studies import explaining_damage
 from sweeplab.views.reading.wording import count, long_name, selection
 from sweeplab.views.subjects import phases
-from sweeplab.views.subjects.parameters import is_model_cube
+from sweeplab.views.subjects.assets import calibrated_assets
+from sweeplab.views.subjects.parameters import held_note, is_model_cube
 from sweeplab.views.summary.html import part
 
 _HEIGHT = 430
@@ -32,19 +29,20 @@ _HINT = "Click a cell to see its results."
 
 
 class Explorer:
-    """`others` are the study's other cubes, which lend a phase diagram their boundaries."""
+    """The study's other cubes lend a phase diagram their boundaries and assets."""
 
     def __init__(
         self,
         cube: xr.Dataset,
+        study: Mapping[str, xr.Dataset],
+        *,
         opening: str,
         query: Mapping[str, str],
-        others: list[xr.Dataset],
-        assets: pd.DataFrame | None,
         changed: Callable[[], None],
     ) -> None:
-        self.cube, self._opening, self._others, self._assets = cube, opening, others, assets
-        self._changed = changed
+        self.cube, self._opening, self._changed = cube, opening, changed
+        self._others = [other for other in study.values() if other is not cube]
+        self._assets = calibrated_assets(study) if "hopf_margin" in cube else None
         self._status = b""
         self._inspected = False
         self.controls = Controls(cube, query, self.draw)
@@ -52,10 +50,8 @@ class Explorer:
         self.plot = pn.pane.Bokeh(sizing_mode="stretch_width", min_height=_HEIGHT, margin=0)
         self._facts = pane(part("text", _HINT, "caption"))
         self._charts = pn.Column(sizing_mode="stretch_width", margin=0)
-        self._cell = pn.Column(self._facts, width=290, **CARD)
-        view = pn.Column(
-            self._heading, self.plot, self._notes, self._code, sizing_mode="stretch_width", **CARD
-        )
+        self._cell = card(self._facts, width=290)
+        view = card(self._heading, self.plot, self._notes, self._code)
         self.layout = pn.Column(
             pn.Row(view, self._cell, sizing_mode="stretch_width"),
             self._charts,
@@ -64,7 +60,7 @@ class Explorer:
 
     def refresh(self) -> None:
         """Draw again if a cell on screen has changed its state."""
-        with self._explaining(self._notes):
+        with explaining(self._fail):
             if self._read_status().tobytes() != self._status:
                 self.draw()
 
@@ -75,19 +71,12 @@ class Explorer:
         view.check(self.cube)
         return view.region(self.cube)["status"].to_numpy()
 
-    @contextlib.contextmanager
-    def _explaining(self, where: Any) -> Iterator[None]:
-        try:
-            with explaining_damage("this cube"):
-                yield
-        except SweeplabError as error:
-            where.object = part("text", str(error), "caveat")
-            if where is self._notes:
-                self.plot.object = None
+    def _fail(self, message: str) -> None:
+        self._heading.object, self.plot.object, self._notes.object = "", None, message
 
     def draw(self) -> None:
         cube, view = self.cube, self.controls.view
-        with pn.io.hold(), self._explaining(self._notes):
+        with pn.io.hold(), explaining(self._fail):
             self._changed()
             self._code.object = part("code", f"{self._opening}\n{xarray_line(cube, view)}")
             status = self._read_status()
@@ -95,7 +84,9 @@ class Explorer:
             self._status = status.tobytes()
             plot, notes = self._plot(piece)
             self._heading.object = part("heading", long_name(cube, view.result), piece.caption)
-            words = " ".join([_progress(status), *piece.notes(cube), *notes])
+            words = " ".join(
+                [_progress(status), *held_note(piece.region), *piece.notes(cube), *notes]
+            )
             self._notes.object = part("text", words, "caption")
             self.plot.object = self._clickable(to_bokeh(plot), piece)
             if "status" in cube and cubes.cell_count(cube) == 1 and not self._inspected:
@@ -105,8 +96,7 @@ class Explorer:
     def _plot(self, piece: Slice) -> phases.Drawn:
         lines = self.controls.as_lines
         if is_model_cube(self.cube) and piece.view.y and slice_plots.is_map(piece, lines):
-            size: dict[str, Any] = {"width": 760, "height": _HEIGHT}
-            return phases.annotated(piece, self._others, self._assets, **size)
+            return phases.annotated(piece, self._others, self._assets, width=760, height=_HEIGHT)
         too_many = lines and piece.view.y and len(piece.values) > marks.MOST_LINES
         notes = [f"Over {marks.MOST_LINES} lines are drawn as a map."] if too_many else []
         return phases.Drawn(slice_plots.draw(piece, lines=lines, height=_HEIGHT - 20), notes)
@@ -151,17 +141,14 @@ class Explorer:
 
     def inspect(self, positions: Mapping[str, int]) -> None:
         cell = self.cube.isel(positions)
-        try:
-            with self._explaining(self._facts):
-                found = inspect_cell(cell, self._others)
-                self._facts.object = part("cell", selection(cell), found.facts, found.caveats)
+        cards = []
+        with explaining(lambda message: self._facts.param.update(object=message)):
+            found = inspect_cell(cell, self._others)
+            self._facts.object = part("cell", selection(cell), found.facts, found.caveats)
+            if found.charts:
                 heading = pane(part("heading", "The chosen cell", selection(cell)))
-                card = pn.Column(
-                    heading, chart_grid(found.charts), sizing_mode="stretch_width", **CARD
-                )
-                self._charts.objects = [card] if found.charts else []
-        finally:
-            self._cell.loading = False
+                cards.append(card(heading, chart_grid(found.charts)))
+        self._charts.objects, self._cell.loading = cards, False
 
 
 def _nearest_line(piece: Slice, column: int | None, height: float) -> int:
@@ -176,4 +163,4 @@ def _progress(status: Any) -> str:
     rest = [
         f"{cells:,} {word}" for cells, word in ((pending, "pending"), (failed, "failed")) if cells
     ]
-    return ", ".join([f"{done:,} of {count(status.size, 'cell')} done", *rest]) + "."
+    return ", ".join([f"In this view, {done:,} of {count(status.size, 'cell')} done", *rest]) + "."

@@ -13,11 +13,9 @@ import xarray as xr
 from sweeplab.errors import SweeplabError
 from sweeplab.store.location import ROOT
 from sweeplab.views.dashboard.explorer import Explorer
-from sweeplab.views.dashboard.panes import CARD, chart_grid, pane
+from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane
 from sweeplab.views.drawing.charts import charts_of
-from sweeplab.views.reading.studies import PathLike, explaining_damage, find_study
-from sweeplab.views.subjects.assets import calibrated_assets
-from sweeplab.views.subjects.parameters import is_model_cube
+from sweeplab.views.reading.studies import PathLike, find_study
 from sweeplab.views.summary import tables
 from sweeplab.views.summary.figures import figures_of
 from sweeplab.views.summary.findings import about, summarise
@@ -58,14 +56,14 @@ class Dashboard:
             sizing_mode="stretch_width",
             styles={"background": "#12344d", "padding": "6px 16px"},
         )
-        side = pn.Column(self._chooser, self._controls, width=270, **CARD)
+        side = card(self._chooser, self._controls, width=270)
         self.layout = pn.Column(
             header,
             pn.Row(side, self._main, sizing_mode="stretch_width", margin=6),
             sizing_mode="stretch_width",
         )
         self._show(query)
-        self._chooser.param.watch(lambda _: self._show({}), "value")
+        self._chooser.param.watch(self._change_cube, "value")
         self._tabs.param.watch(lambda _: self._show_tab(), "value")
 
     def _stamp(self, name: str) -> object:
@@ -81,15 +79,17 @@ class Dashboard:
             self._opened[name] = stamp, self.study.open(name)
         return self._opened[name][1]
 
+    def _change_cube(self, _: object) -> None:
+        with explaining(self._fail):
+            self._show({})
+
     def _show(self, query: Mapping[str, str]) -> None:
         name = self._chooser.value
         study = {other: self._open(other) for other in self.study.addresses}
         cube, address = study[name], self.study.addresses[name]
         opener = "sweeplab.open" if "status" in cube else "xarray.open_dataset"
-        others = [other for other in study.values() if other is not cube]
-        assets = calibrated_assets(study) if is_model_cube(cube) else None
         opening = f"cube = {opener}({address!r})"
-        self.explorer = Explorer(cube, opening, query, others, assets, self._remember)
+        self.explorer = Explorer(cube, study, opening=opening, query=query, changed=self._remember)
         self._title.object = part("banner", self.study.title, about(cube))
         self._controls.objects = [self.explorer.controls.layout]
         self.explorer.draw()
@@ -101,12 +101,12 @@ class Dashboard:
         if is_exploring:
             self._main.objects = [self.explorer.layout]
             return
-        with self._main.param.update(loading=True):
-            try:
-                with explaining_damage("this cube"):
-                    self._main.objects = self._overview()
-            except SweeplabError as error:
-                self._main.objects = [pane(part("text", str(error), "caveat"))]
+        with self._main.param.update(loading=True), explaining(self._fail):
+            self._main.objects = self._overview()
+
+    def _fail(self, message: str) -> None:
+        self._controls.visible = False
+        self._main.objects = [pane(message, margin=6)]
 
     def _overview(self) -> list[Any]:
         study = {name: cube for name, (_, cube) in self._opened.items()}
@@ -123,7 +123,7 @@ class Dashboard:
         cards.append(
             [pane(part("heading", "Provenance", "") + part("facts", tables.provenance(cube)))]
         )
-        return [pn.Column(*card, sizing_mode="stretch_width", **CARD) for card in cards]
+        return [card(*panes) for panes in cards]
 
     def _remember(self) -> None:
         query = {} if self.study.is_cube else {"cube": self._chooser.value}

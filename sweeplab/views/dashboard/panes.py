@@ -1,23 +1,29 @@
 """The Panel pieces that the page is laid out with."""
 
-from collections.abc import Sequence
+import contextlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import panel as pn
 
+from sweeplab.errors import SweeplabError
 from sweeplab.views.drawing.charts import Plot, to_bokeh
-from sweeplab.views.summary.html import render
+from sweeplab.views.reading.studies import explaining_damage
+from sweeplab.views.summary.html import part, render
 
-CARD: Any = {
-    "margin": 6,
-    "styles": {
-        "background": "white",
-        "border": "1px solid #e1e5ea",
-        "border-radius": "8px",
-        "padding": "12px 16px",
-        "min-width": "0",
-    },
+_CARD = {
+    "background": "white",
+    "border": "1px solid #e1e5ea",
+    "border-radius": "8px",
+    "padding": "12px 16px",
+    "min-width": "0",
 }
+
+
+def card(*panes: Any, width: int | None = None) -> Any:
+    sizing: Any = None if width else "stretch_width"
+    return pn.Column(*panes, width=width, sizing_mode=sizing, margin=6, styles=_CARD)
 
 
 def pane(html: str = "", **layout: Any) -> Any:
@@ -32,3 +38,16 @@ def chart_grid(charts: Sequence[Plot]) -> Any:
     columns = "repeat(auto-fit, minmax(min(440px, 100%), 1fr))"
     styles = {"display": "grid", "grid-template-columns": columns, "gap": "8px 14px"}
     return pn.Column(*panes, styles=styles, sizing_mode="stretch_width", margin=0)
+
+
+@contextlib.contextmanager
+def explaining(show: Callable[[str], object]) -> Iterator[None]:
+    """Put an error on the page. Panel only logs it, and leaves the last view under new controls."""
+    try:
+        with explaining_damage("this cube"):
+            yield
+    except SweeplabError as error:
+        show(part("text", str(error), "caveat"))
+    except Exception as error:
+        logging.getLogger(__name__).exception("The dashboard could not draw a view.")
+        show(part("text", f"This cannot be shown: {error!r}. The server's log has more.", "caveat"))

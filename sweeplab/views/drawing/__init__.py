@@ -1,1 +1,1 @@
-"""Marks, scales, maps and lines, for any cube. Nothing here knows an analysis."""
+"""Marks, scales, maps and lines, for any cube."""

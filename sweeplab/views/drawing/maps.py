@@ -27,10 +27,13 @@ PHASES = (
     *("small cycles", "small and large cycles", "flip oscillation", "neutral", "runaway"),
 )
 # Paul Tol's light and muted colours, which stay distinct under colour blindness.
-CLASS_COLOURS = (
+_CLASS_COLOURS = (
     *("#99DDFF", "#77AADD", "#EE8866", "#EEDD88", "#44BB99"),
     *("#FFAABB", "#AAAA00", "#AA4499", "#332288", "#882255"),
 )
+PHASE_COLOURS = dict(zip(PHASES, _CLASS_COLOURS, strict=True))
+# Other classes come last to the colours that are like another, or like a failed cell's.
+_OTHER_COLOURS = [_CLASS_COLOURS[i] for i in (1, 3, 4, 5, 6, 7, 8, 0, 9, 2)]
 # Neither red nor grey, which mark cells without a value.
 _BLUE_TO_BROWN = ("#053061", "#2166AC", "#92C5DE", "#FFFBD6", "#E9C15A", "#A87400", "#543005")
 DIVERGING = list(interp_palette(_BLUE_TO_BROWN, 255))
@@ -121,15 +124,13 @@ def as_classes(
     """Code text as classes. `known` fixes their colours; the rarest of too many share one."""
     found, codes, counts = np.unique(names[shown].astype(object), False, True, True)
     order = list(known) if known and set(found) <= set(known) else found.tolist()
-    if len(order) > len(CLASS_COLOURS):
-        commonest = np.sort(np.argsort(-counts, kind="stable")[: len(CLASS_COLOURS) - 1])
+    if len(order) > len(_CLASS_COLOURS):
+        commonest = np.sort(np.argsort(-counts, kind="stable")[: len(_CLASS_COLOURS) - 1])
         order = [*found[commonest].tolist(), f"{number(len(found) - len(commonest))} others"]
     places = {name: place for place, name in enumerate(order)}
     coded = np.full(names.shape, np.nan)
     coded[shown] = np.array([places.get(name, len(order) - 1) for name in found.tolist()])[codes]
-    # The first two are the two stable phases, and too alike to tell other things apart.
-    is_phases = order == list(PHASES)
-    colours = CLASS_COLOURS if is_phases else (*CLASS_COLOURS[1:], CLASS_COLOURS[0])
+    colours = _CLASS_COLOURS if order == list(PHASES) else _OTHER_COLOURS
     return coded, {name or "(none)": colour for name, colour in zip(order, colours, strict=False)}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import holoviews as hv
 import holoviews.plotting.bokeh  # registers the options
 import numpy as np
+import pandas as pd
 from bokeh.models import HoverTool
 from numpy.typing import ArrayLike, NDArray
 
@@ -76,13 +77,13 @@ def line(
     y: ArrayLike,
     label: str = "",
     colour: str = BLUE,
+    *,
     dash: str = "solid",
     width: float = 1.8,
-    alpha: float = 1.0,
 ) -> Any:
     curve = hv.Curve((floats(x), floats(y)), label=_legend(label))
     hooks = [tooltip([(label, "@y"), ("at", "@x{0.[0000]}")])] if label else []
-    return styled(curve, color=colour, line_dash=dash, line_width=width, alpha=alpha, hooks=hooks)
+    return styled(curve, color=colour, line_dash=dash, line_width=width, hooks=hooks)
 
 
 def strokes(paths: Iterable[ArrayLike], label: str = "", **style: Any) -> Any:
@@ -98,7 +99,7 @@ def whiskers(x0: Any, y0: Any, x1: Any, y1: Any, label: str = "", **style: Any) 
 
 
 def band(
-    x: ArrayLike, low: Any, high: Any, label: str = "", colour: str = BLUE, alpha: float = 0.2
+    x: ArrayLike, low: Any, high: Any, label: str = "", colour: str = BLUE, *, alpha: float = 0.2
 ) -> Any:
     columns = np.array(np.broadcast_arrays(*map(floats, (x, low, high))))
     known = columns[:, np.isfinite(columns).all(axis=0)]
@@ -115,7 +116,6 @@ def dots(
     fill: str | None = None,
     size: float = 7,
     marker: str = "circle",
-    alpha: float = 1.0,
     tips: Mapping[str, Iterable[str]] | None = None,
 ) -> Any:
     names = list(tips or {})
@@ -123,7 +123,7 @@ def dots(
     hooks = [tooltip([(n, f"@tip{i}") for i, n in enumerate(names)], columns)] if tips else []
     points = hv.Scatter((floats(x), floats(y)), label=_legend(label))
     style = {"fill_color": fill or colour, "line_color": colour, "line_width": min(size / 5, 1.4)}
-    return styled(points, size=size, marker=marker, alpha=alpha, hooks=hooks, **style)
+    return styled(points, size=size, marker=marker, hooks=hooks, **style)
 
 
 def swatch(label: str, colour: str) -> Any:
@@ -131,13 +131,12 @@ def swatch(label: str, colour: str) -> Any:
     return dots([np.nan], [np.nan], label, PALE, fill=colour, size=14, marker="square")
 
 
-def histogram(values: ArrayLike, label: str = "", colour: str = SKY) -> Any:
-    sample = floats(values).ravel()
-    sample = sample[np.isfinite(sample)]
-    if not sample.size:
-        return None
-    heights, edges = np.histogram(sample, int(np.clip(sample.size**0.5, 5, 50)), density=True)
-    return band(np.repeat(edges, 2)[1:-1], 0, np.repeat(heights, 2), label, colour, alpha=0.55)
+def histogram(sample: NDArray[np.float64]) -> Any:
+    from hvplot import hvPlot  # which the first page does not wait for
+
+    bins = int(np.clip(sample.size**0.5, 5, 50))
+    bars = hvPlot(pd.DataFrame({"x": sample})).hist("x", bins=bins, normed=True, hover=False)
+    return styled(bars.opts.clear(), color=SKY, alpha=0.55, line_width=0, line_alpha=0)
 
 
 def rule(*, x: float | None = None, y: float | None = None) -> Any:
@@ -145,9 +144,12 @@ def rule(*, x: float | None = None, y: float | None = None) -> Any:
     return styled(mark, color=GREY, line_width=1, line_dash="dashed")
 
 
-def texts(x: ArrayLike, y: ArrayLike, words: Sequence[str], colour: str = INK) -> Any:
+def texts(
+    x: ArrayLike, y: ArrayLike, words: Sequence[str], colour: str = INK, *, align: str = "center"
+) -> Any:
     mark = hv.Labels((floats(x), floats(y), list(words)), vdims=["text"])
-    return styled(mark, text_color=colour, text_font_size="8pt", hooks=[_sans_serif])
+    style = {"text_color": colour, "text_font_size": "8pt", "text_align": align}
+    return styled(mark, hooks=[_sans_serif], **style)
 
 
 def _sans_serif(plot: Any, _: Any) -> None:

@@ -11,9 +11,16 @@ from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import ticks
 from sweeplab.views.reading.cubes import is_numeric
 from sweeplab.views.reading.slices import Slice
-from sweeplab.views.reading.wording import axis_label, labels
+from sweeplab.views.reading.wording import axis_label, labels, number
 
 _LABEL_AT = "return names[Math.round((value - start) / step)] ?? ''"
+_ROUND_DIGITS = ([1], [1, 3], [1, 2, 5], range(1, 10), [tenths / 10 for tenths in range(10, 100)])
+_MOST_TICKS = 11
+
+
+def _is_geometric(values: NDArray[np.float64]) -> bool:
+    ratios = values[1:] / values[:-1] if values[0] > 0 else np.array([np.nan])
+    return bool(np.allclose(ratios, ratios[0], rtol=1e-6, atol=0))
 
 
 class Scale:
@@ -29,7 +36,9 @@ class Scale:
         self.is_even = self.is_ordered and np.allclose(steps, steps.mean(), rtol=tolerance, atol=0)
         if axis.dtype.kind == "M" and steps.sum() < 5:  # too short to be read in years
             self.is_even = False
-        self.values = values
+        self._values = values
+        self._is_log = self.is_ordered and not self.is_even and _is_geometric(values)
+        self._is_number = is_numeric(axis)
         self.start = float(values[0]) if self.is_even else 0.0
         self.step = float(steps.mean()) if self.is_even else 1.0
         self.positions = self.start + self.step * np.arange(len(self.names))
@@ -40,7 +49,11 @@ class Scale:
         numbers = marks.floats(values)
         if self.is_even or not self.is_ordered:
             return numbers if self.is_even else numbers * np.nan
-        return marks.floats(np.interp(numbers, self.values, self.positions, np.nan, np.nan))
+        if self._is_log:
+            first, last = np.log(self._values[[0, -1]])
+            logs = np.log(np.where(numbers > 0, numbers, np.nan))
+            return marks.floats((logs - first) / (last - first) * self.positions[-1])
+        return marks.floats(np.interp(numbers, self._values, self.positions, np.nan, np.nan))
 
     def index(self, position: float) -> int | None:
         index = round((position - self.start) / self.step)
@@ -50,11 +63,32 @@ class Scale:
         options: dict[str, Any] = {f"{side}lim": self.limits}
         if self.is_even and len(self.names) > 7:
             return options
-        named = ticks(self.names, 8 if self.is_ordered else 30)
-        options[f"{side}ticks"] = [(self.positions[i].item(), name) for i, name in named]
+        cells = ticks(self.names, 8 if self.is_ordered else 30)
+        named = self._round_ticks() or [(self.positions[i].item(), name) for i, name in cells]
+        options[f"{side}ticks"] = named
         if side == "x" and len(named) * max(len(name) + 1 for _, name in named) > 50:
             options["xrotation"] = 45 if len(named) < 20 else 70
         return options
+
+    def _round_ticks(self) -> list[tuple[float, str]]:
+        """Round numbers between the cells, where the cells' own values are long."""
+        has_room = self._is_number and self.is_ordered and (self._is_log or len(self.names) > 8)
+        if not has_room or all(value == float(f"{value:.3g}") for value in self._values):
+            return []
+        sizes = np.abs(self._values[np.isfinite(self._values) & (self._values != 0)])
+        powers = range(int(np.floor(np.log10(sizes.min()))), int(np.log10(sizes.max())) + 1)
+        room = (self.limits[1] - self.limits[0]) / _MOST_TICKS
+        for digits in _ROUND_DIGITS:
+            rounds = np.array([float(f"{digit}e{power}") for power in powers for digit in digits])
+            rounds = np.concatenate([-rounds[::-1], [0], rounds])
+            named: list[tuple[float, str]] = []
+            for place, value in zip(self.place(rounds).tolist(), rounds.tolist(), strict=True):
+                is_inside = self.limits[0] <= place <= self.limits[1]
+                if is_inside and (not named or place - named[-1][0] >= room):
+                    named.append((place, number(value)))
+            if len(named) >= 4:
+                return named
+        return []
 
     def formatter(self) -> Any:
         arguments = {"names": self.names, "start": self.start, "step": self.step}

@@ -10,8 +10,9 @@ from sweeplab.views.drawing import maps, marks
 from sweeplab.views.drawing.charts import Plot, chart
 from sweeplab.views.drawing.maps import STATES
 from sweeplab.views.drawing.scales import Scale, scales_of
+from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import Slice, State, choose_view, read_slice
-from sweeplab.views.reading.wording import axis_label, shown, symbol
+from sweeplab.views.reading.wording import axis_label, named_value, phrases, shown, symbol
 
 _MOST_DOTS = 60
 _MOST_MARKED = 20_000
@@ -46,24 +47,39 @@ def draw(part: Slice, title: str = "", *, lines: bool = False, **options: Any) -
     x, y = scales_of(part)
     if is_map(part, lines):
         return maps.map_chart(x, y, map_layers(part, x, y), title, **options)
+    layers = _line_layers(part, x, y) + _gaps(part, x)
+    return chart(layers, title, x.label, _value_label(part), **x.options("x") | options)
+
+
+def _line_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
+    values = np.where(part.state == State.VALUE, part.values, np.nan).astype(float)
+    is_sparse = values.shape[1] <= _MOST_DOTS
+    places = np.broadcast_to(x.positions, values.shape)
+    if not x.is_ordered:  # side by side, so that no point or whisker hides another
+        places = places + (np.arange(len(values))[:, None] - (len(values) - 1) / 2) * min(
+            0.15, 0.7 / len(values)
+        )
     layers = []
-    for row, (name, values) in enumerate(zip(y.names, part.values, strict=True)):
-        values = np.where(part.state[row] == State.VALUE, values, np.nan)
-        label = f"{symbol(part.region, part.view.y)} = {name}" if part.view.y else ""
-        pen = marks.pen(row)
+    if is_sparse and np.isfinite(reach := 1.96 * part.errors()).any():
+        ends = (places, values - reach, places, values + reach)
+        layers.append(marks.whiskers(*ends, "± 1.96 standard errors", colour=marks.PALE))
+    # Along a dimension of the result's own, a caveat belongs to the whole line.
+    flagged = part.flagged & (is_swept := part.view.x in cubes.axes_of(part.region))
+    for row, name in enumerate(y.names):
+        label = named_value(part.region, part.view.y, name) if part.view.y else ""
+        label = phrases(label, "flagged" * bool(not is_swept and part.flagged[row].any()))
+        pen, known = marks.pen(row), np.pad(np.isfinite(values[row]), 1)
         if x.is_ordered:
-            layers.append(marks.line(x.positions, values, label, **pen))
-        if len(values) <= _MOST_DOTS or not x.is_ordered or part.state[row].any():
-            tips = {x.label: x.names, part.view.result: [shown(v, digits=5) for v in values]}
-            size = 7 if len(values) <= _MOST_DOTS else 2
-            layers.append(
-                marks.dots(x.positions, values, label, pen["colour"], size=size, tips=tips)
-            )
-    if (at := np.nonzero(part.flagged))[0].size:
-        spots = x.positions[at[1]], part.values[at]
+            layers.append(marks.line(places[row], values[row], label, **pen))
+        has_lone_values = (known[1:-1] & ~known[:-2] & ~known[2:]).any()
+        if (is_sparse and is_swept) or has_lone_values or not x.is_ordered:
+            tips = {x.label: x.names, part.view.result: [shown(v, digits=5) for v in values[row]]}
+            style: dict[str, Any] = {"size": 7 if is_sparse else 2, "tips": tips}
+            layers.append(marks.dots(places[row], values[row], label, pen["colour"], **style))
+    if flagged.any():
+        spots = places[flagged], values[flagged]
         layers.append(marks.dots(*spots, "flagged", marks.GREY, fill="white", size=5))
-    layers += _gaps(part, x)
-    return chart(layers, title, x.label, value_label(part), **x.options("x") | options)
+    return layers
 
 
 def _gaps(part: Slice, x: Scale) -> list[Any]:
@@ -72,6 +88,8 @@ def _gaps(part: Slice, x: Scale) -> list[Any]:
     floor = known.min() - 0.1 * (np.ptp(known) or 1) if known.size else 0.0
     layers = []
     for state, (name, colour) in STATES.items():
+        if state == State.MISSING and part.view.x == "time":  # series of different spans
+            continue
         if (at := x.positions[(part.state == state).any(axis=0)]).size:
             row = np.full(at.size, floor)
             layers.append(
@@ -80,7 +98,7 @@ def _gaps(part: Slice, x: Scale) -> list[Any]:
     return layers
 
 
-def value_label(part: Slice) -> str:
+def _value_label(part: Slice) -> str:
     label = axis_label(part.region, part.view.result)
     return f"modulus of {label}" if part.region[part.view.result].dtype.kind == "c" else label
 
@@ -99,7 +117,7 @@ def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
         # These keep their colours from one slice to the next.
         usual = [prefix + shown(n, part.kind) for n in range(2 if part.kind == "boolean" else 9)]
         values, classes = maps.as_classes(names[codes].reshape(values.shape), has_value, usual)
-    layers = maps.cell_layers(x, y, values, part.state, value_label(part), classes)
+    layers = maps.cell_layers(x, y, values, part.state, _value_label(part), classes)
     rows, columns = np.nonzero(part.flagged)
     if 0 < rows.size <= _MOST_MARKED:
         size = np.clip(120 / max(values.shape), 2, 6)

@@ -1,5 +1,6 @@
 """Questions that every view asks of a cube, or of the Dataset of a single call."""
 
+import json
 import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -54,6 +55,10 @@ def is_numeric(array: xr.DataArray) -> bool:
     return array.dtype.kind in "iuf" and kind(array) != "boolean"
 
 
+def is_reducible(array: xr.DataArray) -> bool:
+    return kind(array) not in ("text", "date")
+
+
 def stored_name(data: xr.Dataset, name: str) -> str:
     """A result that shares its name with an axis or a field is stored with a suffix."""
     return f"{name}_used" if f"{name}_used" in data.variables else name
@@ -63,13 +68,19 @@ def has(data: xr.Dataset, *names: str) -> bool:
     return all(name in data.variables for name in names)
 
 
+def recorded(data: xr.Dataset, attribute: str) -> dict[str, Any]:
+    """An attribute that maps names to values. A netCDF file holds it as JSON."""
+    values = data.attrs.get(attribute, {})
+    return dict(json.loads(values) if isinstance(values, str) else values)
+
+
 def setting(data: xr.Dataset, name: str, default: Any = None) -> Any:
     """The one value that an argument or a result has throughout `data`, or else `default`."""
     if (name := stored_name(data, name)) in data.variables:
         variable = data.variables[name]
         value = variable.to_numpy().item() if variable.size == 1 else None
         return default if value is None or value != value else value
-    value = {**data.attrs.get("defaults", {}), **data.attrs.get("fixed", {})}.get(name)
+    value = (recorded(data, "defaults") | recorded(data, "fixed")).get(name)
     return default if value is None else value
 
 
@@ -205,3 +216,10 @@ def dated(data: xr.Dataset, *names: str) -> xr.Dataset:
     """Read one cell's histories, without the months by which the cube pads them."""
     history = loaded(data, *names)
     return history.isel(time=history[names[0]].notnull().to_numpy())
+
+
+def select_cases(data: xr.Dataset, labels: Mapping[str, Any], *keep: str) -> xr.Dataset:
+    """Select by label, and leave the axis of cases only where it has several."""
+    axis = case_axis(data)
+    chosen = select(data, labels, keep=[axis, *keep])
+    return chosen.isel({axis: 0}) if axis and chosen.sizes.get(axis) == 1 else chosen

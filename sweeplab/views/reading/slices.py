@@ -75,7 +75,7 @@ class View:
         for dim, how in self.reduce.items():
             if how not in REDUCTIONS:
                 raise unknown_name("reduction", how, REDUCTIONS)
-            if cubes.kind(cube[self.result]) in ("text", "date"):
+            if not cubes.is_reducible(cube[self.result]):
                 raise InputError(
                     f"{self.result} is no number, so it has no {how}. Choose one {dim}."
                 )
@@ -103,6 +103,21 @@ class Slice(NamedTuple):
     def caption(self) -> str:
         parts = [f"{how} over {symbol(self.region, dim)}" for dim, how in self.view.reduce.items()]
         return phrases(*parts, selection(self.region))
+
+    def errors(self) -> NDArray[np.float64]:
+        """The standard errors of the values, if a result NAME_se holds them and none is reduced."""
+        name = f"{self.view.result.removesuffix('_used')}_se"
+        errors = self.region.get(name)
+        if (
+            errors is None
+            or self.view.reduce
+            or not cubes.is_numeric(errors)
+            or set(errors.dims) != set(self.view.shown)
+        ):
+            return np.full(self.values.shape, np.nan)
+        return np.asarray(errors.compute().transpose(*self.view.shown), float).reshape(
+            self.values.shape
+        )
 
     def notes(self, cube: xr.Dataset) -> list[str]:
         notes = [

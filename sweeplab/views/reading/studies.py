@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import xarray as xr
 
-from sweeplab.errors import StoreError
+from sweeplab.errors import InputError, StoreError
 from sweeplab.store import reading
 from sweeplab.store.location import ROOT
 
@@ -67,6 +67,15 @@ def explaining_damage(path: PathLike) -> Iterator[None]:
         raise StoreError(
             f"A chunk of {path} is damaged. Run `sweeplab repair` on the cube, and sweep again."
         ) from error
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Choose another path.") from None
 
 
 def find_study(path: PathLike) -> Study:

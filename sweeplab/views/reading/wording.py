@@ -55,6 +55,11 @@ def axis_label(data: xr.Dataset, name: str) -> str:
     return text if units in ("", "1") else f"{text} ({units})"
 
 
+def units_of(data: xr.Dataset, name: str) -> str:
+    units = str(data.variables[name].attrs.get("units", ""))
+    return "" if units == "1" else units
+
+
 def long_name(data: xr.Dataset, name: str) -> str:
     text = str(data.variables[name].attrs.get("long_name", name))
     text = f"dip: {text}" if name == "dip" != text else text
@@ -100,12 +105,13 @@ def selection(data: xr.Dataset, without: Iterable[Any] = ()) -> str:
     """The axes that have been selected away, as in "κ₃ = 0.222, γ = 4.17"."""
     hidden = {*data.dims, *without}
     chosen = [a for a in data.attrs.get("axes", ()) if a in data.coords and a not in hidden]
-    return ", ".join(
-        labels(data[axis])[0]
-        if data[axis].attrs.get("cases") and kind(data[axis]) == "text"
-        else f"{symbol(data, axis)} = {labels(data[axis])[0]}"
-        for axis in chosen
-    )
+    return ", ".join(named_value(data, axis, labels(data[axis])[0]) for axis in chosen)
+
+
+def named_value(data: xr.Dataset, axis: str, label: str) -> str:
+    """An asset's name stands alone, and any other label follows its axis's symbol."""
+    is_case = data[axis].attrs.get("cases") and kind(data[axis]) == "text"
+    return label if is_case else f"{symbol(data, axis)} = {label}"
 
 
 def phrases(*parts: str | None) -> str:

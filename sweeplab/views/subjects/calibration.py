@@ -49,9 +49,9 @@ def price_and_value(
         marks.line(time, value, "smoothed value ± sd"),
     ]
     if compare is not None:
-        other = cubes.select(compare, {k: v for k, v in labels.items() if k in compare.dims})
-        other_value = other["value_smoothed"].reindex(time=time) - offset
-        layers.append(marks.line(time, other_value, "the other fit's value", marks.GREEN, "dashed"))
+        rival = cubes.select(compare, {k: v for k, v in labels.items() if k in compare.dims})
+        other = rival["value_smoothed"].reindex(time=time) - offset
+        layers.append(marks.line(time, other, "the other fit's value", marks.GREEN, dash="dashed"))
     ratio = f"Σ = {shown(cubes.setting(cell, 'noise_ratio'))} assumed"
     flagged = "flagged" if cubes.is_doubtful(cubes.setting(cell, "flags", ""), "kappa") else ""
     title = phrases(selection(cell), ratio, flagged)

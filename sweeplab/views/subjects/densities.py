@@ -25,7 +25,7 @@ def density_plot(data: xr.Dataset, **labels: Any) -> Plot:
     bins, flags = cell["mispricing"], cubes.setting(cell, "flags", "")
     if is_empirical:
         layers = [
-            marks.band(bins, 0, cell["density_smoothed"], "data, smoothed", marks.SKY, 0.5),
+            marks.band(bins, 0, cell["density_smoothed"], "data, smoothed", marks.SKY, alpha=0.5),
             marks.line(bins, cell["density_filtered"], "data, filtered", marks.ORANGE, width=1.2),
             marks.line(bins, cell[model], "model", marks.INK),
         ]

@@ -13,7 +13,7 @@ from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.wording import phrases, selection, span
 from sweeplab.views.subjects.entries import CellView, Entry, Finder, Finding, Findings
-from sweeplab.views.subjects.parameters import DRIFT
+from sweeplab.views.subjects.parameters import model_of
 
 MISPRICING = "mispricing δ (log price)"
 TREND = "trend M (log price per month)"
@@ -123,10 +123,8 @@ def path_plot(path: xr.Dataset, *, trend: bool = True, **labels: Any) -> Plot:
 def _path_in_time_and_plane(cell: xr.Dataset) -> Plot:
     """One cell of a `trajectory` cube, which records the parameters that the plane needs."""
     charts = charts_of(path_plot(cell))
-    model = {name: cubes.setting(cell, name) for name in DRIFT}
-    if None not in model.values():
-        lag = cubes.setting(cell, "lag")
-        charts.append(phase_portrait(**model, lag=lag if lag is None else int(lag), path=cell))
+    if model := model_of(cell):
+        charts.append(phase_portrait(**model, path=cell))
     return panels(charts)
 
 

@@ -96,8 +96,7 @@ def estimates_along(
     if along not in fits.dims:
         raise unknown_name("axis", along, fits.dims)
     axis = cubes.case_axis(fits)
-    chosen = cubes.select(fits, where, keep=[axis, along])
-    chosen = chosen.isel({axis: 0}) if axis and chosen.sizes.get(axis) == 1 else chosen
+    chosen = cubes.select_cases(fits, where, along)
     is_number = cubes.is_numeric(chosen[along]) and bool(chosen[along].notnull().all())
     names, options = labels(chosen[along]), {}
     places = marks.floats(chosen[along]) if is_number or along == "time" else np.arange(len(names))

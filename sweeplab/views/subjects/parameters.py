@@ -1,6 +1,7 @@
 """The Chiarella model's parameters, as a cube records them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import xarray as xr
 
@@ -19,3 +20,22 @@ def held_at(data: xr.Dataset, names: Iterable[str]) -> str:
     """Those of these parameters that have one value throughout, in words."""
     values = {symbol(data, name): cubes.setting(data, name) for name in names}
     return listed([f"{name} = {shown(v)}" for name, v in values.items() if v is not None], 8)
+
+
+def held_note(region: xr.Dataset) -> list[str]:
+    """The parameters that no axis sweeps, and so no caption or slider shows."""
+    varying = {*region.attrs.get("axes", ()), *cubes.results_of(region)}
+    fixed = [name for name in (*DRIFT, *NOISE, "lag") if name not in varying]
+    return [f"Held: {held}."] if (held := held_at(region, fixed)) else []
+
+
+def lag_of(data: xr.Dataset) -> int | None:
+    """A cube holds a swept lag as a float, with NaN for continuous time."""
+    lag = cubes.setting(data, "lag")
+    return None if lag is None else int(lag)
+
+
+def model_of(cell: xr.Dataset) -> dict[str, Any] | None:
+    """The arguments of the noiseless model, if the cell records them all."""
+    drift = {name: cubes.setting(cell, name) for name in DRIFT}
+    return None if None in drift.values() else drift | {"lag": lag_of(cell)}

@@ -17,7 +17,7 @@ from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.slices import Slice, choose_view, read_slice
 from sweeplab.views.reading.wording import shares, span
-from sweeplab.views.subjects.assets import asset_layers, asset_table
+from sweeplab.views.subjects.assets import asset_table, place_assets
 from sweeplab.views.subjects.entries import Entry, Finder, Finding, Findings, Headline
 from sweeplab.views.subjects.parameters import DRIFT, NOISE, held_at, is_model_cube
 
@@ -64,7 +64,7 @@ def annotated(
 ) -> Drawn:
     """A map of the model with the boundaries that it, or a cube of the same plane, can give."""
     x, y = scales_of(part)
-    layers, notes = slice_plots.map_layers(part, x, y), []
+    layers, curves, notes = slice_plots.map_layers(part, x, y), [], []
     colours = (marks.RED, marks.PINK) if part.kind == "float" else (marks.INK, marks.INK)
     regions = [part.region] if not part.view.reduce else []
     regions += [r for r in (_alongside(part, other) for other in others) if r is not None]
@@ -78,18 +78,25 @@ def annotated(
     if (source := _first_with(regions, part, "hopf_margin")) is not None:
         margin = np.where(_field(source, part, "phase") == "runaway", np.nan, 1.0)
         margin *= _field(source, part, "hopf_margin")
-        layers.append(trace(source, margin, "Hopf boundary", colour=colours[0]))
+        curves.append(trace(source, margin, "Hopf boundary", colour=colours[0]))
     if (source := _first_with(regions, part, "modes")) is not None:
         lean, is_smoothed = _bimodality(source, part)
-        layers.append(trace(source, lean, "bimodality boundary", colour=colours[1], dash="dashed"))
-        if layers[-1] is not None and is_smoothed:
+        curves.append(trace(source, lean, "bimodality boundary", colour=colours[1], dash="dashed"))
+        if curves[-1] is not None and is_smoothed:
             notes.append("Where the modes are uncertain, the boundary is smoothed.")
-        if layers[-1] is not None and source is not part.region:
+        if curves[-1] is not None and source is not part.region:
             noise = held_at(source, NOISE) or "a simulation over this plane"
             notes.append(f"The boundary of bimodality is that of {noise}.")
+    layers += curves
     if assets is not None and part.view.result == "phase":  # they would not show on dark colours
-        points, limits, remarks = asset_layers(part, x, y, assets)
-        layers, options, notes = layers + points, limits | options, notes + remarks
+        pixels = options["width"] - 265, options["height"] - 60  # less the axes and the legend
+        points = np.concatenate([np.zeros((0, 2)), *(c.array() for c in curves if c is not None)])
+        placed = place_assets(part, assets, pixels, points)
+        layers, notes, options = (
+            layers + placed.layers,
+            notes + placed.notes,
+            placed.limits | options,
+        )
     if part.kind == "text" and options.get("width", 0) > WIDTH:
         options["legend_position"] = "right"
     return Drawn(maps.map_chart(x, y, layers, title, **options), notes)

@@ -43,7 +43,7 @@ def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where:
         layers = [marks.histogram(values), marks.line([low, high], [0, 0], "central 95%", width=5)]
         if f"{name}_true" in data:
             truth = float(data[f"{name}_true"].median())
-            top = layers[0].range("top")[1]
+            top = layers[0].range(1)[1]
             layers.append(marks.line([truth, truth], [0, top], "simulated value", marks.RED))
         runs = count(values.size, "seed")
         runs = runs if values.size == data.sizes["seed"] else f"{runs} of {data.sizes['seed']:,}"

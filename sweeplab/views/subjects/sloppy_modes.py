@@ -24,8 +24,7 @@ def spectrum(data: xr.Dataset, **where: Any) -> Plot:
     """The eigenvalues over the largest. Assets or classes that are left in are a column each."""
     cubes.require(data, "sloppiness", "relative_eigenvalue")
     axis = cubes.case_axis(data)
-    chosen = cubes.loaded(cubes.select(data, where, keep=[axis]), "relative_eigenvalue", "decades")
-    chosen = chosen.isel({axis: 0}) if axis and chosen.sizes.get(axis) == 1 else chosen
+    chosen = cubes.loaded(cubes.select_cases(data, where), "relative_eigenvalue", "decades")
     columns = dict(list(groups(chosen, axis).items())[:_MOST_COLUMNS])
     ratios = np.array([one["relative_eigenvalue"] for one in columns.values()], float, ndmin=2)
     heights = np.log10(np.where(ratios > 0, ratios, np.nan))

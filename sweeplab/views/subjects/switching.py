@@ -63,7 +63,7 @@ def regime_probabilities(fit: xr.Dataset, **labels: Any) -> Plot:
     cubes.require(fit, "fit_switching", *names)
     history = cubes.dated(cubes.select(fit, labels), *names)
     layers = [
-        marks.band(history["time"], 0, history[names[0]], "from all prices", marks.SKY, 0.55),
+        marks.band(history["time"], 0, history[names[0]], "from all prices", marks.SKY, alpha=0.55),
         marks.line(history["time"], history[names[1]], "from prices so far", marks.INK, width=0.9),
     ]
     y = "probability of the chartists' regime"

@@ -13,15 +13,15 @@ from sweeplab.views.drawing import slice_plots
 from sweeplab.views.drawing.charts import Plot, charts_of, panels
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cases import groups
-from sweeplab.views.reading.slices import MOST_READ, Slice, View, choose_view, read_slice
+from sweeplab.views.reading.slices import MOST_READ, Slice, choose_view, read_slice
 from sweeplab.views.reading.wording import long_name, selection
 from sweeplab.views.subjects import entries_for, phases
 from sweeplab.views.subjects.assets import calibrated_assets
 from sweeplab.views.subjects.entries import CellView, CubeView
-from sweeplab.views.subjects.parameters import DRIFT, NOISE, held_at, is_model_cube
-from sweeplab.views.summary.tables import headline_results
+from sweeplab.views.subjects.parameters import DRIFT, held_note, is_model_cube
+from sweeplab.views.summary.tables import main_results
 
-MOST_MAPPED = 45_000
+_MOST_MAPPED = 45_000
 _MOST_MAPS = 6
 _FEW_LINES = 6
 _FEW_CELLS = 4
@@ -57,24 +57,24 @@ def _with_spectra(cube: xr.Dataset) -> xr.Dataset:
 def _read(cube: xr.Dataset, result: str) -> Slice:
     array = cube[result]
     others = [size for dim, size in array.sizes.items() if dim != "seed" and size > 1]
-    averages = cube.sizes.get("seed", 1) > 1 and others and cubes.kind(array) == "float"
+    averages = (
+        cube.sizes.get("seed", 1) > 1 and others and cubes.is_numeric(array) and result != "status"
+    )
     reduce = {"seed": "mean"} if averages and "seed" in array.dims else {}
-    view: View = choose_view(cube, result, reduce=reduce)
-    most = min(MOST_MAPPED, MOST_READ // cube.sizes["seed"]) if reduce else MOST_MAPPED
+    view = choose_view(cube, result, reduce=reduce)
+    most = min(_MOST_MAPPED, MOST_READ // cube.sizes["seed"]) if reduce else _MOST_MAPPED
     return read_slice(cube, replace(view, most=max(most, 1)))
 
 
 def _caption(cube: xr.Dataset, part: Slice, *more: str) -> str:
     where = [f"Slice: {part.caption}."] if part.caption else []
-    fixed = [name for name in (*DRIFT, *NOISE, "lag") if name not in cube.dims]
-    if held := held_at(part.region, fixed):
-        where.append(f"Held: {held}.")
-    return " ".join([*where, *part.notes(cube), *more])
+    return " ".join([*where, *held_note(part.region), *part.notes(cube), *more])
 
 
 def _map(cube: xr.Dataset, result: str, title: str = "") -> Figure:
     part = _read(cube, result)
-    as_lines = len(part.values) <= _FEW_LINES
+    is_by_case = part.view.y == cubes.case_axis(cube) and part.view.x not in cubes.axes_of(cube)
+    as_lines = is_by_case or len(part.values) <= _FEW_LINES
     title = title or long_name(cube, result)
     return Figure(
         result, title, _caption(cube, part), lambda: slice_plots.draw(part, lines=as_lines)
@@ -145,7 +145,7 @@ def _later(view: Callable[[xr.Dataset], Plot], parts: list[xr.Dataset]) -> Calla
 
 
 def _any_results(cube: xr.Dataset) -> Iterator[Figure]:
-    scalars = headline_results(cube) if cubes.axes_of(cube) else []
+    scalars = main_results(cube) if cubes.axes_of(cube) else []
     arrays = [name for name in cubes.results_of(cube) if name not in cubes.scalars_of(cube)]
     for result in [*scalars[:_MOST_MAPS], *arrays[: _MOST_MAPS // 2]]:
         if cube[result].size:

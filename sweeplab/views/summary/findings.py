@@ -1,8 +1,11 @@
 """Plain sentences about a cube, computed from its cells."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sweeplab.store.layout import FAILED
@@ -10,12 +13,24 @@ from sweeplab.store.reading import tally
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cases import cell_name
 from sweeplab.views.reading.cubes import done
-from sweeplab.views.reading.wording import count, selection, shares, shortened, shown, span, symbol
+from sweeplab.views.reading.wording import (
+    aside,
+    count,
+    selection,
+    shares,
+    shortened,
+    shown,
+    span,
+    symbol,
+    units_of,
+)
 from sweeplab.views.subjects import entries_for
 from sweeplab.views.subjects.entries import Finder, Finding, Findings
-from sweeplab.views.summary.tables import headline_results
+from sweeplab.views.summary.tables import main_results
 
 _MOST_SUMMARISED = 200_000
+_MOST_FAILURES_READ = 200
+_MOST_CAUSES = 3
 
 
 def summarise(cube: xr.Dataset) -> tuple[str, list[Finding], xr.Dataset]:
@@ -27,7 +42,9 @@ def summarise(cube: xr.Dataset) -> tuple[str, list[Finding], xr.Dataset]:
 
 
 def about(cube: xr.Dataset) -> str:
-    analysis = str(cube.attrs.get("analysis", "")).removeprefix("sweeplab.")
+    analysis = (
+        str(cube.attrs.get("analysis", "")).removeprefix("sweeplab.").removeprefix("__main__.")
+    )
     if "status" not in cube:
         return analysis
     axes = " × ".join(f"{symbol(cube, a)} ({cube.sizes[a]:,})" for a in cubes.axes_of(cube))
@@ -36,32 +53,41 @@ def about(cube: xr.Dataset) -> str:
 
 def _findings(cube: xr.Dataset, sample: xr.Dataset) -> list[Finding]:
     """`sample` is the whole cube, or evenly spaced cells of one that is too large to read."""
-    found = list(_progress(cube)) if "status" in cube else []
+    progress = list(_progress(cube)) if "status" in cube else []  # which qualifies all the rest
     if not cubes.is_done(sample):
-        return found
+        return progress
     finders = [entry.find for entry in entries_for(cube, Finder)] or [_extremes]
-    found += [finding for finder in finders for finding in finder(sample)]
+    found = [finding for finder in finders for finding in finder(sample)]
     found += _flags(sample)
     found += _input_flags(sample)
     if cubes.cell_count(sample) < cubes.cell_count(cube):
         cells = f"{cubes.cell_count(sample):,} evenly spaced cells of {cubes.cell_count(cube):,}"
         found.append(Finding(f"Shares and ranges are those of {cells}.", True))
-    return found
+    return progress + sorted(found, key=lambda finding: finding.is_caveat)
 
 
 def _progress(cube: xr.Dataset) -> Findings:
     cells = tally(cube)
     if cells.pending:
         text = f"The sweep is unfinished: {cells.pending:,} of {sum(cells):,} cells are pending."
-        yield Finding(text + " Run it again to complete it.", True)
+        rest = " What follows holds for the other cells only." * bool(cells.done)
+        yield Finding(f"{text}{rest} Run it again to complete it.", True)
     if cells.failed:
-        status = cube["status"].to_numpy()
-        first = np.unravel_index((status == FAILED).argmax(), status.shape)
-        cell = cube.isel(dict(zip(cubes.axes_of(cube), first, strict=True)))
-        where = f", at {selection(cell)}," if cubes.axes_of(cube) else ""
-        message = shortened(str(cell["failure"].to_numpy()), 400)
-        text = f"{cells.failed:,} of {count(sum(cells), 'cell')} failed. The first{where} says: "
-        yield Finding(text + message, True)
+        causes = " ".join(islice(_causes(cube), _MOST_CAUSES))
+        yield Finding(f"{cells.failed:,} of {count(sum(cells), 'cell')} failed. {causes}", True)
+
+
+def _causes(cube: xr.Dataset) -> Iterator[str]:
+    """One failed cell for each message, among evenly spaced ones. Numbers make no new message."""
+    status = cube["status"].to_numpy()
+    failed = np.flatnonzero(status == FAILED)
+    failed = failed[:: -(-failed.size // _MOST_FAILURES_READ)]
+    places = np.unravel_index(failed, status.shape) if status.ndim else ()
+    at = {axis: xr.Variable("row", p) for axis, p in zip(cubes.axes_of(cube), places, strict=True)}
+    messages = pd.Series(cube["failure"].variable.isel(at).to_numpy().ravel().tolist())
+    for row in messages.str.replace(r"[-+\d.]+", "", regex=True).drop_duplicates().index.tolist():
+        where = selection(cube.isel({axis: int(p[row]) for axis, p in at.items()}))
+        yield f"At {where}: " * bool(where) + shortened(messages[row], 400).removesuffix(".") + "."
 
 
 def _input_flags(data: xr.Dataset) -> Findings:
@@ -87,12 +113,12 @@ def _flags(data: xr.Dataset) -> Findings:
 
 
 def _extremes(data: xr.Dataset) -> Findings:
-    names = headline_results(data)[:5]
+    names = main_results(data)[:5]
     data = cubes.loaded(data, *names)
     for name in names:
         values, kind = done(data, name), cubes.kind(data[name])
         if cubes.is_numeric(data[name]):
-            text = f"{name} {span(values)}"
+            text = f"{name}{aside(units_of(data, name))} {span(values)}"
             if "runs" in span(values):
                 text += f", and is greatest at {cell_name(data, int(np.nanargmax(values)))}"
             yield Finding(text + ".")

@@ -1,7 +1,6 @@
 """A cube's numbers and provenance as tables of text."""
 
 import contextlib
-import json
 
 import numpy as np
 import pandas as pd
@@ -18,12 +17,13 @@ from sweeplab.views.reading.wording import (
     shortened,
     shown,
     symbol,
+    units_of,
 )
 from sweeplab.views.subjects import entries_for
 from sweeplab.views.subjects.entries import Headline
 
-MOST_ROWS = 300
-MOST_COLUMNS = 10
+_MOST_ROWS = 300
+_MOST_COLUMNS = 10
 _EXPLORED = ("explored", "method", "samples", "resolution", "evaluations", "seed")
 
 
@@ -37,12 +37,21 @@ def headline_results(cube: xr.Dataset) -> list[str]:
     return sorted(plain, key=lambda name: cubes.kind(cube[name]) == "boolean")
 
 
+def main_results(cube: xr.Dataset) -> list[str]:
+    """The headlines, without the standard errors that are drawn with their estimates."""
+    return [name for name in headline_results(cube) if not _is_error(cube, name)]
+
+
+def _is_error(cube: xr.Dataset, name: str) -> bool:
+    return name.endswith("_se") and name.removesuffix("_se") in cube.variables
+
+
 def cube_table(cube: xr.Dataset, sample: xr.Dataset) -> Table | None:
     """A row a cell if there are few, and otherwise a row a result, over the cells of `sample`."""
     names = headline_results(cube)
     if not names or "status" not in cube:
         return None
-    if cubes.cell_count(cube) <= MOST_ROWS:
+    if cubes.cell_count(cube) <= _MOST_ROWS:
         return _by_cell(cube, names)
     data = cubes.loaded(sample, *names[:40])
     done, rows = data["status"].to_numpy() == DONE, []
@@ -50,15 +59,14 @@ def cube_table(cube: xr.Dataset, sample: xr.Dataset) -> Table | None:
         values = data[name].to_numpy()[done]
         values = values[~np.isnan(values)]
         points = np.quantile(values, [0, 0.5, 1], method="lower") if values.size else [np.nan] * 3
-        units = str(data[name].attrs.get("units", "1"))
-        units = "" if units == "1" else units
-        rows.append([name, long_name(data, name), units, *map(number, [*points, values.size])])
+        meaning = [name, long_name(data, name), units_of(data, name)]
+        rows.append([*meaning, *map(number, [*points, values.size])])
     columns = ["result", "meaning", "units", "least", "median", "greatest", "cells"]
     return Table("Range of the results", pd.DataFrame(rows, columns=columns)) if rows else None
 
 
 def _by_cell(cube: xr.Dataset, names: list[str]) -> Table:
-    left_out = len(cubes.scalars_of(cube)) - len(names := names[:MOST_COLUMNS])
+    left_out = len(cubes.scalars_of(cube)) - len(names := names[:_MOST_COLUMNS])
     data, axes = cubes.loaded(cube, *names, "failure"), cubes.axes_of(cube)
     status = data["status"].to_numpy()
     places = np.indices(status.shape).reshape(status.ndim, status.size)
@@ -84,7 +92,7 @@ def _by_cell(cube: xr.Dataset, names: list[str]) -> Table:
 
 
 def _heading(cube: xr.Dataset, name: str) -> str:
-    if name.endswith("_se") and name.removesuffix("_se") in cube.variables:
+    if _is_error(cube, name):
         return f"s.e. {symbol(cube, name.removesuffix('_se'))}"
     is_assumed = "assumed" in long_name(cube, name)
     is_used = name.endswith("_used") and symbol(cube, name) != name
@@ -100,14 +108,13 @@ def readable(table: Table) -> Table:
                 return number(float(text), 4 if abs(float(text)) < 100 else 6)
         return shortened(text, 500)
 
-    note = f"The first {MOST_ROWS} of {len(table.rows):,} rows." * (len(table.rows) > MOST_ROWS)
-    return Table(table.title, table.rows.head(MOST_ROWS).map(rounded), note)
+    note = f"The first {_MOST_ROWS} of {len(table.rows):,} rows." * (len(table.rows) > _MOST_ROWS)
+    return Table(table.title, table.rows.head(_MOST_ROWS).map(rounded), note)
 
 
 def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:
     def settings(key: str) -> str:
-        values = cube.attrs.get(key, {})
-        values = json.loads(values) if isinstance(values, str) else values  # netCDF holds no dicts
+        values = cubes.recorded(cube, key)
         return ", ".join(f"{name} = {value!r}" for name, value in values.items())
 
     def extent(axis: str) -> str:
@@ -115,7 +122,6 @@ def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:
         names = labels(cube[axis] if size <= 12 else cube[axis][[0, -1]])
         return ", ".join(names) if size <= 12 else f"{count(size, 'value')}, {' to '.join(names)}"
 
-    versions = cube.attrs.get("versions", {})
     rows = [
         ("Analysis", str(cube.attrs.get("analysis", ""))),
         *((name.capitalize(), str(cube.attrs.get(name, ""))) for name in _EXPLORED),
@@ -134,6 +140,6 @@ def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:
     rows += [
         ("Code fingerprint", str(cube.attrs.get("code_fingerprint", ""))),
         ("Data fingerprint", str(cube.attrs.get("data_fingerprint", ""))),
-        ("Versions", settings("versions").replace(" = ", " ").replace("'", "") if versions else ""),
+        ("Versions", settings("versions").replace(" = ", " ").replace("'", "")),
     ]
     return [(name, shortened(text, 3000)) for name, text in rows if text]
