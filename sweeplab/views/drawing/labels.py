@@ -16,7 +16,6 @@ Places = NDArray[np.complex128]
 _LETTER, _HALF_HEIGHT, _DOT = 7.6, 6.5, 5 + 5j
 _GAPS = np.array([7, 13, 21, 31, 43, 57, 73, 91, 111, 133, 157])
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16)
-_ALIGNMENTS = {-1: "right", 0: "center", 1: "left"}
 # What a fault costs, in pixels of distance between a point and its name.
 _HIDDEN, _STRUCK, _CROSSED, _GRAZED = 5000, 400, 60, 60
 _MOST_PIECES = 60  # of the curves
@@ -44,13 +43,12 @@ def named_points(spots: NDArray[Any], names: Sequence[str], frame: Frame) -> lis
     """The marks that name these (x, y) rows."""
     ends, centres, sides = place_names(frame.to_pixels(spots), names, frame)
     (x, y), (_, middles) = frame.to_data(ends).T, frame.to_data(centres).T
-    layers = [marks.whiskers(spots[:, 0], spots[:, 1], x, y, colour=marks.INK, width=0.5)]
     # A name starts where its line ends, so the two stay together however wide the page is.
-    for side, align in _ALIGNMENTS.items():
-        if (chosen := sides == side).any():
-            words = [f" {name} " for name in np.array(names)[chosen]]
-            layers.append(marks.texts(x[chosen], middles[chosen], words, align=align))
-    return layers
+    align = np.select([sides < 0, sides > 0], ["right", "left"], "center")
+    return [
+        marks.whiskers(spots[:, 0], spots[:, 1], x, y, colour=marks.INK, width=0.5),
+        marks.texts(x, middles, [f" {name} " for name in names], align=align),
+    ]
 
 
 def place_names(spots: Places, names: Sequence[str], frame: Frame) -> tuple[Places, Places, Any]:

@@ -145,11 +145,11 @@ def rule(*, x: float | None = None, y: float | None = None) -> Any:
 
 
 def texts(
-    x: ArrayLike, y: ArrayLike, words: Sequence[str], colour: str = INK, *, align: str = "center"
+    x: ArrayLike, y: ArrayLike, words: Sequence[str], colour: str = INK, *, align: Any = "center"
 ) -> Any:
-    mark = hv.Labels((floats(x), floats(y), list(words)), vdims=["text"])
-    style = {"text_color": colour, "text_font_size": "8pt", "text_align": align}
-    return styled(mark, hooks=[_sans_serif], **style)
+    columns = floats(x), floats(y), list(words), np.broadcast_to(align, len(words)).tolist()
+    style = {"text_color": colour, "text_font_size": "8pt", "text_align": hv.dim("align")}
+    return styled(hv.Labels(columns, vdims=["text", "align"]), hooks=[_sans_serif], **style)
 
 
 def _sans_serif(plot: Any, _: Any) -> None:
