@@ -96,11 +96,10 @@ def cache_folder() -> Path:
     return Path(root).expanduser() / "data"
 
 
-def fetch(names: Iterable[str] | None = None, *, mirror: str | None = None) -> dict[str, Path]:
+def fetch(names: Iterable[str] | None = None) -> dict[str, Path]:
     """Download the open series that the cache lacks, and return every file's path by its name.
 
-    `mirror`, or the variable SWEEPLAB_MIRROR, is the address of a folder that serves the files
-    under these names, in place of GitHub.
+    SWEEPLAB_MIRROR is the address of a folder that serves them under these names, if not GitHub.
     """
     import pooch
 
@@ -108,7 +107,7 @@ def fetch(names: Iterable[str] | None = None, *, mirror: str | None = None) -> d
     for name in wanted:
         if name not in PINS:
             raise unknown_name("file", name, PINS)
-    mirror = mirror or os.environ.get("SWEEPLAB_MIRROR")
+    mirror = os.environ.get("SWEEPLAB_MIRROR")
     folder = cache_folder()
     urls = {name: f"{mirror.rstrip('/')}/{name}" if mirror else PINS[name].url for name in wanted}
     hashes = {name: PINS[name].sha256 for name in wanted}
@@ -153,7 +152,7 @@ def _cause(error: Exception) -> str:
         exceptions.ReadTimeout: f"the server was silent for {TIMEOUT_SECONDS} seconds",
         exceptions.ChunkedEncodingError: "the connection broke off",
         exceptions.ConnectionError: "the server does not answer, so this machine may be offline",
-        (exceptions.MissingSchema, exceptions.InvalidSchema): "the mirror is no http(s) address",
+        (exceptions.MissingSchema, exceptions.InvalidSchema): "SWEEPLAB_MIRROR is no web address",
         exceptions.RequestException: str(error),
         OSError: f"the cache cannot be used ({error})",
         ValueError: "what arrived does not match its checksum",

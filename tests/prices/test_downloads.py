@@ -83,9 +83,10 @@ def test_offline_the_message_lists_the_files_and_their_folder(server):
     assert all(str(part) in str(failure.value) for part in (server.file.parent, *downloads.PINS))
 
 
-def test_a_folder_is_no_mirror(server, tmp_path):
-    with pytest.raises(sl.SweeplabError, match="mirror is no http"):
-        downloads.fetch(NAME, mirror=str(tmp_path))
+def test_a_folder_is_no_mirror(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("SWEEPLAB_MIRROR", str(tmp_path))
+    with pytest.raises(sl.SweeplabError, match="MIRROR is no web address"):
+        downloads.fetch(NAME)
 
 
 def test_rivals_share_one_download(server):
