@@ -12,6 +12,7 @@ import sweeplab as sl
 from benchmarks.measure import Ratio, cpu_seconds
 
 AT_MOST_THREE_TIMES = 1 / 3
+PEER = "pandas.read_csv with its dates parsed"
 
 
 def minute_prices(rows: int) -> pd.DataFrame:
@@ -26,7 +27,7 @@ def compare(work: str, path: Path, target: float | None, **layout: object) -> Ra
         sl.read_prices(path), theirs()["Close"], check_names=False, check_index_type=False
     )
     times = [cpu_seconds(read, 2, warm=False) for read in (partial(sl.read_prices, path), theirs)]
-    return Ratio(work, "pandas.read_csv with its dates parsed", *times, "s", target)
+    return Ratio(work, PEER, *times, "s", target)
 
 
 def run() -> Iterator[Ratio]:
@@ -43,3 +44,14 @@ def run() -> Iterator[Ratio]:
         german = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M"}
         table.to_csv(path, **german)
         yield compare("Read 1,000,000 rows in German notation", path, AT_MOST_THREE_TIMES, **german)
+
+    with tempfile.TemporaryDirectory() as folder:
+        months = pd.date_range(end="2020-12-31", periods=310, freq="ME", name="Date")
+        for number in range(100):
+            (minute_prices(310) + number).set_index(months).to_csv(Path(folder, f"a{number}.csv"))
+
+        def theirs() -> list[pd.DataFrame]:
+            return [pd.read_csv(f, index_col=0, parse_dates=True) for f in Path(folder).iterdir()]
+
+        times = [cpu_seconds(read, 3) for read in (partial(sl.read_assets, folder), theirs)]
+        yield Ratio("Read and prepare 100 files of 310 months", PEER, *times, "s", None)

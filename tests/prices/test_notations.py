@@ -149,6 +149,7 @@ def named(by_year):
         lambda t: "Series Id:,X\nYears:,2018\n\n" + named(t).assign(Annual=7, HALF1=8).to_csv(),
         lambda t: named(t).to_csv() + "Average" + ",110" * 12 + "\n\nSource: an office\n",
         lambda t: named(t).T.to_csv(),
+        lambda t: named(t).reset_index().astype(float).sort_index(axis=1).to_csv(index=False),
         lambda t: t.T.rename_axis("Month").to_csv(),
         lambda t: named(t).stack().to_csv(header=False),
         lambda t: (
@@ -176,7 +177,7 @@ def test_a_workbook_of_several_series_by_year_and_month(tmp_path, by_year):
         (lambda t: t.to_csv().replace("2020", ""), "row 4.*date is empty"),
         (lambda t: t.to_csv().replace("2020", "Now"), "row 4.*not a date"),
         (lambda t: t.to_csv(sep=" ").replace("100.5", ""), "row 2.*Spaces"),
-        (lambda t: t.iloc[:, np.roll(range(12), 9)].to_csv(), "January to December"),
+        (lambda t: t.iloc[:, np.roll(range(12), 9)].to_csv(), "fiscal or crop year"),
     ],
 )
 def test_faults_in_such_tables_are_placed_in_the_file(read, by_year, write, message):
@@ -186,7 +187,7 @@ def test_faults_in_such_tables_are_placed_in_the_file(read, by_year, write, mess
 
 def test_contract_months_stay_columns(read):
     rows = (f"{d:%F},{d.year}" + f",{price}" * 12 for d, price in PRICES.items())
-    header = ",".join(["Date", "Year", *calendar.month_abbr[1:]])
+    header = ",".join(["Date", "Year", *np.roll(calendar.month_abbr[1:], 3)])
     assert_prices(read("\n".join([header, *rows]), column="Mar"))
 
 

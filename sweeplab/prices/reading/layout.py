@@ -1,5 +1,6 @@
 """Where in a grid the table lies: its dates, its header, its first and last rows."""
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -71,9 +72,11 @@ def _upright(grid: Grid, date_column: Column | None) -> Layout:
             f"No column beside the dates holds numbers, as in {grid.place(rows[0])}."
         )
 
-    first = _edge(grid, date, dated, numeric, int(rows[numbers[numeric].any(axis=0)][0]), -1)
-    last = next(row for row in rows[::-1] if sum(map(bool, grid.row(row))) > 1)
-    stop = _edge(grid, date, dated, numeric, int(last), 1) + 1
+    valued = rows[numbers[numeric].any(axis=0)]
+    later = rows[rows >= valued[-1]]
+    filled = later[np.sum(~matches_each(grid.columns, later, ""), axis=0) > 1]
+    edge = functools.partial(_edge, grid, date=date, dated=dated, numeric=numeric)
+    first, stop = edge(int(valued[0]), step=-1), edge(int(filled[-1]), step=1) + 1
     header = Header(_header_rows(grid, first, numeric), len(grid.columns), numeric, date)
     return Layout(grid, header, date, shape, dated, first, stop, numeric, grid.header_width(first))
 
@@ -168,11 +171,11 @@ def _refuse_coarse(cells: Text, years: bool = True) -> None:
         if matches(cells, pattern).sum() > with_digits / 2:
             raise NoTableError(
                 f"The data are {spacing}, but the models need monthly or daily prices: one a row, "
-                "or a year a row under January to December in order."
+                "or a calendar year a row under all twelve months."
             )
 
 
-def _edge(grid: Grid, date: int, dated: Mask, numeric: list[int], row: int, step: int) -> int:
+def _edge(grid: Grid, row: int, *, step: int, date: int, dated: Mask, numeric: list[int]) -> int:
     """Extend the table over neighbours that look like data, so that a typo is refused, not lost."""
     size = 64
     while True:

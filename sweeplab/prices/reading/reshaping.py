@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweeplab.errors import InputError
 from sweeplab.prices.reading import vocabulary
 from sweeplab.prices.reading.grid import TOP_ROWS, Grid, Text, mask, matches
 from sweeplab.prices.reading.shapes import ANY_DATE, TIME_OF_DAY, YEAR
@@ -41,7 +42,7 @@ def rearranged(grid: Grid) -> Grid | None:
         return None
     for column in zip(*top, strict=True):
         if months := _month_columns([folded(cell) for cell in column]):
-            grid.refuse_shifted(np.array(months), grid.header_width(months[0]))
+            grid.refuse_shifted(np.array(months), grid.header_width(min(months)))
             return with_whole_dates(grid.transposed())
     if len(grid.columns) > 3 and any(
         matches(pa.array(row), ANY_DATE).mean() > 0.5 for row in grid.top_rows()
@@ -62,7 +63,7 @@ def _joined_parts(grid: Grid, position: int, names: list[str]) -> Grid | None:
 
 
 def _joined(grid: Grid, parts: list[int], header: int) -> Grid:
-    dates = pc.binary_join_element_wise(*(grid.columns[j] for j in parts), "-")
+    dates = pc.binary_join_element_wise(*(_whole(grid.columns[j]) for j in parts), "-")
     dates = pc.replace_substring_regex(dates, r"^-+|-+$|-M13$", "")  # M13 is the whole year
     dates = pc.if_else(np.arange(grid.height) == header, "Date", dates)
     columns = [pa.repeat("", grid.height) if j in parts else c for j, c in enumerate(grid.columns)]
@@ -86,12 +87,13 @@ def _joined_times(grid: Grid, position: int, names: list[str]) -> Grid | None:
 
 
 def _month_columns(names: Sequence[str]) -> list[int]:
-    """Where January to December stand, if each does so once and in order."""
+    """Where January to December stand, if each does so once."""
     if len(names) < 12:
         return []
     months = [int(n) if re.fullmatch(r"[01]?[0-9]", n) else month_number(n) for n in names]
-    places = [j for j, month in enumerate(months) if month]
-    return places if [months[j] for j in places] == list(range(1, 13)) else []
+    if sorted(filter(None, months)) != list(range(1, 13)):
+        return []
+    return [months.index(month) for month in range(1, 13)]
 
 
 def _unstacked(grid: Grid, header: int, names: list[str]) -> Grid | None:
@@ -100,11 +102,17 @@ def _unstacked(grid: Grid, header: int, names: list[str]) -> Grid | None:
     if not months:
         return None
     body = np.arange(header + 1, grid.height)
-    labels = {j: grid.columns[j].take(body) for j in range(months[0])}
+    beside = [j for j, name in enumerate(names) if j < min(months) or name in vocabulary.YEAR]
+    labels = {j: _whole(grid.columns[j].take(body)) for j in beside}
     year = next((j for j, cells in labels.items() if _are_years(cells)), None)
     # Beside dates, the months are those of futures contracts, or maturities.
-    if year is None or any(names[j] in vocabulary.DATE for j in labels if j != year):
+    if year is None or any(name in vocabulary.DATE for j, name in enumerate(names) if j != year):
         return None
+    if set(np.diff(np.argsort(months)).tolist()) in ({1, -11}, {-1, 11}):
+        raise InputError(
+            "The months run across a year's end, as in a fiscal or crop year, so their calendar "
+            "years are unknown. Give one dated price a row."
+        )
     grid.refuse_shifted(body[matches(labels[year], YEAR)], grid.header_width(header + 1))
 
     row, month = np.divmod(np.arange(12 * body.size), 12)
@@ -119,6 +127,11 @@ def _unstacked(grid: Grid, header: int, names: list[str]) -> Grid | None:
     ]
     columns = [pa.concat_arrays([pa.array([name]), cells]) for name, cells in named]
     return grid._replace(columns=columns, widths=None, origins=np.append(header, body[row]))
+
+
+def _whole(cells: Text) -> Text:
+    """Pandas writes 2020 as 2020.0 in a column that has a gap."""
+    return pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1")
 
 
 def _are_years(cells: Text) -> bool:

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from sweeplab.errors import InputError
 from sweeplab.prices.months import Values
-from sweeplab.prices.reading.grid import RowError, Text, matches
+from sweeplab.prices.reading.grid import RowError, Text, matches, spread
 
 APOSTROPHE = "'"  # as a value of `decimal`
 _NOTATIONS = {
@@ -19,8 +19,9 @@ _TRUNCATED = _COUNTED | {"5": 4, "6": 5, "7": 6, "8": 7}
 
 def parse_fractions(cells: Text, decimal: str | None) -> tuple[Values, str] | None:
     """Read the cells and say how, if they are quoted so."""
-    marked = cells.filter(matches(cells, r"\d+['’-]\d.*"))
-    if len(marked) <= len(cells) / 2:
+    sample = cells.take(spread(0, len(cells), 2000))
+    marked = sample.filter(matches(sample, r"\d+['’-]\d.*"))
+    if len(marked) <= len(sample) / 2:
         return None
     shares = {n: matches(marked, pattern).sum() for n, pattern in _NOTATIONS.items()}
     ticks = max(shares, key=shares.__getitem__)
