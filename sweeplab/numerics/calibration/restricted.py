@@ -34,16 +34,22 @@ class Restricted:
 
     def __init__(self, log_prices: Array, drift_order: int, alpha: float, lag: int) -> None:
         slopes = np.diff(polynomial_basis(log_prices.size, drift_order)[1:]).T
-        self._columns = np.ascontiguousarray(
-            np.column_stack([np.linalg.qr(slopes)[0], np.diff(log_prices)])
-        )
+        self._columns = np.zeros((len(slopes) + 3, drift_order + 1))
+        self._columns[3:] = np.column_stack([np.linalg.qr(slopes)[0], np.diff(log_prices)])
         self._alpha, self._lag = alpha, lag
 
     def surface(self, noise_ratio: float, averaged: bool) -> Surface:
-        alpha, lag, columns, echo = self._alpha, self._lag, self._columns, AVERAGING * averaged
-        return lambda log_kappa, trend: _log_likelihood(
-            columns, math.exp(log_kappa), trend, alpha, lag, noise_ratio, echo
-        )
+        alpha, lag, echo = self._alpha, self._lag, AVERAGING * averaged
+        white = np.zeros_like(self._columns)
+
+        def height(log_kappa: float, trend: float) -> float:
+            ar, covariances = _arma(math.exp(log_kappa), trend, alpha, lag, noise_ratio, echo)
+            log_determinant = _whiten(self._columns, ar, covariances, white)
+            if not math.isfinite(log_determinant):
+                return -math.inf
+            return _regress(white.T @ white, log_determinant, len(white) - 3)
+
+        return height
 
     def looks_averaged(self) -> bool:
         """Whether month averages explain the returns better than month ends do."""
@@ -138,15 +144,10 @@ def _covariances(ar: Array, ma: Array) -> Array:
 
 
 @kernel
-def _log_likelihood(
-    columns: Array, kappa: float, trend: float, alpha: float, lag: int, ratio: float, echo: float
-) -> float:
-    """Whiten the drift's slopes and the returns, which are the last column, and regress.
-
-    From the fourth month on, ar(L) is applied first. That leaves a covariance with three bands
-    beside its diagonal, whose LDLᵀ factors need only the last three rows.
-    """
-    months, count = columns.shape
+def _arma(
+    kappa: float, trend: float, alpha: float, lag: int, ratio: float, echo: float
+) -> tuple[Array, Array]:
+    """The coefficients of ar(L), and the returns' `_covariances`."""
     keep, q = 1.0 - alpha, (kappa / ratio) ** 2
     omega = 1.0 + q / 2 - math.sqrt(q + q * q / 4)
     ar, ma = np.zeros(4), np.empty(4)
@@ -155,13 +156,21 @@ def _log_likelihood(
     ar[2 + lag] += trend * alpha
     ma[0], ma[1] = 1.0, echo - keep - omega
     ma[2], ma[3] = keep * omega - echo * (keep + omega), echo * keep * omega
-    covariances = _covariances(ar, ma)
+    return ar, _covariances(ar, ma)
 
-    # Three rows of zeros stand before the first month.
-    errors, weights = np.zeros((months + 3, count)), np.empty(months)
-    w1 = w2 = w3 = near1 = far1 = near2 = log_sum = 0.0  # 1 / D and L of the rows before
-    product, a1, a2, a3 = 1.0, ar[1], ar[2], ar[3]
-    for t in range(months):
+
+@kernel
+def _whiten(columns: Array, ar: Array, covariances: Array, white: Array) -> float:
+    """Fill `white` with the whitened columns, and return the covariance's log determinant.
+
+    From the fourth month on, ar(L) is applied first. That leaves a covariance with three bands
+    beside its diagonal, whose LDLᵀ factors need only the last three rows. In both arrays, three
+    rows of zeros stand before the first month.
+    """
+    w1 = w2 = w3 = s1 = s2 = s3 = 0.0  # 1 / D of the rows before, and its square root
+    near1 = far1 = near2 = 0.0  # their L
+    log_sum, product = 0.0, 1.0
+    for t in range(len(columns) - 3):
         kind = 0 if t < 3 else 1
         c0 = covariances[2 * kind, 0]
         c1 = covariances[kind + (t > 3), 1]
@@ -170,29 +179,30 @@ def _log_likelihood(
         c2 -= c3 * near2
         c1 -= c3 * far1 + c2 * near1
         l1, l2, l3 = c1 * w1, c2 * w2, c3 * w3
+        m1, m2, m3 = c1 * s1, c2 * s2, c3 * s3
         variance = c0 - c3 * l3 - c2 * l2 - c1 * l1
         w1, w2, w3, near1, far1, near2 = 1.0 / variance, w1, w2, l1, l2, near1
-        weights[t] = w1
+        s1, s2, s3 = math.sqrt(w1), s1, s2
         log_sum, product = gather(log_sum, product * variance)
-        for c in range(count):
-            entry = columns[t, c]
-            if t >= 3:
-                entry += a1 * columns[t - 1, c] + a2 * columns[t - 2, c] + a3 * columns[t - 3, c]
-            entry -= l3 * errors[t, c] + l2 * errors[t + 1, c]
-            errors[t + 3, c] = entry - l1 * errors[t + 2, c]
+        a1, a2, a3 = kind * ar[1], kind * ar[2], kind * ar[3]
+        for c in range(columns.shape[1]):
+            entry = columns[t + 3, c] + a1 * columns[t + 2, c] + a2 * columns[t + 1, c]
+            entry += a3 * columns[t, c] - m3 * white[t, c] - m2 * white[t + 1, c]
+            white[t + 3, c] = s1 * (entry - m1 * white[t + 2, c])
+    return log_sum + math.log(product)
 
-    gram = np.zeros((count, count))
-    for t in range(months):
-        for i in range(count):
-            weighted = weights[t] * errors[t + 3, i]
-            for j in range(i + 1):
-                gram[i, j] += weighted * errors[t + 3, j]
-    for pivot in range(count - 1):
-        log_sum += math.log(gram[pivot, pivot])
-        for i in range(pivot + 1, count):
-            for j in range(pivot + 1, i + 1):
-                gram[i, j] -= gram[i, pivot] * gram[j, pivot] / gram[pivot, pivot]
-    freedom = months - (count - 1)
-    fit = freedom * (1.0 + math.log(2 * math.pi * gram[count - 1, count - 1] / freedom))
-    height = -0.5 * (fit + log_sum + math.log(product))
+
+@kernel
+def _regress(gram: Array, log_determinant: float, months: int) -> float:
+    """The log-likelihood, from the products of the whitened slopes and, last, the returns."""
+    last = len(gram) - 1
+    for pivot in range(last):
+        log_determinant += math.log(gram[pivot, pivot])
+        for i in range(pivot + 1, last + 1):
+            factor = gram[pivot, i] / gram[pivot, pivot]
+            for j in range(i, last + 1):
+                gram[i, j] -= factor * gram[pivot, j]
+    freedom = months - last
+    fit = freedom * (1.0 + math.log(2 * math.pi * gram[last, last] / freedom))
+    height = -0.5 * (fit + log_determinant)
     return height if math.isfinite(height) else -math.inf
