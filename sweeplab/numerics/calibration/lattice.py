@@ -21,7 +21,10 @@ _REACH = 7.5  # of one month's step, in σV
 _DENSEST = 8.0
 
 
-class _Windows(NamedTuple):
+class _Grid(NamedTuple):
+    density: float  # points per σV
+    taps: Array  # one side of a month's step
+    widest: int  # window
     first: NDArray[np.int64]  # the j at which each month's window starts
     offsets: NDArray[np.int64]  # where it starts in the flat arrays
     predicted: Array
@@ -36,39 +39,35 @@ class Lattice:
         self.density = needed_density(parameters, observed)
         distances = np.arange(math.ceil(_REACH * self.density) + 1) / self.density
         taps = np.exp(-0.5 * distances**2)
-        self._taps = taps / (2 * taps.sum() - taps[0])
         months = observed.returns.size + 1
         # As wide as a walk that is never observed. Only the part in use takes up memory.
-        self._widest = math.ceil(20 * self.density * math.sqrt(months)) + 2 * taps.size
-        self._windows = _Windows(
-            np.empty(months, np.int64),
-            np.empty(months + 1, np.int64),
-            np.empty(months * self._widest),
-            np.empty(months * self._widest),
+        widest = math.ceil(20 * self.density * math.sqrt(months)) + 2 * taps.size
+        self._grid = _Grid(
+            density=self.density,
+            taps=taps / (2 * taps.sum() - taps[0]),
+            widest=widest,
+            first=np.empty(months, np.int64),
+            offsets=np.empty(months + 1, np.int64),
+            predicted=np.empty(months * widest),
+            evidence=np.empty(months * widest),
         )
 
     def log_likelihood(self, parameters: Parameters) -> float:
-        spacing = parameters.sigma_v / self.density
-        return _forward(parameters, self.observed, spacing, self._taps, self._widest, self._windows)
+        return _forward(parameters, self.observed, self._grid)
 
     def score(self, parameters: Parameters) -> tuple[float, Array]:
         """The log-likelihood, and its gradient in (κ, κ₃, β, log σN, v0) with σV tied to σN."""
         height = self.log_likelihood(parameters)
-        spacing = parameters.sigma_v / self.density
-        sums = _backward(
-            parameters, self.observed, spacing, self._taps, self._widest, self._windows
-        )
-        return height, sums.sum(axis=1)
+        return height, _backward(parameters, self.observed, self._grid).sum(axis=1)
 
     def values(self, parameters: Parameters) -> Values:
         """The means and standard deviations of the filtered and smoothed value."""
         self.score(parameters)
-        first, offsets, *masses = self._windows
-        spacing = parameters.sigma_v / self.density
+        grid, spacing = self._grid, parameters.sigma_v / self.density
         moments = []
-        for mass in masses:
-            mean, std = _window_moments(mass, offsets)
-            moments += [parameters.v0 + spacing * (first + mean), spacing * std]
+        for mass in (grid.predicted, grid.evidence):
+            mean, std = _window_moments(mass, grid.offsets)
+            moments += [parameters.v0 + spacing * (grid.first + mean), spacing * std]
         return Values(*moments)
 
 
@@ -94,18 +93,11 @@ def _diffuse(padded: Array, taps: Array, result: Array) -> None:
 
 
 @kernel
-def _forward(
-    parameters: Parameters,
-    observed: Observed,
-    spacing: float,
-    taps: Array,
-    widest: int,
-    windows: _Windows,
-) -> float:
-    kappa, kappa3, beta, sigma_n, _, v0 = parameters
+def _forward(parameters: Parameters, observed: Observed, grid: _Grid) -> float:
+    kappa, kappa3, beta, sigma_n, sigma_v, v0 = parameters
     prices, returns, demand = observed
-    first, offsets, all_predicted, all_evidence = windows
-    reach, precision = taps.size - 1, 0.5 / (sigma_n * sigma_n)
+    density, taps, widest, first, offsets, all_predicted, all_evidence = grid
+    spacing, reach, precision = sigma_v / density, taps.size - 1, 0.5 / (sigma_n * sigma_n)
     padded = np.zeros(widest + 4 * reach)
     updated = padded[2 * reach :]
     updated[0], low, high, origin = 1.0, 0, 1, 0
@@ -153,19 +145,12 @@ def _forward(
 
 
 @kernel
-def _backward(
-    parameters: Parameters,
-    observed: Observed,
-    spacing: float,
-    taps: Array,
-    widest: int,
-    windows: _Windows,
-) -> Array:
+def _backward(parameters: Parameters, observed: Observed, grid: _Grid) -> Array:
     """Smooth, and return the gradient as one sum for each place in the window, which vectorises."""
-    kappa, kappa3, beta, sigma_n, _, v0 = parameters
+    kappa, kappa3, beta, sigma_n, sigma_v, v0 = parameters
     prices, returns, demand = observed
-    first, offsets, all_predicted, all_evidence = windows
-    reach, precision = taps.size - 1, 1.0 / (sigma_n * sigma_n)
+    density, taps, widest, first, offsets, all_predicted, all_evidence = grid
+    spacing, reach, precision = sigma_v / density, taps.size - 1, 1.0 / (sigma_n * sigma_n)
     sums, future, ahead = np.zeros((5, widest)), np.empty(widest), np.empty(widest)
     for i in range(widest):
         future[i] = 1.0
