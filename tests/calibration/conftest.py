@@ -27,12 +27,14 @@ def walk():
 def market():
     """Prices from the paper's Eq. 13, written out without sweeplab."""
 
-    def simulate(seed, months=840, kappa=0.15, kappa3=0.0, beta=0.144, noise_ratio=3.87):
+    def simulate(
+        seed, months=840, *, kappa=0.15, kappa3=0.0, beta=0.144, gamma=4.168, noise_ratio=3.87
+    ):
         price = value = trend = last = 0.0
         path = []
         for noise, news in np.random.default_rng(seed).normal(0, 0.04, (months, 2)).tolist():
             gap = value - price
-            change = kappa * gap + kappa3 * gap**3 + beta * np.tanh(4.168 * trend) + noise
+            change = kappa * gap + kappa3 * gap**3 + beta * np.tanh(gamma * trend) + noise
             trend, last = 0.8 * trend + 0.2 * last, change
             price, value = price + change, value + news / noise_ratio
             path.append(price)

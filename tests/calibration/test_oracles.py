@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import linalg, optimize
+from scipy import linalg
 
 import sweeplab as sl
 from benchmarks.bench_calibration import ScaledChiarella
@@ -13,7 +13,6 @@ from sweeplab.numerics.calibration.drift import fit_drift, highest_order
 from sweeplab.numerics.calibration.fit import Options, filter_values, fit_model, log_likelihood
 from sweeplab.numerics.calibration.lattice import Lattice
 from sweeplab.numerics.calibration.records import Parameters
-from sweeplab.numerics.calibration.response import fit_response
 from sweeplab.numerics.calibration.restricted import AVERAGING, Restricted
 from sweeplab.numerics.calibration.score import gaussian_score, to_parameters, to_point
 
@@ -117,22 +116,6 @@ def test_gradients_match_differences(observed, filter, sixth):
     else:
         gradient = gaussian_score(point, 4.0, observed, sixth)[1]
     assert_allclose(gradient, expected, rtol=1e-5, atol=1e-4)
-
-
-def test_pooled_response_matches_curve_fit():
-    rng = np.random.default_rng(0)
-    pairs = []
-    for scale in (0.01, 0.3):
-        trend = rng.standard_normal(3000)
-        pairs.append((scale * trend, scale * (np.tanh(1.5 * trend + 0.2) + rng.normal(size=3000))))
-    x, y = (
-        np.concatenate([each / each.std() for each in column])
-        for column in zip(*pairs, strict=True)
-    )
-    expected, covariance = optimize.curve_fit(
-        lambda x, a, b, slope, c: a + b * np.tanh(slope * x + c), x, y, (0, 1, 1, 0)
-    )
-    assert_allclose(fit_response(pairs), [*expected, covariance[2, 2] ** 0.5], atol=2e-3)
 
 
 @pytest.mark.parametrize("averaged", [False, True])

@@ -47,9 +47,11 @@ def test_gamma(shiller, chiarella_reference):
     assert float(fit.gamma_se) == approx(expected["se_gamma_tilde"] / expected["sd_m"], rel=1e-2)
 
 
-def test_unidentified_gamma_falls_back(shiller, chiarella_reference):
-    fit = sl.calibrate(shiller, lag=1)
-    assert float(fit.gamma) == approx(1 / chiarella_reference["gamma"]["lag1_cfree"]["sd_m"])
+def test_an_unidentified_gamma_is_the_lowest_allowed(shiller, chiarella_reference):
+    expected, fit = chiarella_reference["gamma"]["lag1_cfree"], sl.calibrate(shiller, lag=1)
+    assert float(fit.response_slope) == approx(expected["gamma_tilde"], rel=0.02)
+    assert float(fit.gamma) == approx(float(fit.gamma_low), rel=0.03)
+    assert fit.gamma_high == math.inf
     assert fit.flags == "γ unidentified"
 
 

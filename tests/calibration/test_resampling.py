@@ -6,6 +6,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import sweeplab as sl
+from sweeplab.numerics.calibration.coverage import interval_coverage
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation, flipped_walks
 
 TRUTH = {"kappa": 0.027, "beta": 0.076, "gamma": 4.168, "alpha": 0.2, "sigma_n": 0.043}
@@ -102,16 +103,29 @@ def test_the_summary_of_a_known_cube():
     errors = xr.DataArray(np.arange(-9.0, 30), {"seed": range(39)})  # centred on 10
     names = "kappa", "kappa3", "beta", "gamma", "beta_gamma", "alpha", "sigma_n"
     roles = {"": 100 + errors, "_se": 1 + 0 * errors, "_true": 100 + 0 * errors}
-    roles["_again"] = roles[""] + errors / 2
+    roles["_again"] = roles[""] + np.cos(errors) / 2
     cube = xr.Dataset({name + role: x for name in names for role, x in roles.items()})
     cube = cube.assign(gamma_unidentified=errors > 0, boundary=errors > 99)
-    assert sl.summarise_refits(cube).flags.sel(parameter="kappa") == ""
-    row = sl.summarise_refits(cube).sel(parameter="beta")
-    assert row.flags == "assumes γ·sd(m) = 1"
+    summary = sl.summarise_refits(cube)
+    row, loose = summary.sel(parameter="kappa"), summary.sel(parameter=["beta", "beta_gamma"])
+    assert row.flags == ""
+    assert (loose.flags == "γ unidentified").all()
+    assert_allclose([loose.low, loose.high], [[np.nan, 71], [np.nan, np.inf]])
     assert_allclose([row.bias, row.low, row.high], [10, 71, 109])
-    assert_allclose([row.hessian_coverage, row.coverage], [3 / 39, 19 / 39])
+    assert_allclose([row.hessian_coverage, row.coverage], [3 / 39, 1 / 39])
     with pytest.raises(sl.InputError, match="at least 20"):
         sl.summarise_refits(cube.isel(seed=slice(5)))
+
+
+def test_coverage_follows_each_estimates_own_errors():
+    # Estimates of θ are θ·exp(z / 4), so the interval holds θ when exp(−z / 4) lies in 2 − range.
+    first, second = np.exp(np.random.default_rng(0).standard_normal((2, 20_000)) / 4)
+    low, high = np.exp(np.array([-1.96, 1.96]) / 4)
+    expected = np.mean((2 - high <= 1 / first) & (1 / first <= 2 - low))
+    second[::50] = np.nan
+    found = interval_coverage(first - 1, first * (second - 1), 0.95)
+    assert found == pytest.approx(expected, abs=0.025)  # 91%, where pooled errors say 97%
+    assert np.isnan(interval_coverage(first * np.nan, second, 0.95))
 
 
 def test_an_escaping_path_is_no_estimate():

@@ -47,7 +47,8 @@ def calibrate(
         model: "linear", or "cubic" to fit κ₃ too.
         drift_order: Order of the polynomial drift; by default one for each decade.
         alpha: The trend's forgetting rate. None takes the one with the best Sharpe ratio.
-        gamma: The steepness of the trend response. None estimates it.
+        gamma: The steepness of the trend response. None estimates it or, where the data do
+            not tell it, takes the lowest that they allow.
         noise_ratio: Σ = σN / σV. None assumes the paper's for the class, or 3.87 without one.
         lag: 1 delays the trend by a month, as the paper's equations do; 0 does not.
         filter: For the cubic model: "grid" (exact, the default), "moments" or "unscented".
@@ -56,10 +57,8 @@ def calibrate(
         alpha_estimate, gamma_estimate: Set by `inputs=`, so that a value which an earlier fit
             estimated stays marked as an estimate further down a chain.
     """
+    options = inputs.fit_options(**locals(), usual_filter="grid")
     monthly, ratio = inputs.to_monthly(prices), inputs.assumed_ratio(asset_class, noise_ratio)
-    options = inputs.fit_options(
-        model, drift_order, alpha, gamma, ratio.value, lag, filter, method, usual_filter="grid"
-    )
     fit = fit_model(monthly.log_prices, options)
     results, caveats = scalars(fit, monthly.log_prices, ratio)
     for name, estimate in (("alpha", alpha_estimate), ("gamma", gamma_estimate)):

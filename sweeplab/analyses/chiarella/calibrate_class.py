@@ -9,7 +9,7 @@ import pandas as pd
 from sweeplab.analyses.chiarella import calibration_groups as groups
 from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella.calibration_flags import Caveats, flag_results
-from sweeplab.analyses.chiarella.calibration_groups import PerCase, of_case
+from sweeplab.analyses.chiarella.calibration_groups import PerCase
 from sweeplab.analyses.chiarella.calibration_results import (
     HISTORIES,
     SCALARS,
@@ -23,7 +23,7 @@ from sweeplab.numerics.calibration.fit import Fit, dedrift, fit_dedrifted, log_l
 from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS, ratio_interval
 from sweeplab.numerics.calibration.records import Array
-from sweeplab.numerics.calibration.response import fit_response
+from sweeplab.numerics.calibration.response import Response
 
 _EACH = {
     **SCALARS,
@@ -77,26 +77,11 @@ def calibrate_class(
     `prices` maps names to Series. The other arguments are `calibrate`'s, each of them one value
     or a dict by name.
     """
-    monthly = {label: inputs.to_monthly(series) for label, series in prices.items()}
-    ratios = {
-        c: inputs.assumed_ratio(of_case(asset_class, c), of_case(noise_ratio, c)) for c in prices
-    }
-    options = {
-        c: inputs.fit_options(
-            of_case(model, c),
-            of_case(drift_order, c),
-            inputs.unless_estimated(of_case(alpha, c), of_case(alpha_estimate, c)),
-            inputs.unless_estimated(of_case(gamma, c), of_case(gamma_estimate, c)),
-            ratios[c].value,
-            of_case(lag, c),
-            of_case(filter, c),
-            method,
-            usual_filter="grid",
-        )
-        for c in prices
-    }
+    cases = groups.by_case(locals())
+    options = {c: inputs.repeating_options(**cases[c], usual_filter="grid") for c in prices}
+    monthly = {c: inputs.to_monthly(prices[c]) for c in prices}
     series = {c: dedrift(monthly[c].log_prices, options[c]) for c in prices}
-    response = fit_response(each.scatter for each in series.values())
+    response = Response(series.values())
 
     free_fit = _step1_by_em if method == "em" else _step1_by_profile
     linear = {c: options[c]._replace(model="linear", method="likelihood") for c in prices}
@@ -108,8 +93,9 @@ def calibrate_class(
     along_time = {name: np.full((len(prices), dates.size), np.nan) for name in HISTORIES}
     rows = []
     for row, c in enumerate(prices):
-        ratio, (own, heights) = ratios[c], step1[c]
-        if step2.bounded and of_case(noise_ratio, c) is None:
+        own, heights = step1[c]
+        ratio = inputs.assumed_ratio(cases[c]["asset_class"], cases[c]["noise_ratio"])
+        if step2.bounded and cases[c]["noise_ratio"] is None:
             error = (step2.high - step2.low) / (2 * 1.96)
             ratio = inputs.AssumedRatio(step2.best, error, "assumed: step 2")
         fit = fit_dedrifted(series[c], options[c]._replace(noise_ratio=ratio.value), response)

@@ -18,7 +18,7 @@ CASE = Result("Asset", "", ("case",))
 TRIAL_RATIO = Result("Σ at which the profile is taken", "1", ("trial_ratio",))
 
 
-def of_case(value: PerCase[T], label: Hashable) -> T:
+def _of_case(value: PerCase[T], label: Hashable) -> T:
     """One asset's value of an argument."""
     if not isinstance(value, Mapping):
         return value
@@ -26,6 +26,14 @@ def of_case(value: PerCase[T], label: Hashable) -> T:
         raise InputError(f"An argument has values for {list(value)}; give {label!r} one too.")
     chosen: T = value[label]
     return chosen
+
+
+def by_case(arguments: Mapping[str, Any]) -> dict[Any, dict[str, Any]]:
+    """Each asset's own arguments, from the `locals()` of an analysis whose `prices` are a dict."""
+    return {
+        label: {name: _of_case(value, label) for name, value in arguments.items()}
+        for label in arguments["prices"]
+    }
 
 
 def for_each_case(check: Check) -> Check:
@@ -39,7 +47,7 @@ def for_each_case(check: Check) -> Check:
             check(*values)
         for label in group or ():
             try:
-                check(*(of_case(value, label) for value in values))
+                check(*(_of_case(value, label) for value in values))
             except InputError as error:
                 raise InputError(f"{label}: {error}") from None
 

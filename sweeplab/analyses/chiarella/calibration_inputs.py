@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.requirements import require, require_count
+from sweeplab.analyses.requirements import require_choice, require_count, require_number
 from sweeplab.contract import Check
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.calibration.drift import highest_order
@@ -67,21 +67,37 @@ def unless_estimated(value: float | None, estimate: float | None) -> float | Non
 
 
 def fit_options(
-    model: str,
-    drift_order: int | None,
-    alpha: float | None,
-    gamma: float | None,
-    noise_ratio: float,
-    lag: int,
-    filter: str | None,
-    method: str = "likelihood",
+    model: str = "linear",
+    drift_order: int | None = None,
+    alpha: float | None = 0.2,
+    gamma: float | None = None,
+    noise_ratio: float | None = None,
+    lag: int = 1,
+    filter: str | None = None,
     *,
+    method: str = "likelihood",
+    asset_class: str | None = None,
     usual_filter: str = "moments",
+    **_others: object,
 ) -> Options:
-    """The options with the types that the kernels are compiled for."""
-    order = None if drift_order is None else int(drift_order)
-    filter = filter or ("unscented" if method == "em" else usual_filter)
-    return Options(model, order, alpha, gamma, float(noise_ratio), int(lag), filter, method)
+    """The options among an analysis's `locals()`, with the types that the kernels expect."""
+    return Options(
+        model=model,
+        drift_order=None if drift_order is None else int(drift_order),
+        alpha=alpha,
+        gamma=gamma,
+        noise_ratio=assumed_ratio(asset_class, noise_ratio).value,
+        lag=int(lag),
+        filter=filter or ("unscented" if method == "em" else usual_filter),
+        method=method,
+    )
+
+
+def repeating_options(**arguments: Any) -> Options:
+    """`fit_options`, for an analysis that estimates again whatever an earlier fit estimated."""
+    for name in ("alpha", "gamma"):
+        arguments[name] = unless_estimated(arguments[name], arguments[f"{name}_estimate"])
+    return fit_options(**arguments)
 
 
 def require_length(months: int, drift_order: int | None, name: str = "drift_order") -> None:
@@ -113,22 +129,20 @@ def require_movement(log_prices: Array, drift_order: int | None) -> None:
             f"The price changes in only {moving} of {log_prices.size - 1} months, so it is "
             "constant, pegged or not monthly. Use a period in which it moves freely."
         )
-    dedrift(log_prices, Options(drift_order=None if drift_order is None else int(drift_order)))
+    dedrift(log_prices, fit_options(drift_order=drift_order))
 
 
 def check_model(model: str) -> None:
-    if model not in ("linear", "cubic"):
-        raise unknown_name("model", model, ("linear", "cubic"))
+    require_choice("model", model, ("linear", "cubic"))
 
 
 def check_filter(filter: str | None) -> None:
-    if filter not in (None, "grid", "moments", "unscented"):
-        raise unknown_name("filter", filter, ("grid", "moments", "unscented"))
+    if filter is not None:
+        require_choice("filter", filter, ("grid", "moments", "unscented"))
 
 
 def check_method(method: str, model: str, filter: str | None, noise_ratio: float | None) -> None:
-    if method not in ("likelihood", "em"):
-        raise unknown_name("method", method, ("likelihood", "em"))
+    require_choice("method", method, ("likelihood", "em"))
     if method == "em" and model == "cubic" and filter == "grid":
         raise InputError("EM needs a Gaussian filter: choose filter='unscented' or 'moments'.")
     if method == "em" and noise_ratio == math.inf:
@@ -138,32 +152,28 @@ def check_method(method: str, model: str, filter: str | None, noise_ratio: float
 def check_alpha(alpha: float | None) -> None:
     if alpha is not None:
         requirement = "from 0.001 to 1, or None for the best Sharpe ratio"
-        require("alpha", alpha, lambda a: (a.size == 1) & (a >= 1e-3) & (a <= 1), requirement)
+        require_number("alpha", alpha, lambda a: (a >= 1e-3) & (a <= 1), requirement)
 
 
 def check_gamma(gamma: float | None) -> None:
     if gamma is not None:
         requirement = "from 1e-6 to 1e9, or None to estimate it"
-        require("gamma", gamma, lambda g: (g.size == 1) & (g >= 1e-6) & (g <= 1e9), requirement)
+        require_number("gamma", gamma, lambda g: (g >= 1e-6) & (g <= 1e9), requirement)
 
 
 def check_noise_ratio(noise_ratio: float | None) -> None:
     if noise_ratio is not None:
-        require(
+        require_number(
             "noise_ratio",
             noise_ratio,
-            lambda r: (r.size == 1) & (r >= 0.01) & ((r <= 1e9) | (r == math.inf)),
+            lambda r: (r >= 0.01) & ((r <= 1e9) | (r == math.inf)),
             "from 0.01 to 1e9, or inf for a value without noise",
         )
 
 
-def check_class(asset_class: str | None, noise_ratio: float | None) -> None:
-    assumed_ratio(asset_class, noise_ratio)
-
-
 def check_lag(lag: int) -> None:
     requirement = "0 or 1, since a calibration fits the monthly map"
-    require("lag", lag, lambda x: (x.size == 1) & np.isin(x, (0, 1)), requirement)
+    require_number("lag", lag, lambda x: (x == 0) | (x == 1), requirement)
 
 
 FIT_CHECKS: tuple[Check, ...] = (
@@ -174,5 +184,5 @@ FIT_CHECKS: tuple[Check, ...] = (
     check_noise_ratio,
     check_lag,
     check_method,
-    check_class,
+    assumed_ratio,
 )

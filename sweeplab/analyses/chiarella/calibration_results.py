@@ -15,19 +15,18 @@ from sweeplab.analyses.chiarella.calibration_inputs import AssumedRatio
 from sweeplab.analyses.flags import FLAGS
 from sweeplab.contract import Result
 from sweeplab.numerics.calibration.fit import Fit
-from sweeplab.numerics.calibration.records import ESTIMATED, Array
-from sweeplab.numerics.calibration.response import Response
+from sweeplab.numerics.calibration.records import ESTIMATED, Array, spread
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 
 _LOG = "log price"
 _NOISE = "log price per √month"
-_NO_RESPONSE = Response(*[math.nan] * 5)
+_STEEPNESS = "months per log price"
 
 ESTIMATES = {
     "kappa": Result("κ, the linear pull towards value", "per month"),
     "kappa3": Result("κ₃, the cubic pull towards value", "per month per log price²"),
     "beta": Result("β, the trend followers' largest demand", "log price per month"),
-    "gamma": Result("γ, the steepness of their response", "months per log price"),
+    "gamma": Result("γ, the steepness of their response", _STEEPNESS),
     "beta_gamma": Result("βγ, their response to a small trend"),
     "alpha": Result("α, the rate at which the trend forgets", "per month"),
     "sigma_n": Result("σN, the noise traders' volatility", _NOISE),
@@ -50,7 +49,7 @@ SETTINGS = {
 }
 MARKS = {
     "alpha_estimate": Result("α if it came from the data, otherwise NaN", "per month"),
-    "gamma_estimate": Result("γ if it came from the data, otherwise NaN", "months per log price"),
+    "gamma_estimate": Result("γ if it came from the data, otherwise NaN", _STEEPNESS),
 }
 PRICE_FLAGS = {
     "outlier": Result("One or two months dominate the variance"),
@@ -62,8 +61,17 @@ FIT_FLAGS = {
     "converged": Result("The search converged"),
     "boundary": Result("κ (linear) or κ₃ (cubic) is at the end of its range"),
     "alpha_boundary": Result("The Sharpe-optimal α is at the end of its range"),
-    "gamma_unidentified": Result("The data do not tell γ, so γ·sd(m) is set to 1"),
+    "gamma_unidentified": Result("The data do not tell γ, so it is the lowest that they allow"),
     "autocorrelated": Result("Lag 0 on autocorrelated returns, as of month averages"),
+}
+_RESPONSE = {
+    "gamma_low": Result("Lower end of γ's 95% interval; 0 if open", _STEEPNESS),
+    "gamma_high": Result("Upper end of γ's 95% interval; infinite if open", _STEEPNESS),
+    "response_offset": Result("a in r/sd(r) ≈ a + b·tanh(γ̃·m/sd(m) + c)"),
+    "response_amplitude": Result("b in the trend response"),
+    "response_slope": Result("γ̃ in the trend response, identified or not"),
+    "response_shift": Result("c in the trend response"),
+    "response_slope_se": Result("Standard error of γ̃"),
 }
 SCALARS = {
     **ESTIMATES,
@@ -74,11 +82,7 @@ SCALARS = {
     "log_likelihood_per_month": Result("Log-likelihood per return"),
     "autocorrelation": Result("First autocorrelation of the de-drifted returns"),
     **MARKS,
-    "response_offset": Result("a in r/sd(r) ≈ a + b·tanh(γ̃·m/sd(m) + c)"),
-    "response_amplitude": Result("b in the trend response"),
-    "response_slope": Result("γ̃ in the trend response, identified or not"),
-    "response_shift": Result("c in the trend response"),
-    "response_slope_se": Result("Standard error of γ̃"),
+    **_RESPONSE,
     "em_iterations": Result("Iterations of EM"),
     **FIT_FLAGS,
     "unidentified": Result("The likelihood is flat, or the value lies far from every price"),
@@ -113,10 +117,10 @@ def standard_errors(fit: Fit, ratio: AssumedRatio) -> dict[str, float]:
     """The results in `ERRORS`. All but γ's own hold γ fixed, and σV's is the paper's Eq. 20."""
     deviations = np.sqrt(fit.covariance().diagonal()).tolist()
     errors = {f"{name}_se": error for name, error in zip(ESTIMATED, deviations, strict=True)}
-    response, sigma_v = fit.response or _NO_RESPONSE, fit.estimate.parameters.sigma_v
-    relative = response.slope_se / response.slope if response.identified else math.nan
+    slope, slope_se = fit.response.estimate() if fit.response else (1.0, math.nan)
+    sigma_v = fit.estimate.parameters.sigma_v
     return errors | {
-        "gamma_se": fit.gamma * relative,
+        "gamma_se": fit.gamma * slope_se / slope,
         "beta_gamma_se": fit.gamma * errors["beta_se"],
         "sigma_v_se": math.hypot(errors["sigma_n_se"], sigma_v * ratio.spread) / ratio.value,
     }
@@ -151,10 +155,18 @@ def scalars(fit: Fit, log_prices: Array, ratio: AssumedRatio) -> tuple[dict[str,
         "log_likelihood_per_month": estimate.log_likelihood / series.returns.size,
         "autocorrelation": first_autocorrelation(series.returns),
         **marks(fit),
-        **{f"response_{name}": x for name, x in (fit.response or _NO_RESPONSE)._asdict().items()},
+        **_response(fit),
         "em_iterations": estimate.iterations,
     }
     return results, price_caveats(log_prices) | fit_caveats(fit) | error_caveats(fit, errors)
+
+
+def _response(fit: Fit) -> dict[str, float]:
+    if fit.response is None:
+        return dict.fromkeys(_RESPONSE, math.nan)
+    response, deviation = fit.response, spread(fit.series.trend[:-1])
+    values = response.low / deviation, response.high / deviation, *response.curve
+    return dict(zip(_RESPONSE, values, strict=True))
 
 
 def histories(fit: Fit, log_prices: Array) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """How far the data bound Σ, the ratio of noise traders' volatility to the value's."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,11 @@ import pandas as pd
 from sweeplab.analyses.chiarella import calibration_groups as groups
 from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella.calibration_flags import Caveats, flag_results, price_caveats
-from sweeplab.analyses.chiarella.calibration_groups import PerCase, of_case
+from sweeplab.analyses.chiarella.calibration_groups import PerCase
 from sweeplab.analyses.chiarella.calibration_results import PRICE_FLAGS, SETTINGS
 from sweeplab.contract import Check, Result, analysis
 from sweeplab.errors import InputError
-from sweeplab.numerics.calibration.fit import Options, dedrift
+from sweeplab.numerics.calibration.fit import dedrift
 from sweeplab.numerics.calibration.ratio_profile import DROP, TRIAL_RATIOS, Interval, ratio_interval
 from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.calibration.restricted import Restricted
@@ -88,22 +88,9 @@ def excess_volatility(
         drift_order, alpha, lag: As in `calibrate`.
         averaged: Whether the prices are month averages. None takes the likelier answer.
     """
-
-    def study(series: pd.Series, label: Hashable) -> _Asset:
-        options = inputs.fit_options(
-            "linear",
-            of_case(drift_order, label),
-            of_case(alpha, label),
-            None,
-            1,
-            of_case(lag, label),
-            None,
-        )
-        return _study(inputs.to_monthly(series), options, of_case(averaged, label))
-
     if not isinstance(prices, Mapping):
-        return {"trial_ratio": TRIAL_RATIOS, **study(prices, None).results}
-    assets = {label: study(series, label) for label, series in prices.items()}
+        return {"trial_ratio": TRIAL_RATIOS, **_study(**locals()).results}
+    assets = {label: _study(**own) for label, own in groups.by_case(locals()).items()}
     own = groups.stack_cases([asset.results for asset in assets.values()])
     worth = _independent_assets([asset.returns for asset in assets.values()])
     profile = own["profile"].sum(axis=0)
@@ -122,7 +109,8 @@ def excess_volatility(
     }
 
 
-def _study(monthly: inputs.Monthly, options: Options, averaged: bool | None) -> _Asset:
+def _study(prices: pd.Series, averaged: bool | None, **arguments: Any) -> _Asset:
+    monthly, options = inputs.to_monthly(prices), inputs.fit_options(**arguments)
     series = dedrift(monthly.log_prices, options)
     likelihood = Restricted(monthly.log_prices, series.drift_order, series.alpha, options.lag)
     averaged = likelihood.looks_averaged() if averaged is None else bool(averaged)

@@ -16,6 +16,7 @@ from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.requirements import require, require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
+from sweeplab.numerics.calibration.coverage import interval_coverage
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
 from sweeplab.numerics.calibration.surrogates import model_path
 from sweeplab.numerics.chiarella.model import Model
@@ -126,14 +127,14 @@ def refit(
     if fit_gamma is None:
         fit_gamma = not gamma_pooled and (gamma_estimate is None or not math.isnan(gamma_estimate))
     options = inputs.fit_options(
-        model or ("cubic" if kappa3 else "linear"),
-        drift_order,
-        None if fit_alpha else alpha,
-        None if fit_gamma else gamma,
-        noise_ratio,
-        lag,
-        filter,
-        _method(method, em_iterations),
+        model=model or ("cubic" if kappa3 else "linear"),
+        drift_order=drift_order,
+        alpha=None if fit_alpha else alpha,
+        gamma=None if fit_gamma else gamma,
+        noise_ratio=noise_ratio,
+        lag=lag,
+        filter=filter,
+        method=_method(method, em_iterations),
         usual_filter="grid",
     )
     values = kappa, kappa3, beta, gamma, beta * gamma, alpha, sigma_n
@@ -163,9 +164,10 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     """Bias, intervals and their coverage along `parameter`, from a sweep of `refit` over `seed`.
 
     `low` to `high` reflects the refits' errors about the simulated value, so when that value is a
-    calibration's, it is an interval for the real parameter. Its `coverage` is the share of the
-    refits' errors that lie in the central range of their own refits' errors (Giacomini, Politis
-    and White's warp-speed bootstrap). Parameters that were held are left out.
+    calibration's, it is an interval for the real parameter. Its `coverage` is how often such an
+    interval, built around a refit, would hold the simulated value. Parameters that were held are
+    left out. Where the data do not tell γ, β and γ get no interval, and that of βγ is open on the
+    side away from zero, since a sharper bend would scale it up.
     """
     if "seed" not in cube.dims or "kappa_again" not in cube or cube.sizes["seed"] < 20:
         raise InputError("summarise_refits needs a sweep of refit over at least 20 values of seed.")
@@ -183,8 +185,19 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     miss, tails = estimate - truth, [(1 - level) / 2, (1 + level) / 2]
     refits = miss.count("seed")
     below, above = _quantiles(miss, tails)
-    least, most = _quantiles(again - estimate, tails)
+    coverage = xr.apply_ufunc(
+        interval_coverage,
+        miss,
+        again - estimate,
+        level,
+        input_core_dims=[["seed"], ["seed"], []],
+        vectorize=True,
+    )
+    unidentified = (results.gamma_unidentified == 1).mean("seed") > 0.5
+    loose = unidentified & miss["parameter"].isin(["beta", "gamma", "beta_gamma"])
+    measured = ~loose | (miss["parameter"] == "beta_gamma")
     simulated, bias = truth.max("seed"), miss.mean("seed")
+    low, high = simulated - above, simulated - below
     within_errors = abs(miss) <= NormalDist().inv_cdf(tails[1]) * error
     columns = {
         "truth": simulated,
@@ -193,26 +206,25 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
         "std": np.sqrt(((miss - bias) ** 2).sum("seed") / (refits - 1).where(refits > 1)),
         "refit_low": simulated + below,
         "refit_high": simulated + above,
-        "low": simulated - above,
-        "high": simulated - below,
-        "coverage": ((least <= miss) & (miss <= most)).where(miss.notnull()).mean("seed"),
+        "low": low.where(~(loose & (low < 0)), -math.inf).where(measured),
+        "high": high.where(~(loose & (high > 0)), math.inf).where(measured),
+        "coverage": coverage.where(~loose),
         "hessian_coverage": within_errors.where(error.notnull()).mean("seed"),
         "refits": refits,
     }
     moved = (abs(miss) > 0).any("seed")
     summary = xr.Dataset(columns).where(moved).assign(truth=simulated, refits=refits)
-    summary["flags"] = _summary_flags(results, refits)
+    summary["flags"] = _summary_flags(results, refits, loose)
     for name, long_name in _SUMMARIES.items():
         summary[name].attrs = {"long_name": long_name}
     kept = (moved | (refits == 0)).any([dim for dim in moved.dims if dim != "parameter"])
     return summary.isel(parameter=kept.to_numpy()).assign_attrs(level=level)
 
 
-def _summary_flags(cube: xr.Dataset, refits: xr.DataArray) -> xr.DataArray:
+def _summary_flags(cube: xr.Dataset, refits: xr.DataArray, loose: xr.DataArray) -> xr.DataArray:
     """Why an interval may hold less often than `coverage` says, which trusts the model."""
-    rests_on_gamma = refits["parameter"].isin(["beta", "gamma", "beta_gamma"])
     caveats = {
-        "assumes γ·sd(m) = 1": rests_on_gamma & ((cube.gamma_unidentified == 1).mean("seed") > 0.5),
+        "γ unidentified": loose,
         "refits on a boundary": (cube.boundary == 1).mean("seed") > 0.025,
         "refits missing": refits < cube.sizes["seed"],
     }

@@ -17,8 +17,8 @@ from sweeplab.numerics.calibration.null import STATISTICS, NullTest, compare_wit
 LEVEL = 0.05
 QUANTILES = np.arange(1, 200) / 200
 _ASSUMED_GAMMA = (
-    " The data do not tell γ, so it is assumed: the p-values allow for that, but the sizes of β, γ"
-    " and βγ rest on it."
+    " The data do not tell γ, so the trend response is the straightest that they allow. The"
+    " p-values allow for that. A sharper bend would raise βγ."
 )
 
 _STATISTICS = {
@@ -86,11 +86,9 @@ def null_test(
     The other arguments are `calibrate`'s. An α or γ that arrives through `inputs=` from a fit
     that estimated it is estimated again, in the data and in every walk.
     """
+    options = inputs.repeating_options(**locals())
     log_prices = inputs.to_monthly(prices).log_prices
     ratio = inputs.assumed_ratio(asset_class, noise_ratio)
-    alpha = inputs.unless_estimated(alpha, alpha_estimate)
-    gamma = inputs.unless_estimated(gamma, gamma_estimate)
-    options = inputs.fit_options(model, drift_order, alpha, gamma, ratio.value, lag, filter, method)
     test = compare_with_walks(log_prices, options, int(resamples), int(seed))
     results, distributions = comparisons(test), test.quantiles(QUANTILES)
     flags = flag_results(price_caveats(log_prices) | fit_caveats(test.fit))

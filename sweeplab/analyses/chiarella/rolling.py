@@ -1,6 +1,7 @@
 """Calibrations through time, each beside its own null band."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella import calibration_results as shared
 from sweeplab.analyses.chiarella.calibration_flags import Caveats, fit_caveats, price_caveats
-from sweeplab.analyses.chiarella.null_test import COMPARISONS, RESAMPLING_CHECKS, comparisons
+from sweeplab.analyses.chiarella.null_test import COMPARISONS, LEVEL, RESAMPLING_CHECKS, comparisons
 from sweeplab.analyses.flags import FLAGS
 from sweeplab.analyses.requirements import require_count
 from sweeplab.contract import Result, analysis
@@ -76,24 +77,15 @@ def calibrate_rolling(
     for each of its decades), and its own γ. Short windows inflate κ most, so read each estimate
     against its null band. Windows overlap, so their p-values are not independent.
     """
+    options = inputs.repeating_options(**locals(), drift_order=window_order)
     dates, log_prices = inputs.to_monthly(prices)
     ratio = inputs.assumed_ratio(asset_class, noise_ratio)
-    options = inputs.fit_options(
-        model,
-        window_order,
-        inputs.unless_estimated(alpha, alpha_estimate),
-        inputs.unless_estimated(gamma, gamma_estimate),
-        ratio.value,
-        lag,
-        filter,
-        method,
-    )
     ends = np.arange(dates.size, int(window) - 1, -int(step))[::-1]
-    rows, counts = [], dict[str, int]()
+    rows, counts = [], Counter[str]()
     for end in ends:
         row, caveats = _window(log_prices[end - int(window) : end], options, resamples, seed)
         raised = {name: phrase for name, (holds, phrase) in caveats.items() if holds}
-        counts |= {phrase: counts.get(phrase, 0) + 1 for phrase in raised.values()}
+        counts.update(raised.values())
         unidentified = raised.pop("gamma_unidentified", None) is not None
         rows.append(
             row | {"flagged": float(bool(raised)), "gamma_unidentified": float(unidentified)}
@@ -103,8 +95,8 @@ def calibrate_rolling(
         "time": dates[ends - 1],
         **series,
         "windows": ends.size,
-        "reverting_share": np.mean(series["p_kappa"] <= 0.05),
-        "trending_share": np.mean(series["p_trend"] <= 0.05),
+        "reverting_share": np.mean(series["p_kappa"] <= LEVEL),
+        "trending_share": np.mean(series["p_trend"] <= LEVEL),
         "noise_ratio": ratio.value,
         "noise_ratio_source": ratio.source,
         "lag": options.lag,

@@ -8,8 +8,7 @@ import numpy as np
 from sweeplab.numerics.calibration.gaussian import SIXTH_MOMENT
 from sweeplab.numerics.calibration.lattice import Lattice, needed_density
 from sweeplab.numerics.calibration.linear import fit_linear
-from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters
-from sweeplab.numerics.calibration.response import spread
+from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters, spread
 from sweeplab.numerics.calibration.score import climb, gaussian_score, to_parameters, to_point
 
 Score = Callable[[Array], tuple[float, Array]]

@@ -6,8 +6,7 @@ import numpy as np
 
 from sweeplab.numerics.calibration.gaussian import run_filter, run_smoother
 from sweeplab.numerics.calibration.newton import damped_step
-from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters
-from sweeplab.numerics.calibration.response import spread
+from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters, spread
 from sweeplab.numerics.jit import kernel
 
 TOLERANCE = 1e-5  # of the total log-likelihood; per month, EM would stop beside its start

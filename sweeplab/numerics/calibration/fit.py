@@ -20,8 +20,16 @@ from sweeplab.numerics.calibration.gaussian import (
 )
 from sweeplab.numerics.calibration.lattice import Lattice
 from sweeplab.numerics.calibration.linear import fit_linear
-from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters, Values
-from sweeplab.numerics.calibration.response import Response, fit_response, spread
+from sweeplab.numerics.calibration.records import (
+    Array,
+    Dedrifted,
+    Estimate,
+    Observed,
+    Parameters,
+    Values,
+    spread,
+)
+from sweeplab.numerics.calibration.response import Response
 from sweeplab.numerics.calibration.trend import sharpe_alpha, trend_signal
 
 
@@ -38,29 +46,13 @@ class Options(NamedTuple):
     method: str = "likelihood"  # or "em"
 
 
-class Dedrifted(NamedTuple):
-    """Log prices split into drift and the rest, with the trend signal of the rest."""
-
-    drift_order: int
-    alpha: float
-    drift: Array
-    prices: Array
-    returns: Array
-    trend: Array  # at each price; it drives the return that follows
-
-    @property
-    def scatter(self) -> tuple[Array, Array]:
-        """Each return, and the trend that came before it."""
-        return self.trend[:-1], self.returns
-
-
 class Fit(NamedTuple):
     """A model fitted to one series."""
 
     options: Options
     series: Dedrifted
     gamma: float
-    response: Response | None  # the curve that γ came from, unless it was given
+    response: Response | None  # what γ came from, unless it was given
     observed: Observed
     estimate: Estimate
 
@@ -100,8 +92,8 @@ def dedrift(log_prices: Array, options: Options) -> Dedrifted:
 def fit_dedrifted(series: Dedrifted, options: Options, response: Response | None = None) -> Fit:
     """Settle γ, from a class's `response` if there is one, and estimate the rest."""
     if options.gamma is None:
-        response = response or fit_response([series.scatter])
-        gamma = response.usable_slope / spread(series.trend[:-1])
+        response = response or Response([series])
+        gamma = response.estimate()[0] / spread(series.trend[:-1])
     else:
         gamma, response = float(options.gamma), None
     observed = observe(series, gamma)

@@ -1,5 +1,6 @@
 """What the filters and the estimators hand to each other."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,23 @@ Array = NDArray[np.float64]
 
 ESTIMATED = ("kappa", "kappa3", "beta", "sigma_n", "v0")
 """The order of every gradient and covariance."""
+
+
+def spread(sample: Array) -> float:
+    """`sample.std()`, without the overhead that would show in a null test."""
+    centred = sample - sample.sum() / sample.size
+    return math.sqrt(centred @ centred / sample.size)
+
+
+class Dedrifted(NamedTuple):
+    """Log prices split into drift and the rest, with the trend signal of the rest."""
+
+    drift_order: int
+    alpha: float
+    drift: Array
+    prices: Array
+    returns: Array
+    trend: Array  # at each price; it drives the return that follows
 
 
 class Observed(NamedTuple):

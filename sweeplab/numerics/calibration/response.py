@@ -1,9 +1,13 @@
-"""γ, from the response of the next return to the trend: the paper's Eqs. 16 and 17.
+"""γ, from the response of the next return to the trend. Its slope γ̃ is γ·sd(m).
 
-The scatter is first shared out between a few hundred nodes, so that the search costs the same
+The data tell the response's mean steepness, but seldom where it bends. Assuming a bend raises βγ,
+and with it the chance of reporting cycles. So only a bend that the likelihood needs is admitted.
+
+The scatter is first shared out between a few hundred nodes, so that the searches cost the same
 for one short series as for a whole class.
 """
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,21 +15,29 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeplab.numerics.calibration.newton import damped_step
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.calibration.ratio_profile import DROP
+from sweeplab.numerics.calibration.records import Array, Dedrifted, spread
 from sweeplab.numerics.elementary import tanh
 from sweeplab.numerics.jit import kernel
+
+STRAIGHT = 0.1  # this γ̃ bends by 3% at three deviations; the paper's tables have about 0.06
 
 _NODES = 161
 _CENTRE = _NODES // 2
 # Evenly spaced in x / (2 + |x|): close together where the data are, and reaching any outlier.
 _SQUASHED = np.linspace(-1, 1, _NODES) * (1 - 1e-6)
 _POSITIONS = 2 * _SQUASHED / (1 - np.abs(_SQUASHED))
+_SLOPES = STRAIGHT * 2 ** (np.arange(85) / 12)
+_EDGES = [0.0, *np.sqrt(_SLOPES[1:] * _SLOPES[:-1]).tolist(), math.inf]
+_DEMANDS = np.tanh(np.outer(_POSITIONS, _SLOPES))
+_SQUARES = _DEMANDS**2
+_JUMPS = np.diff(_DEMANDS, axis=0, append=1) ** 2
 _STARTING_SLOPES = (0.5, 1.5, 5.0)
-_STEEPEST = 20.0  # beyond this the curve is a step between two nodes
+_STEP = 20.0  # a steeper curve jumps between two nodes
 
 
-class Response(NamedTuple):
-    """r / sd(r) ≈ offset + amplitude · tanh(slope · m / sd(m) + shift)."""
+class Curve(NamedTuple):
+    """The paper's Eq. 16: r / sd(r) ≈ offset + amplitude · tanh(slope · m / sd(m) + shift)."""
 
     offset: float
     amplitude: float
@@ -33,56 +45,79 @@ class Response(NamedTuple):
     shift: float
     slope_se: float
 
-    @property
-    def identified(self) -> bool:
-        """Whether the slope exceeds its error, and belongs to a bend among the data."""
-        return self.slope_se <= self.slope < _STEEPEST and abs(self.shift) <= 2 * self.slope
 
-    @property
-    def usable_slope(self) -> float:
-        """The paper's γ̃, or 1 where the data do not tell."""
-        return self.slope if self.identified else 1.0
+class Response:
+    """What one series, or several that share a γ̃, say about it.
 
+    `low` to `high` is its 95% interval, which runs to 0 if the response may be straight, and to
+    infinity if it may be a step.
+    """
 
-def fit_response(series: Iterable[tuple[Array, Array]]) -> Response:
-    """Fit one curve to the (trend, next return) pairs of one asset or of several."""
-    counts, totals, squares = np.zeros(_NODES), np.zeros(_NODES), 0.0
-    for trend, returns in series:
-        squares += _share_out(trend, spread(trend), returns, spread(returns), counts, totals)
-    used = counts > 0
-    nodes = _POSITIONS[used], counts[used], totals[used]
-    curves = np.array([(0.0, 0.1, slope, 0.0) for slope in _STARTING_SLOPES])
-    ends = [_least_squares(curve, *nodes) for curve in curves]
-    best = min(range(len(ends)), key=lambda start: ends[start][0])
-    (cost, slope_variance), (offset, amplitude, slope, shift) = ends[best], curves[best].tolist()
-    variance = slope_variance * (squares + cost) / (counts.sum() - 4)
-    sign = math.copysign(1, slope)
-    error = math.sqrt(variance) if variance > 0 else math.inf
-    return Response(offset, sign * amplitude, sign * slope, sign * shift, error)
+    def __init__(self, group: Iterable[Dedrifted]) -> None:
+        self._nodes, self._heights = np.zeros((2, _NODES)), np.zeros(_SLOPES.size)
+        self._squares = 0.0
+        for series in group:
+            self._add(series)
+        inside = np.flatnonzero(self._heights >= self._heights.max() - DROP)
+        self._gentlest = float(_SLOPES[inside[0]])
+        self.low, self.high = _EDGES[inside[0]], _EDGES[inside[-1] + 1]
+        self.identified = self.low > 0 and self.high < math.inf
 
+    def _add(self, series: Dedrifted) -> None:
+        """At each γ̃, regress r on 1, p and the demand: the linear model with a constant value."""
+        trend, prices, returns = series.trend[:-1], series.prices[:-1], series.returns
+        months, scaled = returns.size, returns / spread(returns)
+        prices = (prices - prices.sum() / months) / spread(prices)
+        nodes = _share_out(trend / spread(trend), scaled, prices)
+        ones, with_returns, with_prices = nodes[:3] @ _DEMANDS
+        mean, pull = scaled.sum() / months, scaled @ prices / months
+        shared = with_returns - mean * ones - pull * with_prices
+        own = nodes[0] @ _SQUARES - nodes[3] @ _JUMPS - (ones**2 + with_prices**2) / months
+        left = months * (1 - pull**2) - shared**2 / np.maximum(own, 1e-12)
+        self._heights -= months / 2 * np.log(np.maximum(left, 1e-12))
+        self._nodes += nodes[:2]
+        self._squares += months * (1 + mean**2)
 
-def spread(sample: Array) -> float:
-    """`sample.std()`, without the overhead that would show in a null test."""
-    centred = sample - sample.sum() / sample.size
-    return math.sqrt(centred @ centred / sample.size)
+    def estimate(self) -> tuple[float, float]:
+        """γ̃ and its standard error. Unless it is identified, the gentlest that the data allow."""
+        if not self.identified:
+            return self._gentlest, math.nan
+        # The paper's curve leaves out the pull towards value, which misleads it on cycles.
+        if max(self.low, self.curve.slope_se) <= self.curve.slope <= self.high:
+            return self.curve.slope, self.curve.slope_se
+        return float(_SLOPES[self._heights.argmax()]), (self.high - self.low) / (2 * 1.96)
+
+    @functools.cached_property
+    def curve(self) -> Curve:
+        counts, totals = self._nodes
+        used = counts > 0
+        nodes = _POSITIONS[used], counts[used], totals[used]
+        curves = np.array([(0.0, 0.1, slope, 0.0) for slope in _STARTING_SLOPES])
+        ends = [(*_least_squares(curve, *nodes), curve.tolist()) for curve in curves]
+        cost, slope_variance, (offset, amplitude, slope, shift) = min(ends)
+        variance = slope_variance * (self._squares + cost) / (counts.sum() - 4)
+        sign = math.copysign(1, slope)
+        error = math.sqrt(variance) if variance > 0 else math.inf
+        return Curve(offset, sign * amplitude, sign * slope, sign * shift, error)
 
 
 @kernel
-def _share_out(
-    trend: Array, trend_sd: float, returns: Array, return_sd: float, counts: Array, totals: Array
-) -> float:
-    """Add each point to its two nearest nodes, and return the scaled returns' sum of squares."""
-    squares = 0.0
+def _share_out(trend: Array, returns: Array, prices: Array) -> Array:
+    """Add each month to its two nearest nodes.
+
+    The rows sum 1, the returns, the prices, and at the lower node the product of the two shares,
+    which makes the sum of squares of a curve that is interpolated between nodes exact.
+    """
+    nodes = np.zeros((4, _NODES))
     for t in range(returns.size):
-        place = _CENTRE * (1.0 + trend[t] / (2.0 * trend_sd + abs(trend[t])))
+        place = _CENTRE * (1.0 + trend[t] / (2.0 + abs(trend[t])))
         node = int(place) if 0.0 <= place < _NODES - 1 else _NODES - 2
-        share, y = place - node, returns[t] / return_sd
-        counts[node] += 1.0 - share
-        counts[node + 1] += share
-        totals[node] += (1.0 - share) * y
-        totals[node + 1] += share * y
-        squares += y * y
-    return squares
+        share, month = place - node, (1.0, returns[t], prices[t])
+        for row in range(3):
+            nodes[row, node] += (1.0 - share) * month[row]
+            nodes[row, node + 1] += share * month[row]
+        nodes[3, node] += share * (1.0 - share)
+    return nodes
 
 
 @kernel
@@ -121,7 +156,7 @@ def _least_squares(
                     descent[i] += column[i] * residual
                     for j in range(4):
                         normal[i, j] += count * column[i] * column[j]
-            if gain < 1e-7:
+            if gain < 1e-6 or abs(slope) > _STEP:
                 break
         else:
             damping *= 8
