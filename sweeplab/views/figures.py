@@ -29,7 +29,7 @@ _SAME = ("color", "alpha", "cmap", "clim", "logz", "colorbar", "clipping_colors"
 _RENAMED = {"line_dash": "linestyle", "text_color": "color", "fill_color": "color"}
 _AXES = (
     *("title", "xlabel", "ylabel", "xlim", "ylim", "xticks", "yticks", "xrotation"),
-    *("invert_yaxis", "show_grid", "padding", "yaxis", "logx", "logy"),
+    *("invert_yaxis", "show_grid", "padding", "yaxis"),
 )
 
 
@@ -48,10 +48,11 @@ def save_figure(plot: Plot, path: PathLike, *, dpi: int = 200) -> Path:
     height = rows * max(o.get("height") or 330 for o in options) / _PIXELS_PER_INCH
     with mpl.rc_context(_SETTINGS):
         figure = Figure((width, height), layout="constrained")
-        for place, chart in enumerate(charts, start=1):
-            _draw(chart, figure.add_subplot(rows, columns, place))
+        rooms = figure.subfigures(rows, columns, squeeze=False).flat
+        for chart, room in zip(charts, rooms, strict=False):
+            _draw(chart, room.add_subplot())
         with writing(target):
-            figure.savefig(target, dpi=dpi)
+            figure.savefig(target, dpi=dpi, bbox_inches="tight")
     return target
 
 
@@ -104,7 +105,9 @@ def _draw(chart: Plot, axes: Any) -> None:
         backend="matplotlib", aspect="auto", show_legend=False, fontsize={"title": 10}, **options
     )
     renderer = hv.Store.renderers["matplotlib"]
-    plot = renderer.plotting_class(overlay)(overlay, fig=axes.figure, axis=axes, renderer=renderer)
+    plot = renderer.plotting_class(overlay)(
+        overlay, fig=axes.get_figure(root=True), axis=axes, renderer=renderer
+    )
     plot.initialize_plot()
     if "xticks" not in given and axes.get_xscale() == "linear":
         axes.locator_params("x", nbins=5)
@@ -114,23 +117,11 @@ def _draw(chart: Plot, axes: Any) -> None:
         if layer.label and artist is not None:
             entries[layer.label] = (*entries.get(layer.label, ()), artist)
         if (style := _options(layer)).get("colorbar"):
-            axes.figure.colorbar(artist, ax=axes, label=style.get("clabel")).outline.set_visible(
-                False
-            )
-    if entries:
-        beside = given.get("legend_position") == "right"
-        depth = 62 / (given.get("height") or 330)
-        place: Any = (
-            ("upper left", (1, 1), 1)
-            if beside
-            else ("upper center", (0.5, -depth), given.get("legend_cols", 3))
-        )
-        axes.legend(
-            entries.values(),
-            entries,
-            loc=place[0],
-            bbox_to_anchor=place[1],
-            ncols=place[2],
-            frameon=False,
-            fontsize=8,
-        )
+            numbers = "%g" if style.get("logz") else None  # its own powers of ten are maths
+            bar = axes.figure.colorbar(artist, ax=axes, label=style.get("clabel"), format=numbers)
+            bar.outline.set_visible(False)
+    look = {"handles": [*entries.values()], "labels": [*entries], "frameon": False, "fontsize": 8}
+    if entries and given.get("legend_position") == "right":
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), **look)
+    elif entries:
+        axes.figure.legend(loc="outside lower center", ncols=given.get("legend_cols", 3), **look)

@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 from PIL import Image
 
@@ -305,3 +306,11 @@ def test_a_phase_borrows_the_noise_of_its_own_asset(opened, quiet_sweep):
     sigma_n = float(opened["fits"]["sigma_n"].sel(where))
     assert f"assume σN = {sigma_n:.3g} and Σ = 5.93" in found.caveats[-1]
     assert len(found.charts) == 4
+
+
+def test_logarithmic_colours_are_numbered_on_paper(tmp_path):
+    cube = xr.Dataset({"z": (("a", "b"), [[0.001, 1], [10, 1000]])})
+    saved = views.save_figure(views.slice_plot(cube, "z", "a", "b"), tmp_path / "a.svg")
+    words = re.findall(r"<!-- (.*) -->", saved.read_text(encoding="utf-8"))
+    assert "0.01" in words
+    assert not any("$" in word for word in words)

@@ -17,7 +17,7 @@ _LETTER, _HALF_HEIGHT, _DOT = 7.6, 6.5, 5 + 5j
 _GAPS = np.array([7, 13, 21, 31, 43, 57, 73, 91, 111, 133, 157])
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16)
 # What a fault costs, in pixels of distance between a point and its name.
-_HIDDEN, _STRUCK, _CROSSED, _GRAZED = 5000, 400, 60, 60
+_HIDDEN, _STRUCK, _CROSSED = 5000, 400, 60
 _MOST_PIECES = 60  # of the curves
 
 
@@ -64,7 +64,8 @@ def place_names(spots: Places, names: Sequence[str], frame: Frame) -> tuple[Plac
     alone = np.abs(steps) + _HIDDEN * ~_within(centres - middle, middle - halves[:, None])
     for i, spot in enumerate(spots):
         alone[i] += _HIDDEN * _within(centres[i, :, None] - spots, halves[i] + _DOT).sum(axis=1)
-        alone[i] += _GRAZED * _strikes(spot, ends[i, :, None], spots, _DOT / 2).sum(axis=1)
+        apart = spots[np.abs(spots - spot) > abs(_DOT)]  # a line through one would seem to name it
+        alone[i] += _STRUCK * _strikes(spot, ends[i, :, None], apart, _DOT / 2).sum(axis=1)
         is_cut = _strikes(curve[:-1], curve[1:], centres[i, :, None], halves[i]).any(axis=1)
         alone[i] += _CROSSED * is_cut
 

@@ -22,11 +22,14 @@ def held_at(data: xr.Dataset, names: Iterable[str]) -> str:
     return listed([f"{name} = {shown(v)}" for name, v in values.items() if v is not None], 8)
 
 
-def held_note(region: xr.Dataset) -> list[str]:
-    """The parameters that no axis sweeps, and so no caption or slider shows."""
+def unswept(region: xr.Dataset) -> str:
+    """The parameters that no axis sweeps, and so no slice's caption shows."""
     varying = {*region.attrs.get("axes", ()), *cubes.results_of(region)}
-    fixed = [name for name in (*DRIFT, *NOISE, "lag") if name not in varying]
-    return [f"Held: {held}."] if (held := held_at(region, fixed)) else []
+    return held_at(region, [name for name in (*DRIFT, *NOISE, "lag") if name not in varying])
+
+
+def held_note(region: xr.Dataset) -> list[str]:
+    return [f"Held: {words}."] if (words := unswept(region)) else []
 
 
 def lag_of(data: xr.Dataset) -> int | None:

@@ -16,10 +16,10 @@ from sweeplab.views.drawing.scales import scales_of
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.slices import Slice, choose_view, read_slice
-from sweeplab.views.reading.wording import shares, span
+from sweeplab.views.reading.wording import phrases, shares, span
 from sweeplab.views.subjects.assets import asset_table, place_assets
 from sweeplab.views.subjects.entries import Entry, Finder, Finding, Findings, Headline
-from sweeplab.views.subjects.parameters import DRIFT, NOISE, held_at, is_model_cube
+from sweeplab.views.subjects.parameters import DRIFT, NOISE, held_at, is_model_cube, unswept
 
 _MOST_TRACED = 500
 
@@ -52,7 +52,8 @@ def phase_diagram(
         )
     others = [] if simulation is None else [simulation]
     table = None if assets is None else asset_table(assets)
-    return annotated(part, others, table, part.caption, width=760, height=480).plot
+    title = phrases(part.caption, unswept(part.region))
+    return annotated(part, others, table, title, width=760, height=480).plot
 
 
 def annotated(

@@ -41,14 +41,15 @@ def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where:
             continue
         low, high = np.quantile(values, [0.025, 0.975])
         layers = [marks.histogram(values), marks.line([low, high], [0, 0], "central 95%", width=5)]
+        top = layers[0].range(1)[1]
         if f"{name}_true" in data:
             truth = float(data[f"{name}_true"].median())
-            top = layers[0].range(1)[1]
             layers.append(marks.line([truth, truth], [0, top], "simulated value", marks.RED))
         runs = count(values.size, "seed")
         runs = runs if values.size == data.sizes["seed"] else f"{runs} of {data.sizes['seed']:,}"
         title = phrases(selection(data), runs, _unidentified(chosen, name))
-        charts.append(chart(layers, title, axis_label(data, stored), "density", 240, padding=0.04))
+        x, ylim = axis_label(data, stored), (-0.04 * top, 1.04 * top)
+        charts.append(chart(layers, title, x, "density", 240, padding=0.04, ylim=ylim))
     return panels(charts or [chart([], "No result varies with the seed")])
 
 

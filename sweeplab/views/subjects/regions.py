@@ -10,7 +10,7 @@ from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import View, read_slice
 from sweeplab.views.reading.wording import listed, share
 from sweeplab.views.subjects.entries import CubeView, Entry, Finder, Finding, Findings
-from sweeplab.views.subjects.parameters import DRIFT, NOISE, held_at
+from sweeplab.views.subjects.parameters import unswept
 
 _MOST_MAPPED = 70_000
 
@@ -26,7 +26,7 @@ def boundary_map(found: xr.Dataset) -> Plot:
     layers = maps.cell_layers(x, y, codes, None, found.attrs["result"], classes)
     curves = x.place(found[f"boundary_{across}"]), y.place(found[f"boundary_{up}"])
     layers.append(marks.line(*curves, colour=marks.INK, width=1.2))
-    title = held_at(found, (*DRIFT, *NOISE))
+    title = unswept(found)
     return maps.map_chart(x, y, layers, title, width=760, height=480, legend_position="right")
 
 
