@@ -1,8 +1,8 @@
-"""Check `simulate` against exact laws, finer steps and plain histograms."""
+"""Check `simulate` against exact laws, `stationary_density`, finer steps and histograms."""
 
 import numpy as np
 import pandas as pd
-from scipy import integrate
+from scipy import integrate, signal
 
 import sweeplab as sl
 
@@ -78,6 +78,60 @@ def map_dips() -> list[dict]:
     return rows
 
 
+def cycling_cells() -> dict[str, np.ndarray]:
+    """The atlas's corner where wells lie inside a cycle, and random cells with βγ above one."""
+    kappa, beta = np.meshgrid(np.linspace(-0.155, -0.035, 9), np.linspace(0.3625, 0.4875, 6))
+    corner = [
+        (k, 0.222, b, 4.17, 0.2, 0.042, 3.87) for k, b in zip(kappa.flat, beta.flat, strict=True)
+    ]
+    random = np.random.default_rng(2024)
+    lows, highs = np.log([[0.15, 1, 3, 0.08, 0.035, 1], [2, 3, 12, 0.6, 0.08, 10]])
+    kappa3, gain, gamma, *others = np.exp(random.uniform(lows, highs, (200, 6))).T
+    drawn = random.uniform(-0.15, 0.08, 200), kappa3, gain / gamma, gamma, *others
+    return dict(zip(NAMES, np.hstack([np.transpose(corner), drawn]), strict=True))
+
+
+def mode_counts() -> list[dict]:
+    cells = cycling_cells()
+    exact = sl.stationary_density(**cells)
+    seeds = range(8)
+    runs = [sl.simulate(**cells, seed=8 * np.arange(exact.sizes["cell"]) + s) for s in seeds]
+    modes, doubt, dip = (
+        np.array([run[name] for run in runs]) for name in ("modes", "modes_uncertain", "dip")
+    )
+    faintest = np.array(
+        [
+            min(signal.find_peaks(row / row.max(), prominence=0)[1]["prominences"], default=0)
+            for row in exact.density.values
+        ]
+    )
+    count, depth = exact.modes.values, exact.dip.values
+    kinds = {
+        "One mode": count == 1,
+        "Two, dip under 5%": (count == 2) & (depth < 0.05),
+        "Two, deeper dip": (count == 2) & (depth >= 0.05),
+        "More, the faintest under 0.5%": (count > 2) & (faintest < 0.005),
+        "More, the faintest 0.5–4%": (count > 2) & (faintest >= 0.005) & (faintest < 0.04),
+        "More, the faintest over 4%": (count > 2) & (faintest >= 0.04),
+    }
+    rows = []
+    for name, chosen in kinds.items():
+        is_right, is_flagged = (modes == count)[:, chosen], doubt[:, chosen]
+        errors = (dip - depth)[:, chosen]
+        rows.append(
+            {
+                "Exact density": name,
+                "Runs": is_right.size,
+                "Right": (is_right & ~is_flagged).sum(),
+                "Right, flagged": (is_right & is_flagged).sum(),
+                "Wrong, flagged": (~is_right & is_flagged).sum(),
+                "Wrong, no flag": (~is_right & ~is_flagged).sum(),
+                "Error of `dip`": f"{errors.mean():+.3f} ± {errors.std():.3f}",
+            }
+        )
+    return rows
+
+
 def markdown(rows: list[dict]) -> str:
     table = pd.DataFrame(rows).astype(str)
     lines = [table.columns, ["---"] * table.shape[1], *table.values]
@@ -85,5 +139,5 @@ def markdown(rows: list[dict]) -> str:
 
 
 if __name__ == "__main__":
-    for study in (boltzmann, step_bias, map_dips):
+    for study in (boltzmann, step_bias, map_dips, mode_counts):
         print(markdown(study()), end="\n\n", flush=True)

@@ -87,9 +87,10 @@ def test_table5_agrees_with_the_fokker_planck_equation(reference_data, chiarella
         **rows[["kappa", "kappa3", "beta", "gamma"]],
         sigma_n=rows.sigma_N,
         noise_ratio=rows.sigma_N / rows.sigma_V,
+        months=1e6,
     )
     assert_allclose(runs.mispricing_std, exact.sd.astype(float), rtol=0.01)
-    assert_allclose(runs.dip, exact.dip.astype(float), atol=0.015)
+    assert_allclose(runs.dip, exact.dip.astype(float), atol=0.01)
     is_clear = ~exact.index.isin(["CA", "USBND"])  # their dips are under 1%
     assert_array_equal(runs.modes[is_clear], exact.modes[is_clear])
 
@@ -120,7 +121,9 @@ def test_cycles_and_sharp_responses_match_a_histogram(cell):
     run, path = simulate(**cell), long_path(**cell, months=3e5, seed=1)
     assert run.modes == 2
     assert_allclose(run.mispricing_std, path.std(), rtol=0.02)
-    assert_allclose(run.dip, histogram_dip(path, path.std() / 40), atol=0.05)
+    # On a flat top, the fullest of many narrow bins would be mostly noise.
+    width = path.std() / (40 if run.dip > 0.2 else 10)
+    assert_allclose(run.dip, histogram_dip(path, width), atol=0.05)
     assert_allclose(run.mispricing.max(), np.quantile(abs(path), 0.9999), rtol=0.1)
 
 
@@ -256,9 +259,31 @@ def test_a_dip_too_shallow_to_count_is_flagged():
 
 def test_side_peaks_that_vary_by_seed_are_flagged():
     cell = {"kappa": -0.187, "kappa3": 0.0338, "beta": 0.242, "gamma": 184, "alpha": 0.0205}
-    runs = simulate(**cell, sigma_n=0.0349, noise_ratio=10.4, seed=np.arange(16))
-    assert set(runs.modes.values) == {2, 4}
-    assert len(set(runs.modes.values[~runs.modes_uncertain])) <= 1
+    cell |= {"sigma_n": 0.0349, "noise_ratio": 10.4, "seed": np.arange(16)}
+    assert (simulate(**cell).modes == 4).all()
+    short = simulate(**cell, months=1e4)
+    assert set(short.modes.values) == {2, 4}
+    assert ((short.modes == 4) | short.modes_uncertain).all()
+
+
+@pytest.mark.parametrize(
+    ("kappa", "beta", "is_plain"),
+    [(-0.08, 0.425, True), (-0.08, 0.4, False), (-0.06, 0.425, False), (-0.05, 0.4, False)],
+)
+def test_four_modes_are_found_or_the_count_is_in_doubt(kappa, beta, is_plain):
+    assert sl.stationary_density(**US | {"kappa": kappa, "beta": beta}).modes == 4
+    runs = simulate(kappa=kappa, beta=beta, seed=np.arange(32))
+    assert ((runs.modes == 4) | runs.modes_uncertain).all()
+    assert (runs.modes == 4).mean() >= 0.9 * is_plain
+
+
+@pytest.mark.parametrize(("kappa", "beta", "scatter"), [(-0.02, 0.22, 0.016), (0.05, 0.45, 0.006)])
+def test_dips_are_unbiased_and_steady_beside_and_on_a_cycle(kappa, beta, scatter):
+    exact = sl.stationary_density(**US | {"kappa": kappa, "beta": beta})
+    runs = simulate(kappa=kappa, beta=beta, seed=np.arange(64))
+    assert (runs.modes == exact.modes).all()
+    assert runs.dip.std() < scatter
+    assert abs(runs.dip.mean() - exact.dip) < max(3 * scatter / 8, 0.003)
 
 
 @pytest.mark.parametrize(("sigma_n", "is_resolved"), [(0.03, True), (0.001, False)])
@@ -313,7 +338,7 @@ def test_memory_does_not_grow_with_the_run():
         ({"seed": -1}, "seed must be a whole"),
         ({"seed": 0.5}, "seed must be a whole"),
         ({"months": 0}, "months must be a positive"),
-        ({"months": [10, 20]}, "one number for all cells"),
+        ({"months": [10, 20]}, "months must be one number"),
         ({"dt": -0.1}, "dt must be a positive"),
         ({"dt": 0.01, "lag": 1}, "set lag=None"),
         ({"scheme": "huen"}, "Did you mean 'heun'"),

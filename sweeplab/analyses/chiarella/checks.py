@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sweeplab.analyses.requirements import require
+from sweeplab.analyses.requirements import require, require_number
 
 LARGEST_SEED = 2**53  # a seed may travel as a float, which holds whole numbers up to here
 
@@ -49,7 +49,7 @@ def check_noise_ratio(noise_ratio: ArrayLike) -> None:
 def check_lag(lag: object) -> None:
     if lag is not None:
         requirement = "None for continuous time, or 0 or 1 for the monthly map"
-        require("lag", lag, lambda x: (x.size == 1) & np.isin(x, (0, 1)), requirement)
+        require_number("lag", lag, lambda x: np.isin(x, (0, 1)), requirement)
 
 
 def check_monthly_alpha(alpha: ArrayLike, lag: object) -> None:
@@ -63,12 +63,6 @@ def check_seed(seed: ArrayLike) -> None:
     require("seed", seed, lambda s: (s >= 0) & (s <= LARGEST_SEED) & (s == s.round()), requirement)
 
 
-DRIFT_CHECKS = (
-    check_kappa,
-    check_kappa3,
-    check_beta,
-    check_gamma,
-    check_alpha,
-)
+DRIFT_CHECKS = check_kappa, check_kappa3, check_beta, check_gamma, check_alpha
 LAG_CHECKS = (check_lag, check_monthly_alpha)
 NOISE_CHECKS = (check_sigma_n, check_noise_ratio)

@@ -1,20 +1,25 @@
-"""What `simulate` and `trajectory` share: their checks, and the way into the numerics."""
+"""What the analyses that run the noisy model share: checks, results, and a way to the numerics."""
 
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, check_seed
 from sweeplab.analyses.flags import FLAGS
-from sweeplab.analyses.requirements import require
-from sweeplab.contract import Result
-from sweeplab.errors import InputError, unknown_name
-from sweeplab.numerics.chiarella.scales import Cells, Floats
+from sweeplab.analyses.requirements import require, require_choice, require_number
+from sweeplab.contract import Check, Result, check_arguments
+from sweeplab.errors import InputError
+from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.chiarella.scales import Cells
 
 MOST_STEPS = 1e11  # in one cell; about two hours
 
 PARAMETERS = "kappa", "kappa3", "beta", "gamma", "alpha", "sigma_n", "noise_ratio"
-STEP_RESULTS = {
+RUN_RESULTS = {
+    "diverged": Result("The path escaped, or there is no stationary law"),
     "time_step": Result("The step that was taken", "months"),
     "coarse_step": Result("The given dt may bias the spread by more than 1%"),
     "flags": FLAGS,
@@ -30,9 +35,7 @@ def as_cells(*parameters: ArrayLike) -> Cells:
 
 
 def require_duration(name: str, months: object) -> None:
-    if np.ndim(months):  # type: ignore[arg-type]
-        raise InputError(f"{name} must be one number for all cells. Use sweep() to vary it.")
-    require(name, months, lambda m: np.isfinite(m) & (m > 0), "a positive number of months")
+    require_number(name, months, lambda m: np.isfinite(m) & (m > 0), "a positive number of months")
 
 
 def check_months(months: object) -> None:
@@ -41,8 +44,7 @@ def check_months(months: object) -> None:
 
 
 def check_scheme(scheme: object) -> None:
-    if not isinstance(scheme, str) or scheme not in ("heun", "euler"):
-        raise unknown_name("scheme", scheme, ["heun", "euler"])
+    require_choice("scheme", scheme, ("heun", "euler"))
 
 
 def check_dt(dt: Any, lag: object) -> None:
@@ -55,13 +57,28 @@ def check_dt(dt: Any, lag: object) -> None:
             )
 
 
-def require_few_steps(cells: Cells, months: Floats, steps: Floats) -> None:
-    worst = int(np.argmax(months / steps))
-    if (count := months[worst] / steps[worst]) > MOST_STEPS:
-        cell = zip(cells._fields, cells, strict=True)
-        named = ", ".join(f"{name}={values[worst]:g}" for name, values in cell)
-        raise InputError(
-            f"The cell with {named} would take {count:.2g} steps of {steps[worst]:.2g} months, "
-            f"and the limit is {MOST_STEPS:.0g}. Check that its rates are per month, "
-            "or choose fewer months or a longer dt."
-        )
+RUN_CHECKS = *DRIFT_CHECKS, *LAG_CHECKS, check_seed, check_months, check_dt
+
+
+def limit_work(plan: Callable[..., tuple[ArrayLike, Floats]]) -> Check:
+    """The check that no cell takes too many steps.
+
+    `plan` takes the cells and then any arguments by name, and returns their months and their steps.
+    """
+    names = *PARAMETERS, *check_arguments(plan)[1:]
+
+    def check(*arguments: Any) -> None:
+        cells = as_cells(*arguments[: len(PARAMETERS)])
+        months, steps = plan(cells, *arguments[len(PARAMETERS) :])
+        counts = np.divide(months, steps)
+        if counts[worst := np.argmax(counts)] > MOST_STEPS:
+            named = ", ".join(f"{name}={x[worst]:g}" for name, x in cells._asdict().items())
+            raise InputError(
+                f"The cell with {named} would take {counts[worst]:.2g} steps of {steps[worst]:.2g} "
+                f"months, and the limit is {MOST_STEPS:.0g}. Check that its rates are per month, "
+                "or choose fewer months or a longer dt."
+            )
+
+    kind = inspect.Parameter.POSITIONAL_ONLY
+    vars(check)["__signature__"] = inspect.Signature([inspect.Parameter(n, kind) for n in names])
+    return check

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, NOISE_CHECKS, check_seed
+from sweeplab.analyses.chiarella.checks import NOISE_CHECKS
 from sweeplab.analyses.chiarella.run_settings import (
     PARAMETERS,
-    STEP_RESULTS,
+    RUN_CHECKS,
+    RUN_RESULTS,
     as_cells,
-    check_dt,
-    check_months,
     check_scheme,
-    require_few_steps,
+    limit_work,
 )
 from sweeplab.analyses.flags import join_flags
 from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
+from sweeplab.numerics.chiarella.arrays import Floats
 from sweeplab.numerics.chiarella.long_runs import choose_burn_in
-from sweeplab.numerics.chiarella.scales import LEAST_NOISE, estimate_scales
+from sweeplab.numerics.chiarella.scales import LEAST_NOISE, Cells, estimate_scales
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
 from sweeplab.numerics.chiarella.simulation import stationary_statistics
 from sweeplab.numerics.chiarella.stepping import TILE
@@ -34,13 +34,12 @@ RESULTS = {
     "dip_se": Result("Sampling error of dip"),
     "density": Result("Stationary density of the mispricing", "per log price", ("bin",)),
     "mispricing": Result("Mispricing at the bin's centre", "log price", ("bin",), coordinate=True),
-    "diverged": Result("The path escaped, or there is no stationary law"),
     "unsettled": Result("The run is too short for the model's relaxation"),
     "start_matters": Result("Another start settles on another attractor"),
-    "modes_uncertain": Result("Another seed may give another number of modes"),
+    "modes_uncertain": Result("The run is too noisy to be sure of the number of modes"),
     "unresolved": Result("The peaks are narrower than a bin, so dip is too small"),
     "burn_in": Result("Time discarded before the run", "months"),
-    **STEP_RESULTS,
+    **RUN_RESULTS,
 }
 
 _FLAGS = {
@@ -58,38 +57,17 @@ def _check_least_noise(sigma_n: ArrayLike) -> None:
     require("sigma_n", sigma_n, lambda s: s >= LEAST_NOISE, requirement)
 
 
-def _check_work(
-    kappa: ArrayLike,
-    kappa3: ArrayLike,
-    beta: ArrayLike,
-    gamma: ArrayLike,
-    alpha: ArrayLike,
-    sigma_n: ArrayLike,
-    noise_ratio: ArrayLike,
-    months: float,
-    dt: float | None,
-    scheme: str,
-    lag: int | None,
-) -> None:
-    cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
+def _plan(
+    cells: Cells, months: float, dt: float | None, scheme: str, lag: int | None
+) -> tuple[Floats, Floats]:
     scales = estimate_scales(cells)
     span = np.where(cells.is_stationary, months + choose_burn_in(scales, months), 0.0)
-    require_few_steps(cells, span, choose_steps(scales, scheme_code(scheme, lag), dt))
+    return span, choose_steps(scales, scheme_code(scheme, lag), dt)
 
 
 @analysis(
     RESULTS,
-    checks=[
-        *DRIFT_CHECKS,
-        *NOISE_CHECKS,
-        *LAG_CHECKS,
-        _check_least_noise,
-        check_seed,
-        check_months,
-        check_scheme,
-        check_dt,
-        _check_work,
-    ],
+    checks=[*RUN_CHECKS, *NOISE_CHECKS, _check_least_noise, check_scheme, limit_work(_plan)],
     over=[*PARAMETERS, "seed"],
     smallest_batch=4 * TILE,  # tiles must be full at each of several steps
 )

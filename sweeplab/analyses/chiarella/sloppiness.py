@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella import run_settings
-from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, NOISE_CHECKS, check_seed
-from sweeplab.analyses.chiarella.run_settings import as_cells
+from sweeplab.analyses.chiarella.checks import NOISE_CHECKS
+from sweeplab.analyses.chiarella.run_settings import (
+    PARAMETERS,
+    RUN_CHECKS,
+    RUN_RESULTS,
+    as_cells,
+    limit_work,
+)
 from sweeplab.analyses.flags import FLAGS, join_flags
-from sweeplab.analyses.requirements import require
+from sweeplab.analyses.requirements import require, require_choice, require_number
 from sweeplab.contract import Result, analysis
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.errors import InputError
+from sweeplab.numerics.chiarella.arrays import Floats
 from sweeplab.numerics.chiarella.differences import difference_sums
 from sweeplab.numerics.chiarella.hessians import (
     BURN_IN,
@@ -24,11 +30,9 @@ from sweeplab.numerics.chiarella.hessians import (
     hessians,
     spectra,
 )
-from sweeplab.numerics.chiarella.scales import Cells, Floats, estimate_scales
+from sweeplab.numerics.chiarella.scales import Cells, estimate_scales
 from sweeplab.numerics.chiarella.schedule import choose_steps, is_coarse, scheme_code
-from sweeplab.numerics.chiarella.tangents import PARAMETERS, tangent_sums
-
-METHODS = "tangent", "forward", "central"
+from sweeplab.numerics.chiarella.tangents import THETA, tangent_sums
 
 _SPECTRUM = {
     "hessian": Result("Hessian of the loss in log parameters", dims=("parameter", "other")),
@@ -45,8 +49,7 @@ _SPECTRUM = {
 RESULTS = _SPECTRUM | {
     "eigenvalue_se": Result("Sampling error of the eigenvalue", dims=("mode",)),
     "unsettled": Result("The Hessian depends on the seed or the length of the run"),
-    "diverged": Result("The path escaped, or there is no stationary law"),
-    **run_settings.STEP_RESULTS,
+    **RUN_RESULTS,
 }
 AVERAGE_RESULTS = _SPECTRUM | {
     "members": Result("Number of Hessians in the average"),
@@ -56,18 +59,16 @@ AVERAGE_RESULTS = _SPECTRUM | {
 
 
 def _check_method(method: object) -> None:
-    if not isinstance(method, str) or method not in METHODS:
-        raise unknown_name("method", method, METHODS)
+    require_choice("method", method, ("tangent", "forward", "central"))
 
 
 def _check_months(months: object) -> None:
-    run_settings.check_months(months)
     require("months", months, lambda m: m >= 100, "at least 100 (the paper uses 10,000)")
 
 
 def _check_nudge(nudge: object) -> None:
     requirement = "one number from 1e-8 to 0.5 (the paper uses 0.01)"
-    require("nudge", nudge, lambda d: (d.size == 1) & (d >= 1e-8) & (d <= 0.5), requirement)
+    require_number("nudge", nudge, lambda d: (d >= 1e-8) & (d <= 0.5), requirement)
 
 
 def _check_keep_unsettled(keep_unsettled: object) -> None:
@@ -82,28 +83,15 @@ def _check_step(dt: float | None, months: float) -> None:
 
 def _steps(cells: Cells, lag: int | None, dt: float | None) -> tuple[Floats, Any]:
     """Each cell's step in months, and whether it is too long."""
-    if lag is not None:
+    if lag is not None:  # which spares the map the cost of the scales
         return np.ones_like(cells.kappa), np.zeros(cells.kappa.size, dtype=bool)
     scales, euler = estimate_scales(cells), scheme_code("euler", None)
     steps = choose_steps(scales, euler, dt)
-    return steps, is_coarse(scales, euler, steps) & cells.is_stationary
+    return steps, is_coarse(cells, scales, euler, steps)
 
 
-def _check_work(
-    kappa: ArrayLike,
-    kappa3: ArrayLike,
-    beta: ArrayLike,
-    gamma: ArrayLike,
-    alpha: ArrayLike,
-    sigma_n: ArrayLike,
-    noise_ratio: ArrayLike,
-    months: float,
-    lag: int | None,
-    dt: float | None,
-) -> None:
-    cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
-    span = np.where(cells.is_stationary, months + BURN_IN, 0.0)
-    run_settings.require_few_steps(cells, span, _steps(cells, lag, dt)[0])
+def _plan(cells: Cells, months: float, lag: int | None, dt: float | None) -> tuple[Floats, Floats]:
+    return np.where(cells.is_stationary, months + BURN_IN, 0.0), _steps(cells, lag, dt)[0]
 
 
 def _describe(hessian: Floats, spectrum: Spectra) -> dict[str, Any]:
@@ -116,25 +104,22 @@ def _describe(hessian: Floats, spectrum: Spectra) -> dict[str, Any]:
     }
 
 
-_LABELS = {"parameter": list(PARAMETERS), "other": list(PARAMETERS), "mode": list(range(1, 8))}
+_LABELS = {"parameter": list(THETA), "other": list(THETA), "mode": list(range(1, 8))}
 
 
 @analysis(
     RESULTS,
     checks=[
-        *DRIFT_CHECKS,
+        *RUN_CHECKS,
         *NOISE_CHECKS,
-        *LAG_CHECKS,
-        check_seed,
         _check_method,
         _check_months,
         _check_nudge,
         _check_keep_unsettled,
-        run_settings.check_dt,
         _check_step,
-        _check_work,
+        limit_work(_plan),
     ],
-    over=[*run_settings.PARAMETERS, "seed"],
+    over=[*PARAMETERS, "seed"],
     smallest_batch=64,
 )
 def sloppiness(

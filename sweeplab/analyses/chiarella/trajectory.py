@@ -5,28 +5,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import (
-    DRIFT_CHECKS,
-    LAG_CHECKS,
-    check_noise_ratio,
-    check_seed,
-)
+from sweeplab.analyses.chiarella.checks import check_noise_ratio
 from sweeplab.analyses.chiarella.run_settings import (
     PARAMETERS,
-    STEP_RESULTS,
+    RUN_CHECKS,
+    RUN_RESULTS,
     as_cells,
-    check_dt,
-    check_months,
     check_scheme,
+    limit_work,
     require_duration,
-    require_few_steps,
 )
 from sweeplab.analyses.flags import join_flags
 from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
 from sweeplab.errors import InputError
+from sweeplab.numerics.chiarella.arrays import Floats
 from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval
-from sweeplab.numerics.chiarella.scales import Floats
+from sweeplab.numerics.chiarella.scales import Cells
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
 from sweeplab.numerics.chiarella.stepping import TILE
 
@@ -38,8 +33,7 @@ RESULTS = {
     "value": Result("Log value", "log price", ("time",)),
     "mispricing": Result("Log price minus log value", "log price", ("time",)),
     "trend": Result("Moving average of returns, less the drift", "log price per month", ("time",)),
-    "diverged": Result("The path escaped, or there is no stationary law"),
-    **STEP_RESULTS,
+    **RUN_RESULTS,
 }
 
 
@@ -67,25 +61,17 @@ def _check_points(months: float, every: float, dt: float | None, lag: int | None
         )
 
 
-def _check_work(
-    kappa: ArrayLike,
-    kappa3: ArrayLike,
-    beta: ArrayLike,
-    gamma: ArrayLike,
-    alpha: ArrayLike,
-    sigma_n: ArrayLike,
-    noise_ratio: ArrayLike,
+def _plan(
+    cells: Cells,
     start_log_price: ArrayLike,
     start_log_value: ArrayLike,
     months: float,
     dt: float | None,
     scheme: str,
     lag: int | None,
-) -> None:
-    cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
+) -> tuple[float, Floats]:
     scales = path_scales(cells, np.subtract(start_log_price, start_log_value, dtype=float))
-    steps = choose_steps(scales, scheme_code(scheme, lag), dt)
-    require_few_steps(cells, np.full(len(steps), float(months)), steps)
+    return months, choose_steps(scales, scheme_code(scheme, lag), dt)
 
 
 def _column(values: ArrayLike) -> Floats:
@@ -95,18 +81,14 @@ def _column(values: ArrayLike) -> Floats:
 @analysis(
     RESULTS,
     checks=[
-        *DRIFT_CHECKS,
-        *LAG_CHECKS,
+        *RUN_CHECKS,
         _check_sigma_n,
         check_noise_ratio,
-        check_seed,
-        check_months,
         check_scheme,
-        check_dt,
         _check_start,
         _check_rates,
         _check_points,
-        _check_work,
+        limit_work(_plan),
     ],
     over=[*PARAMETERS, "seed", "start_log_price", "start_log_value", "start_trend", "value_drift"],
     smallest_batch=TILE,

@@ -6,11 +6,12 @@ row leaves one batch out, for jackknife errors.
 
 import math
 
-from sweeplab.numerics.chiarella.scales import Floats
+from sweeplab.numerics.chiarella.arrays import Floats
 from sweeplab.numerics.jit import kernel
 
 _ENOUGH_SAMPLES = 16  # in a bin, for its mean demand to be used
-_TOLERATED_MISFIT = 8.0  # squared distance from the histogram, over the histogram's own variance
+_TOLERATED_MISFIT = 8.0  # the squared distance between two estimates, over its expected value
+_SMOOTHING_WIDTHS = 10.0, 7.0, 5.0, 3.5, 2.5, 1.75, 1.25, 0.0  # bins
 
 
 @kernel
@@ -41,14 +42,18 @@ def normalise(weights: Floats, out: Floats) -> float:
 
 
 @kernel
-def blur(masses: Floats, width: float, mirrored: Floats, out: Floats) -> None:
-    """Convolve each row with a Gaussian of `width` bins, as even functions."""
+def blur(masses: Floats, width: float, keeps_peaks: bool, mirrored: Floats, out: Floats) -> None:
+    """Convolve each row with a Gaussian of `width` bins, as even functions.
+
+    With `keeps_peaks` it is the Gaussian of fourth order, which leaves a parabola as it is.
+    """
     bins = masses.shape[1]
     reach = min(int(5 * width), bins)
     weights, padded = mirrored[0], mirrored[1]
     total = weights[0] = 1.0
     for offset in range(1, reach + 1):
-        weights[offset] = math.exp(-0.5 * (offset / width) ** 2)
+        square = (offset / width) ** 2
+        weights[offset] = math.exp(-0.5 * square) * (1 - square / 3 if keeps_peaks else 1.0)
         total += 2 * weights[offset]
     for row in range(len(masses)):
         result = out[row]
@@ -60,13 +65,15 @@ def blur(masses: Floats, width: float, mirrored: Floats, out: Floats) -> None:
             left, right, weight = padded[bins - offset :], padded[bins + offset :], weights[offset]
             for index in range(bins):
                 result[index] += weight * (left[index] + right[index])
+        for index in range(bins):
+            result[index] = max(result[index], 0.0)
 
 
 @kernel
-def smooth_histogram(masses: Floats, mirrored: Floats, out: Floats) -> None:
-    """Blur as widely as possible while removing little but noise, so that sharp peaks survive."""
-    for halves in range(6, -1, -2):
-        blur(masses, halves / 2, mirrored, out)
+def smooth_histogram(masses: Floats, mirrored: Floats, out: Floats) -> float:
+    """Blur as widely as removes little but noise, so that sharp peaks survive. Return the width."""
+    for width in _SMOOTHING_WIDTHS:
+        blur(masses, width, width > 0, mirrored, out)
         removed = noise = 0.0
         for index in range(masses.shape[1]):
             whole = masses[0, index] - out[0, index]
@@ -74,7 +81,8 @@ def smooth_histogram(masses: Floats, mirrored: Floats, out: Floats) -> None:
             for row in range(1, len(masses)):
                 noise += (masses[row, index] - out[row, index] - whole) ** 2
         if removed <= 2 * noise:
-            return
+            return width
+    return 0.0
 
 
 @kernel
@@ -115,14 +123,25 @@ def balance_flux(
 
 
 @kernel
-def beats_histogram(estimates: Floats, histogram: Floats) -> bool:
-    """Whether an estimate is both steadier than the histogram and consistent with it.
+def blend(balance: Floats, masses: Floats) -> float:
+    """Move a smoothed histogram towards the flux balance by the share that leaves least variance.
 
-    On a limit cycle the flux balance is a small difference of large forces, and loses.
+    That share is returned. It is one without trend followers, and small on a limit cycle, where the
+    balance is a small difference of large forces, or wherever the two contradict each other.
     """
-    own = reference = misfit = 0.0
-    for index in range(histogram.shape[1]):
-        own += jackknife_variance(estimates, index, index, 0.0)
-        reference += jackknife_variance(histogram, index, index, 0.0)
-        misfit += (estimates[0, index] - histogram[0, index]) ** 2
-    return own < reference and misfit < _TOLERATED_MISFIT * reference
+    gain = scatter = misfit = 0.0
+    batches = len(masses) - 1
+    for index in range(masses.shape[1]):
+        whole = balance[0, index] - masses[0, index]
+        misfit += whole * whole
+        for row in range(1, batches + 1):
+            shift = balance[row, index] - masses[row, index] - whole
+            gain -= shift * (masses[row, index] - masses[0, index])
+            scatter += shift * shift
+    share = min(gain / max(scatter, misfit * batches / (batches - 1) / _TOLERATED_MISFIT), 1.0)
+    if not (share > 0 and scatter < math.inf):
+        return 0.0
+    for row in range(len(masses)):
+        for index in range(masses.shape[1]):
+            masses[row, index] += share * (balance[row, index] - masses[row, index])
+    return share

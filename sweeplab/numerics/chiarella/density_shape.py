@@ -6,68 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.chiarella.arrays import Floats
 from sweeplab.numerics.chiarella.density_estimates import (
     balance_flux,
-    beats_histogram,
+    blend,
     blur,
-    jackknife_variance,
     normalise,
     smooth_histogram,
 )
-from sweeplab.numerics.chiarella.scales import Floats
+from sweeplab.numerics.chiarella.modes import measure_modes
 from sweeplab.numerics.jit import inlined, kernel
 
 DENSITY_BINS = 101
 SHAPE = "modes", "dip", "dip_se", "modes_uncertain", "spacing"
 
-_SMALLEST_DIP = 0.003
-_SMALLEST_SIDE_DIP = 0.005  # of the highest peak
-_SIDE_ERRORS = 5.0  # many pairs of bins are compared, on a jackknife of few batches
-_DOUBT = 1.5  # side peaks are in doubt if this much more or less evidence changes their number
-_CENTRAL_DOUBT = 3.0  # standard errors; with few batches, two are often exceeded
-_FLAT_TOPPED = 2.5  # a kurtosis below which a dip is no surprise; exp(−x⁴) has 2.19
 _CLIFF = 0.05  # what is left of an unresolved peak two bins further out
 _MASS_LEFT_OUT = 1e-4
-_CENTRE: Any = np.intp(0)  # for a literal 0, numba would compile each callee again
-
-
-@kernel
-def _stands_above(
-    masses: Floats, high: int, low: int, least: float, errors: float, samples: float
-) -> bool:
-    """Whether one bin exceeds another by at least `least`, and by so many standard errors."""
-    gap: float = masses[0, high] - masses[0, low]
-    if gap <= least:
-        return False
-    counting: float = (masses[0, high] + masses[0, low]) / samples
-    return gap * gap > errors * errors * max(jackknife_variance(masses, high, low, 1.0), counting)
-
-
-@kernel
-def _count_modes(
-    masses: Floats, top: int, central_errors: float, samples: float, bar: float
-) -> int:
-    """Walk outwards, turning only at a rise or a fall that noise does not explain.
-
-    A rise from the centre needs only `central_errors` standard errors. Every other turn needs
-    `bar` times the usual evidence.
-    """
-    modes = direction = 0
-    high = low = _CENTRE
-    least, errors = bar * _SMALLEST_SIDE_DIP * masses[0, top], bar * _SIDE_ERRORS
-    for index in range(1, masses.shape[1]):
-        high = index if masses[0, index] > masses[0, high] else high
-        low = index if masses[0, index] < masses[0, low] else low
-        rise = masses[0, index] - masses[0, _CENTRE]
-        if direction == 0 and rise > _SMALLEST_DIP * masses[0, top]:
-            variance = jackknife_variance(masses, index, _CENTRE, 1.0)
-            direction = int(rise * rise >= central_errors**2 * variance)
-        elif direction < 0 and _stands_above(masses, index, low, least, errors, samples):
-            direction, high = 1, index
-        elif direction >= 0 and _stands_above(masses, high, index, least, errors, samples):
-            modes += 1 + direction
-            direction, low = -1, index
-    return modes + 1 + direction
+_PLAIN: Any = np.False_  # for a literal, numba would compile `blur` again
 
 
 @inlined
@@ -107,28 +62,6 @@ def _pool(tallies: Floats, kind: int, lane: int, out: Floats) -> None:
             out[batch + 1, index] = total - tallies[batch, kind, index, lane]
 
 
-@inlined
-def _measure(masses: Floats, errors: float, is_flat: bool, samples: float, shape: Floats) -> None:
-    """Fill in the modes, the dip, its error, and whether the modes are in doubt."""
-    top, variance = _CENTRE, 0.0
-    for index in range(masses.shape[1]):
-        top = index if masses[0, index] > masses[0, top] else top
-        variance += masses[0, index] * (index + 0.5) ** 2
-    errors = errors if is_flat else _SIDE_ERRORS
-    modes = _count_modes(masses, top, errors, samples, 1.0)
-    fewest = _count_modes(masses, top, errors, samples, _DOUBT)
-    most = _count_modes(masses, top, errors, samples, 1 / _DOUBT)
-    dip = 1 - masses[0, 0] / masses[0, top]
-    # A single mode is in doubt unless the density has clearly fallen by half a deviation out.
-    other = top if modes > 1 else int(math.sqrt(variance) / 2)
-    weight = 1 - dip if modes > 1 else 1.0
-    error = math.sqrt(jackknife_variance(masses, _CENTRE, other, weight)) / masses[0, top]
-    is_close = abs(masses[0, other] - masses[0, 0]) < _CENTRAL_DOUBT * error * masses[0, top]
-    shape[0], shape[1], shape[2] = modes, dip if modes > 1 else 0.0, error
-    is_centre_in_doubt = is_flat and modes <= 2 and (is_close or (modes == 1 and dip > 0))
-    shape[3] = is_centre_in_doubt or fewest != most
-
-
 @kernel
 def _describe(
     tallies: Floats,
@@ -147,20 +80,19 @@ def _describe(
             continue
         for kind in range(2):
             _pool(tallies, kind, lane, work[kind])
-        samples = normalise(counts, histogram)
-        # A rougher estimate must show a dip more clearly before it counts.
+        normalise(counts, histogram)
+        # A rougher estimate must show a dip by more standard errors before it counts.
         if is_map and noise > width:
-            errors = 1.0
             # Binning has already added a variance of 1/12.
-            blur(histogram, math.sqrt((noise / width) ** 2 - 1 / 12), mirrored, masses)
+            errors, smoothing = 1.0, math.sqrt((noise / width) ** 2 - 1 / 12)
+            blur(histogram, smoothing, _PLAIN, mirrored, masses)
         else:
-            errors = 0.0
-            if not is_map:
-                balance_flux(counts, pushes, kappa, kappa3, noise, width, masses)
-            if is_map or not beats_histogram(masses, histogram):
-                errors = 2.0
-                smooth_histogram(histogram, mirrored, masses)
-        _measure(masses, errors, kurtosis < _FLAT_TOPPED, samples, shapes[lane])
+            errors, smoothing = 2.0, smooth_histogram(histogram, mirrored, masses)
+        if not is_map:
+            balance = histogram  # whose room is now free
+            balance_flux(counts, pushes, kappa, kappa3, noise, width, balance)
+            errors *= 1 - blend(balance, masses)
+        measure_modes(masses, errors, smoothing, kurtosis, shapes[lane])
         shapes[lane, 4] = width * _resample(masses[0], densities[lane])
 
 

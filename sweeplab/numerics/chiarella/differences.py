@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sweeplab.numerics.chiarella.arrays import Floats, Seeds
 from sweeplab.numerics.chiarella.model import Model, monthly_step
-from sweeplab.numerics.chiarella.scales import Floats
-from sweeplab.numerics.chiarella.tangents import Seeds, Sums, chunk_lengths, shocks
+from sweeplab.numerics.chiarella.tangents import Sums, chunk_lengths, shocks
 from sweeplab.numerics.jit import lane_kernel
 from sweeplab.numerics.lanes import WIDTH, aligned_zeros, load, store
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.chiarella.arrays import Floats
 from sweeplab.numerics.chiarella.model import (
     Model,
     drift,
@@ -21,7 +22,6 @@ from sweeplab.numerics.chiarella.model import (
 from sweeplab.numerics.chiarella.stability import (
     Cycles,
     FixedPoints,
-    Floats,
     Models,
     largest_swing,
     linear_range,

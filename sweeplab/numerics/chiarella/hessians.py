@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeplab.numerics.chiarella.scales import Cells, Floats
-from sweeplab.numerics.chiarella.stability import Bools
-from sweeplab.numerics.chiarella.tangents import Seeds, Sums, tangent_sums
+from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
+from sweeplab.numerics.chiarella.scales import Cells
+from sweeplab.numerics.chiarella.tangents import Sums, tangent_sums
 
 BURN_IN = 1000  # months
 _BLOCKS = 10

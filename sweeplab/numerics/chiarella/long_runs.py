@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.chiarella import stepping as rows
-from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales
+from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
+from sweeplab.numerics.chiarella.scales import Cells, Scales
 from sweeplab.numerics.chiarella.schedule import Tile, tiles
 from sweeplab.numerics.chiarella.stepping import (
     BINS,
@@ -16,6 +17,7 @@ from sweeplab.numerics.chiarella.stepping import (
     MOST_SAMPLES,
     PACKED_ROWS,
     TILE,
+    Histograms,
     Stepping,
     advance,
 )
@@ -46,8 +48,8 @@ def choose_burn_in(scales: Scales, months: float) -> Floats:
 
 def long_runs(
     cells: Cells,
-    seeds: NDArray[np.uint64],
-    wanted: NDArray[np.bool_],
+    seeds: Seeds,
+    wanted: Bools,
     *,
     start: Floats,
     scheme: int,
@@ -57,10 +59,11 @@ def long_runs(
 ) -> Iterator[Run]:
     """Run the `wanted` cells tile by tile. Each `Run` is overwritten by the next."""
     tallies = aligned_zeros(BATCHES, 2, BINS, TILE)
+    uncounted = Histograms(tallies, 0, 0, aligned_zeros(PACKED_ROWS, TILE).view(np.uint64))
     for tile in tiles(cells, seeds, steps, wanted, lingers=burn_in > months / 16):
         stepping = Stepping(scheme, tile.dt, max(round(_SAMPLING_INTERVAL / tile.dt), 1))
         state = tile.state
-        _burn_in(tile, stepping, tallies, start[tile.lanes], burn_in[tile.lanes])
+        _burn_in(tile, stepping, uncounted, start[tile.lanes], burn_in[tile.lanes])
         # The map's histogram is later blurred by one month's noise, which needs room.
         noise = state[rows.PRICE_NOISE] + state[rows.VALUE_NOISE]
         state[rows.BIN_SCALE] = BINS / (
@@ -73,7 +76,7 @@ def long_runs(
         running = state[rows.SQUARES : rows.TREND_SQUARES + 1]
         for batch, span in enumerate(itertools.pairwise((edges * stepping.stride).tolist())):
             running.fill(0.0)
-            _advance(tile, stepping, *span, tallies, batch, len(tile.members))
+            _advance(tile, stepping, span, uncounted._replace(batch=batch, cells=len(tile.members)))
             sums[batch] = running
         samples = np.diff(edges).astype(float)
         with np.errstate(divide="ignore"):  # a lane that has escaped
@@ -81,19 +84,15 @@ def long_runs(
         yield Run(tile.members, samples, sums, tallies, width, state[rows.MISPRICING])
 
 
-def _advance(
-    tile: Tile, stepping: Stepping, start: int, stop: int, tallies: Floats, batch: int, cells: int
-) -> None:
-    packed = aligned_zeros(PACKED_ROWS, TILE).view(np.uint64)
+def _advance(tile: Tile, stepping: Stepping, steps: tuple[int, int], into: Histograms) -> None:
     # Ctrl-C is heard only between calls, so long strides get fewer samples.
     longest = min(max(2**22 // stepping.stride, 1), MOST_SAMPLES) * stepping.stride
-    for first in range(start, stop, longest):
-        last = min(first + longest, stop)
-        advance(tile.state, tile.noise, stepping, first, last, packed, tallies, batch, cells)
+    for first in range(*steps, longest):
+        advance(tile.state, tile.noise, stepping, (first, min(first + longest, steps[1])), into)
 
 
 def _burn_in(
-    tile: Tile, stepping: Stepping, tallies: Floats, start: Floats, months: Floats
+    tile: Tile, stepping: Stepping, uncounted: Histograms, start: Floats, months: Floats
 ) -> None:
     """Bring every lane to step 0, leaving the peak of the second half of its own burn-in.
 
@@ -110,4 +109,4 @@ def _burn_in(
         first, last = (
             -round(m / (tile.dt * stepping.stride)) * stepping.stride for m in (early, late)
         )
-        _advance(tile, stepping, first, last, tallies, 0, 0)
+        _advance(tile, stepping, (first, last), uncounted)

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeplab.numerics.chiarella.arrays import Bools, Floats
 from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.chiarella.stability import (
-    Bools,
     Cycles,
     FixedPoints,
-    Floats,
     Models,
     largest_swing,
     linear_range,
@@ -122,7 +121,7 @@ def map_cycles(models: Models, points: FixedPoints, guess: Floats, lag: int) -> 
     rate = np.abs(np.minimum(points.hopf_margin, points.flip_margin))
     inner = _follow(models, well, start, rate, lag, False)
     small = repels & ~inner.crosses & ~inner.escaped & (well > 0)
-    may_coexist = (well > 0) & (models.beta * models.gamma > 1) & (small | ~repels)
+    may_coexist = models.may_circle_wells & (small | ~repels)
     start = np.outer([1, 0, 0], np.where(may_coexist, outermost, np.nan))
     outer = _follow(models, well, start, np.full_like(well, 1e-3), lag, True)
     large = outer.crosses | (repels & ~small & ~inner.escaped)

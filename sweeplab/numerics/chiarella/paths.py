@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sweeplab.numerics.chiarella import stepping as rows
-from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales, estimate_scales
+from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
+from sweeplab.numerics.chiarella.scales import Cells, Scales, estimate_scales
 from sweeplab.numerics.chiarella.schedule import (
     BASE_STEP,
     choose_steps,
@@ -23,8 +23,8 @@ class Paths(NamedTuple):
     mispricing: Floats  # [cell, time], as are the next two
     trend: Floats
     value: Floats  # its change since the start
-    diverged: NDArray[np.bool_]
-    coarse_step: NDArray[np.bool_]
+    diverged: Bools
+    coarse_step: Bools
     time_step: Floats
 
 
@@ -46,7 +46,7 @@ def path_scales(cells: Cells, start_mispricing: Floats) -> Scales:
 
 def paths(
     cells: Cells,
-    seeds: NDArray[np.uint64],
+    seeds: Seeds,
     start_mispricing: Floats,
     start_trend: Floats,
     *,
@@ -75,5 +75,5 @@ def paths(
     is_lost[:, 0] = False
     series[:, is_lost] = np.nan
     diverged = is_lost[:, -1] | ~cells.is_stationary
-    coarse = is_coarse(scales, scheme, steps) & cells.is_stationary
+    coarse = is_coarse(cells, scales, scheme, steps)
     return Paths(time, series[0], series[1], series[2], diverged, coarse, steps)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.chiarella.arrays import Bools, Floats
 from sweeplab.numerics.chiarella.flow_cycles import flow_cycles
 from sweeplab.numerics.chiarella.map_cycles import map_cycles
 from sweeplab.numerics.chiarella.stability import (
-    Bools,
     Cycles,
     FixedPoints,
-    Floats,
     Models,
     fixed_points,
     newborn_cycles,
@@ -43,9 +42,9 @@ class Portraits(NamedTuple):
 
 def portraits(models: Models, lag: int | None) -> Portraits:
     points = fixed_points(models, lag)
-    is_restored = (models.kappa > 0) | (models.kappa3 > 0)
+    is_restored = models.is_restored
     is_neutral = ~is_restored & (models.kappa == 0) & (models.beta * models.gamma < 1)
-    small, large, amplitude, period, escaped, unsettled = _cycles(models, points, is_restored, lag)
+    small, large, amplitude, period, escaped, unsettled = _cycles(models, points, lag)
     has_wells = points.position > 0
     cases = {
         Phase.NEUTRAL: is_neutral,
@@ -66,17 +65,16 @@ def portraits(models: Models, lag: int | None) -> Portraits:
     return Portraits(phase, points, amplitude, period, on_boundary, unsettled)
 
 
-def _cycles(models: Models, points: FixedPoints, is_restored: Bools, lag: int | None) -> Cycles:
+def _cycles(models: Models, points: FixedPoints, lag: int | None) -> Cycles:
     """Integrate only where no theorem or formula gives the answer.
 
-    A stable origin has no cycle around it (Bendixson), nor have stable wells while βγ ≤ 1 (there
-    is a Lyapunov function).
+    A stable origin has no cycle around it (Bendixson).
     """
     amplitude, period, is_newborn = newborn_cycles(models, points, lag)
     small, escaped, unsettled = np.zeros((3, is_newborn.size), dtype=bool)
     cycles = Cycles(small, is_newborn.copy(), amplitude, period, escaped, unsettled)
-    may_coexist = (points.position > 0) & (models.beta * models.gamma > 1)
-    cells = np.flatnonzero(is_restored & (~points.is_stable | may_coexist) & ~is_newborn)
+    may_cycle = ~points.is_stable | models.may_circle_wells
+    cells = np.flatnonzero(models.is_restored & may_cycle & ~is_newborn)
     if cells.size:
         part = models.take(cells), FixedPoints._make(v[cells] for v in points), amplitude[cells]
         found = flow_cycles(*part) if lag is None else map_cycles(*part, lag)

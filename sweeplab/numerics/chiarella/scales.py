@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.chiarella.arrays import Bools, Floats
+from sweeplab.numerics.chiarella.stability import Models
 from sweeplab.numerics.jit import inlined, kernel
-
-Floats = NDArray[np.float64]
 
 _BISECTIONS = 16  # geometric, so they narrow 30 decades to a thousandth
 _SLOWEST = 1e-15
@@ -35,13 +35,12 @@ class Cells(NamedTuple):
         return Cells(*(values[chosen] for values in self))
 
     @property
-    def is_stationary(self) -> NDArray[np.bool_]:
-        return (self.kappa > 0) | (self.kappa3 > 0)
+    def models(self) -> Models:
+        return Models(self.kappa, self.kappa3, self.beta, self.gamma, self.alpha)
 
     @property
-    def well(self) -> Floats:
-        """The positive mispricing at which value investors rest, or 0 if there is none."""
-        return np.sqrt(np.maximum(-self.kappa, 0) / np.where(self.kappa3 > 0, self.kappa3, np.inf))
+    def is_stationary(self) -> Bools:
+        return self.models.is_restored
 
 
 class Scales(NamedTuple):

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.brownian import Brownian, brownian
-from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales
+from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
+from sweeplab.numerics.chiarella.scales import Cells, Scales
 from sweeplab.numerics.chiarella.stepping import EULER, HEUN, ROWS, TILE, VALUE_NOISE
 from sweeplab.numerics.lanes import WIDTH, aligned_zeros
 
@@ -55,13 +56,14 @@ def choose_steps(scales: Scales, scheme: int, dt: float | None) -> Floats:
     return steps
 
 
-def is_coarse(scales: Scales, scheme: int, steps: Floats) -> NDArray[np.bool_]:
+def is_coarse(cells: Cells, scales: Scales, scheme: int, steps: Floats) -> Bools:
     """Whether a step may bias the spread by more than about 1%. The map has no bias."""
     allowance = 8 if scheme == EULER else 3
-    return (steps > allowance * accurate_step(scales, scheme)) & (scheme >= EULER)
+    is_long = steps > allowance * accurate_step(scales, scheme)
+    return is_long & cells.is_stationary & (scheme >= EULER)
 
 
-def is_unstable(cells: Cells, mispricing: Floats, steps: Floats) -> NDArray[np.bool_]:
+def is_unstable(cells: Cells, mispricing: Floats, steps: Floats) -> Bools:
     """Whether, from here, each step overshoots by more than it corrects."""
     with np.errstate(all="ignore"):
         rate = np.maximum(cells.kappa + cells.kappa3 * mispricing * mispricing, cells.alpha)
@@ -76,10 +78,10 @@ def _noise_level(dt: float) -> int:
 
 def tiles(
     cells: Cells,
-    seeds: NDArray[np.uint64],
+    seeds: Seeds,
     steps: Floats,
-    wanted: NDArray[np.bool_],
-    lingers: NDArray[np.bool_],
+    wanted: Bools,
+    lingers: Bools,
 ) -> Iterator[Tile]:
     """Cover the `wanted` cells. Lanes share a seed where they can, since they then share noise.
 

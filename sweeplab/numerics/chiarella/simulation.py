@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella.density_shape import (
     DENSITY_BINS,
     SHAPE,
@@ -14,9 +15,9 @@ from sweeplab.numerics.chiarella.density_shape import (
     is_unresolved,
 )
 from sweeplab.numerics.chiarella.long_runs import BATCHES, Run, choose_burn_in, long_runs
-from sweeplab.numerics.chiarella.scales import Cells, Floats, Scales, estimate_scales
+from sweeplab.numerics.chiarella.scales import Cells, Scales, estimate_scales
 from sweeplab.numerics.chiarella.schedule import choose_steps, is_coarse, is_unstable
-from sweeplab.numerics.chiarella.stability import Models, largest_swing
+from sweeplab.numerics.chiarella.stability import largest_swing
 from sweeplab.numerics.chiarella.stepping import EULER
 
 _MOMENTS = "mispricing_std", "mispricing_std_se", "kurtosis", "trend_std"
@@ -26,7 +27,7 @@ _START_TOLERANCE = 0.1  # how far a run from another start may lie outside this 
 
 
 def stationary_statistics(
-    cells: Cells, seeds: NDArray[np.uint64], *, scheme: int, dt: float | None, months: float
+    cells: Cells, seeds: Seeds, *, scheme: int, dt: float | None, months: float
 ) -> dict[str, NDArray[Any]]:
     """Simulate every cell. A cell's results do not depend on the others, bit for bit.
 
@@ -36,7 +37,7 @@ def stationary_statistics(
     scales = estimate_scales(cells)
     steps, burn_in = choose_steps(scales, scheme, dt), choose_burn_in(scales, months)
     runs = functools.partial(long_runs, cells, seeds, scheme=scheme, steps=steps)
-    well = cells.well
+    well = cells.models.well
     start = well + np.where(well > 0, np.fmin(scales.spread, well / 100), scales.spread)
     possible = cells.is_stationary & ~is_unstable(cells, np.zeros(count), steps)
 
@@ -84,26 +85,23 @@ def stationary_statistics(
         "diverged": diverged,
         "unsettled": is_short | is_noisy,
         "start_matters": start_matters,
-        "coarse_step": is_coarse(scales, scheme, steps) & cells.is_stationary,
+        "coarse_step": is_coarse(cells, scales, scheme, steps),
         "time_step": steps,
         "burn_in": burn_in,
     }
 
 
-def _other_starts(
-    cells: Cells, scales: Scales, *, is_map: bool
-) -> Iterator[tuple[NDArray[np.bool_], Floats]]:
+def _other_starts(cells: Cells, scales: Scales, *, is_map: bool) -> Iterator[tuple[Bools, Floats]]:
     """The cells that may have several attractors, which weak noise never mixes, and where to look.
 
     In continuous time, wells can coexist with a large cycle. The map's orbits can coexist wherever
     trend followers overreact, so it is also started close to rest.
     """
-    well, gain = cells.well, cells.beta * cells.gamma
-    may_coexist = abs(gain) > 1 if is_map else (well > 0) & (gain > 1)
-    swing = largest_swing(Models(*cells[:5]))
-    yield may_coexist, np.where(may_coexist, swing, 0.0)
+    models = cells.models
+    may_coexist = abs(models.beta * models.gamma) > 1 if is_map else models.may_circle_wells
+    yield may_coexist, np.where(may_coexist, largest_swing(models), 0.0)
     if is_map:
-        yield may_coexist, well + scales.spread / 100
+        yield may_coexist, models.well + scales.spread / 100
 
 
 def _moments(run: Run) -> tuple[dict[str, Floats], Floats]:

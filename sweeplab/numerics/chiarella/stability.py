@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Bools = NDArray[np.bool_]
+from sweeplab.numerics.chiarella.arrays import Bools, Floats
 
 _ROUNDING = 4 * np.finfo(float).eps
 _SMALL_CYCLE = 1e-3  # the size of the terms that the normal form leaves out
@@ -27,6 +26,21 @@ class Models(NamedTuple):
     def take(self, cells: NDArray[Any]) -> "Models":
         return Models(*(values[cells] for values in self))
 
+    @property
+    def is_restored(self) -> Bools:
+        """Whether value investors win far from value, which makes a noisy model stationary."""
+        return (self.kappa > 0) | (self.kappa3 > 0)
+
+    @property
+    def well(self) -> Floats:
+        """The positive mispricing at which value investors rest, or 0 if there is none."""
+        return np.sqrt(np.maximum(-self.kappa, 0) / np.where(self.kappa3 > 0, self.kappa3, np.inf))
+
+    @property
+    def may_circle_wells(self) -> Bools:
+        """Whether a large cycle may surround the wells. For βγ ≤ 1, a Lyapunov function bars it."""
+        return (self.well > 0) & (self.beta * self.gamma > 1)
+
 
 class FixedPoints(NamedTuple):
     position: Floats  # of the positive well, or 0
@@ -42,10 +56,9 @@ class FixedPoints(NamedTuple):
 
 
 def fixed_points(models: Models, lag: int | None) -> FixedPoints:
-    kappa, kappa3, beta, gamma, alpha = models
-    has_wells = (kappa < 0) & (kappa3 > 0)
-    position = np.sqrt(np.divide(-kappa, kappa3, out=np.zeros_like(kappa), where=has_wells))
-    slope, gain = np.where(has_wells, -2 * kappa, kappa), alpha * (beta * gamma)
+    kappa, _, beta, gamma, alpha = models
+    position = models.well
+    slope, gain = np.where(position > 0, -2 * kappa, kappa), alpha * (beta * gamma)
     margin = _hopf_margin(slope, gain, alpha, lag)
     margin[np.abs(margin) <= _ROUNDING * (np.abs(slope) + np.abs(gain) + alpha)] = 0.0
     if lag is None:

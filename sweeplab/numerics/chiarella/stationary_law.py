@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
+from sweeplab.numerics.chiarella.arrays import Floats
 from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS
 from sweeplab.numerics.chiarella.fokker_planck import Grid, solve
 from sweeplab.numerics.chiarella.model import Model
 from sweeplab.numerics.chiarella.paths import path_scales, paths
-from sweeplab.numerics.chiarella.scales import Cells, Floats
+from sweeplab.numerics.chiarella.scales import Cells
 from sweeplab.numerics.chiarella.schedule import accurate_step, scheme_code
-from sweeplab.numerics.chiarella.stability import Bools, Models, largest_swing
+from sweeplab.numerics.chiarella.stability import largest_swing
 from sweeplab.numerics.lanes import WIDTH
 
 TOLERANCE = 3e-4  # between two grids, of the peak density and of each moment
@@ -60,7 +61,7 @@ class _Marginal(NamedTuple):
 
 def stationary_law(cell: Cells) -> Law | None:
     """The law of one stationary cell, or None if no grid within the memory limit resolves it."""
-    model = Model(*(float(values[0]) for values in cell[:5]))
+    model = Model(*(float(values[0]) for values in cell.models))
     with np.errstate(all="ignore"):  # a hopeless grid gives NaN, which fails every test
         grid, previous = _first_grid(cell), None
         while grid is not None and grid.megabytes <= MOST_MEGABYTES:
@@ -73,20 +74,17 @@ def stationary_law(cell: Cells) -> Law | None:
             marginal = _marginal(grid, masses, model.alpha)
             if previous is not None and (error := _distance(marginal, previous)) < TOLERANCE:
                 # Rarer hops between wells and a cycle lose out to leaks through the box's edge.
-                is_trapped = _may_cycle(cell)[0] and mixing_time * model.alpha > _RAREST_HOPS
+                is_slow = mixing_time * model.alpha > _RAREST_HOPS
+                is_trapped = is_slow and cell.models.may_circle_wells[0]
                 return None if is_trapped else _describe(marginal, error)
             # The next grid differs in both box and spacing, so agreement vouches for both.
             grid, previous = _scaled(grid, (1.07, 1.07), (1.15, 1.15)), marginal
     return None
 
 
-def _may_cycle(cell: Cells) -> Bools:
-    """Whether wells may lie inside a large cycle, which no short path from them would find."""
-    return (cell.kappa < 0) & (cell.beta * cell.gamma > 1)
-
-
 def _first_grid(cell: Cells) -> Grid | None:
-    outer = np.where(_may_cycle(cell), largest_swing(Models(*cell[:5])), cell.well)
+    models = cell.models  # no short path from the wells would find a cycle around them
+    outer = np.where(models.may_circle_wells, largest_swing(models), models.well)
     scales, heun = path_scales(cell, outer), scheme_code("heun", None)
     dt = 3 * float(accurate_step(scales, heun)[0])
     if not (0 < dt < math.inf and scales.relaxation[0] > 0):
@@ -95,7 +93,7 @@ def _first_grid(cell: Cells) -> Grid | None:
     pilot = paths(
         cell.take(np.zeros(WIDTH, dtype=np.intp)),
         np.arange(WIDTH, dtype=np.uint64),
-        np.resize([outer[0], cell.well[0]], WIDTH),
+        np.resize([outer[0], models.well[0]], WIDTH),
         np.zeros(WIDTH),
         scheme=heun,
         dt=dt,

@@ -47,6 +47,15 @@ class Stepping(NamedTuple):
     stride: int  # steps between samples
 
 
+class Histograms(NamedTuple):
+    """Where samples are counted."""
+
+    tallies: NDArray[np.float64]  # [batch, (count, outward trend demand), bin, lane]
+    batch: int
+    cells: int  # the lanes that count
+    packed: NDArray[np.uint64]  # scratch, left at zero
+
+
 @inlined
 def _get(state: State, row: np.intp, vector: int) -> float:
     lanes: float = load(state, row * _VECTORS + vector)
@@ -160,22 +169,14 @@ def _widen(state: State, packed: NDArray[np.uint64], tallies: NDArray[np.float64
 
 @lane_kernel
 def advance(
-    state: State,
-    noise: Brownian,
-    stepping: Stepping,
-    start: int,
-    stop: int,
-    packed: NDArray[np.uint64],
-    tallies: NDArray[np.float64],
-    batch: int,
-    cells: int,
+    state: State, noise: Brownian, stepping: Stepping, steps: tuple[int, int], into: Histograms
 ) -> None:
-    """Take the steps from `start` to `stop`, sampling before the first and then at each stride.
+    """Take a range of steps, sampling before the first and then at each stride.
 
-    Samples update the state's sums and, in the first `cells` lanes, `tallies[batch, :, bin, lane]`:
-    a count, and a sum of the trend followers' outward demand. The monthly map bins the next
-    month's expected mispricing instead of the present one. `packed` is scratch, left at zero.
+    Samples update the state's sums and the histograms. The monthly map bins the next month's
+    expected mispricing instead of the present one.
     """
+    (start, stop), (tallies, batch, cells, packed) = steps, into
     words = packed.reshape(-1)
     for lane in range(TILE):
         size = abs(state[BETA, lane])

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.chiarella.arrays import Floats, Seeds
 from sweeplab.numerics.chiarella.model import (
     trend_demand_and_slope,
     value_demand,
     value_demand_slope,
 )
-from sweeplab.numerics.chiarella.scales import Floats
 from sweeplab.numerics.jit import inlined, lane_kernel
 from sweeplab.numerics.lanes import aligned_zeros, as_lanes, in_lane, loader, store
 from sweeplab.numerics.numpy_normals import fill_normal, first_state
 
-PARAMETERS = "kappa", "beta", "gamma", "alpha", "sigma_n", "sigma_v", "kappa3"
+THETA = "kappa", "beta", "gamma", "alpha", "sigma_n", "sigma_v", "kappa3"
 
 # The path has a cell in each lane. Each cell's sensitivities have a parameter in each lane, so that
 # even a lone cell fills its vectors.
@@ -37,8 +37,6 @@ _DX, _DM, _DRETURN, _PRODUCTS = range(4)
 _CELL_ROWS = _PRODUCTS + 4  # of each sensitivity with itself and the next three: each pair once
 _DRAWS_AT_ONCE = 2**16
 _DRAWS_HELD = 2**21  # a longer run draws its price noise twice instead
-
-Seeds = NDArray[np.uint64]
 
 
 class Sums(NamedTuple):
