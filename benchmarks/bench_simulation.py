@@ -3,7 +3,11 @@
 A target below one is a ceiling on cost: 0.67 means at most 1.5 times the row's peer.
 """
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from unittest import mock
 
 import numpy as np
 
@@ -24,6 +28,12 @@ US = {
     "noise_ratio": 3.8,
 }
 PEER_CELL = np.array([*list(US.values())[:-1], US["sigma_n"] / US["noise_ratio"]])
+EULER = {"scheme": "euler", "dt": DT}
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 def betas(count: int) -> np.ndarray:
@@ -46,33 +56,49 @@ def divide(rows: np.ndarray, rounds: int) -> None:
             store(rows, row, load(rows, row) / load(rows, 4))
 
 
-def against_peers() -> Iterator[Ratio]:
-    from llvmlite.binding import get_host_cpu_features
-
-    is_wide = get_host_cpu_features().get("avx512f", False)
+def shared_euler_step(vectors: str, target: float) -> list[Ratio]:
     jax_step = np.inf
     for cells, steps in ((512, 4096), (4096, 1024)):  # the peer gets its better batch
         parameters = np.repeat(PEER_CELL[:, None], cells, axis=1)
         parameters[2] = betas(cells)
         jax_step = min(jax_step, cpu_seconds(jax_paths(parameters, steps), 5) / (cells * steps))
+    # The burn-in's steps are not counted, so they count against us.
+    grid = EULER | {"months": 4e4, "beta": betas(1024)}
+    swept(grid | {"months": 1}, 1)  # compile and import
+    # tanh is quicker while |γM| < 0.17, as it mostly is for the published assets.
+    mild, sharp = (swept(grid | {"gamma": gamma}) / (4e4 / DT) for gamma in (US["gamma"], 54))
+    work, peer = f"Euler step, one seed for all cells, {vectors}", "JAX scan + vmap"
+    return [
+        Ratio(work, peer, mild * 1e9, jax_step * 1e9, "ns", target),
+        Ratio("The same, with trend followers saturated", peer, sharp * 1e9, jax_step * 1e9, "ns"),
+    ]
+
+
+def held_to_avx2() -> list[Ratio]:
+    """The shared step in a new process, where numba and JAX may use no wider vectors."""
+    with mock.patch.dict(os.environ, AVX2), ProcessPoolExecutor(1, get_context("spawn")) as child:
+        return child.submit(shared_euler_step, "both held to AVX2", 2.5).result()
+
+
+def against_peers() -> Iterator[Ratio]:
+    from llvmlite.binding import get_host_cpu_features
+
+    is_wide = get_host_cpu_features().get("avx512f", False)
+    rows = shared_euler_step("AVX-512", 3.5) if is_wide else shared_euler_step("native", 2.5)
+    yield from rows
+    if is_wide:
+        yield from held_to_avx2()
     generator = np.random.default_rng(0)
     scalar_cell = cpu_seconds(lambda: scalar_path(*PEER_CELL, round(1e5 / DT), generator))
 
-    # The burn-in's steps are not counted, so they count against us.
-    euler = {"scheme": "euler", "dt": DT}
-    shared = swept(euler | {"months": 4e4, "beta": betas(1024)}) / (4e4 / DT)
-    work = "Euler step, one seed for all cells"
-    yield Ratio(
-        work, "JAX scan + vmap", shared * 1e9, jax_step * 1e9, "ns", 3.5 if is_wide else 2.5
-    )
-    own = swept(euler | {"months": 1e4, "seed": range(512)}) / (1e4 / DT)
+    own = swept(EULER | {"months": 1e4, "seed": range(512)}) / (1e4 / DT)
     work, peer = "Euler step, a seed per cell", "scalar numba with a Generator"
     yield Ratio(work, peer, own * 1e9, scalar_cell / (1e5 / DT) * 1e9, "ns", 5 if is_wide else 3.5)
 
-    rows = aligned_zeros(5, WIDTH) + 1.000000123
-    division = cpu_seconds(lambda: divide(rows, 10**6)) / (4 * WIDTH * 10**6)
+    lanes = aligned_zeros(5, WIDTH) + 1.000000123
+    division = cpu_seconds(lambda: divide(lanes, 10**6)) / (4 * WIDTH * 10**6)
     work, peer = "Euler step, against the processor's limit", "its one division alone"
-    yield Ratio(work, peer, shared * 1e9, division * 1e9, "ns")
+    yield Ratio(work, peer, rows[0].ours, division * 1e9, "ns")
 
     plain = swept({"beta": betas(1024)}, 3)
     work, peer = "A default cell of 10⁵ months", "scalar numba at dt=0.01"
@@ -110,6 +136,5 @@ def against_the_kernel() -> Iterator[Ratio]:
 
 
 def run() -> Iterator[Ratio]:
-    swept({"beta": betas(4), "months": 100}, 1)  # compile and import
     yield from against_peers()
     yield from against_the_kernel()

@@ -1,7 +1,7 @@
 """The Hessian against finite differences and JAX, and the costs of phases and stationary laws.
 
-The Hessian's peers are handed their noise and stop at the matrix. Our swept times include drawing
-the noise, the spectrum and its errors.
+The Hessian's peers stop at the matrix, and are handed their noise unless a row says otherwise. Our
+times always include drawing the noise, the spectrum and its errors.
 """
 
 import math
@@ -80,7 +80,9 @@ def hessians() -> Iterator[Ratio]:
     batched = cpu_seconds(jax_hessians(np.tile(PEER_CELL, (64, 1)), noise)) / 64 * 1e3
     yield Ratio(work, "jax.jacfwd under vmap", swept, batched, "ms")
     seeded = per_cell(sl.sloppiness, US | {"seed": range(2048)}) * 1e3
-    yield Ratio("The same, a seed per cell", "forward differences in numba", seeded, forward, "ms")
+    yield Ratio(
+        "The same, a seed per cell", "forward differences in numba", seeded, forward, "ms", 10
+    )
 
     noise = np.random.default_rng(0).standard_normal((2, BURN_IN + 10**6)).T.copy()
     drawing = cpu_seconds(lambda: np.random.default_rng(0).standard_normal(noise.shape), 7) * 1e3
@@ -88,9 +90,14 @@ def hessians() -> Iterator[Ratio]:
     forward = cpu_seconds(lambda: forward_differences(PEER_CELL, noise)) * 1e3
     by_jacfwd = cpu_seconds(jax_hessians(PEER_CELL, noise), 2) * 1e3
     work, peer = "One Hessian of 10⁶ months", "forward differences in numba"
-    yield Ratio(f"{work}, both drawing noise", peer, alone, forward + drawing, "ms")
-    yield Ratio(f"{work}, less drawing noise", peer, alone - drawing, forward, "ms", 10)
-    yield Ratio(f"{work}, less drawing noise", "jax.jacfwd", alone - drawing, by_jacfwd, "ms", 20)
+    yield Ratio(f"{work}, both drawing noise", peer, alone, forward + drawing, "ms", 10)
+    yield Ratio(f"{work}, both drawing noise", "jax.jacfwd", alone, by_jacfwd + drawing, "ms", 20)
+    # With γ as calibrations find it, tanh saturates, and is slower for both.
+    sharp = US | {"beta": 0.008, "gamma": 54}
+    alone = cpu_seconds(lambda: sl.sloppiness(**sharp, months=10**6), 7) * 1e3
+    theta = np.r_[list(sharp.values())[:-1], PEER_CELL[-1]]
+    forward = cpu_seconds(lambda: forward_differences(theta, noise)) * 1e3
+    yield Ratio("The same, with γ = 54", peer, alone, forward + drawing, "ms", 10)
 
 
 def phases() -> Iterator[Ratio]:
