@@ -1,4 +1,4 @@
-from .analyses.chiarella.assess_mispricing import assess_mispricing as assess_mispricing
+from .analyses.chiarella.assessment.assess_mispricing import assess_mispricing as assess_mispricing
 from .analyses.chiarella.calibrate import calibrate as calibrate
 from .analyses.chiarella.calibrate_class import calibrate_class as calibrate_class
 from .analyses.chiarella.excess_volatility import excess_volatility as excess_volatility

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 import sweeplab as sl
-from sweeplab.analyses.chiarella.assess_mispricing_null import filter_test
+from sweeplab.analyses.chiarella.assessment.filter_test import filter_test
 from sweeplab.numerics.calibration.fit import Options, fit_model
 from sweeplab.numerics.modality.copula import copula_test
 from sweeplab.numerics.modality.silverman import silverman_test
@@ -60,9 +60,16 @@ def series(paths: int) -> Iterator[tuple[str, str, np.ndarray]]:
     yield "Flat top: US with κ = β = 0", "one", mispricings(FLAT, paths)
     yield "The same, 500 months", "one", mispricings(FLAT, paths, 500)
     yield "Uniform, φ = 0.97", "one", ndtr(gaussian)
-    yield "Uniform, 300 independent points", "one", generator.random((paths, 300))
+    for size in (100, 300, 1000):
+        yield f"Uniform, {size:,} independent points", "one", generator.random((paths, size))
     for name, density in PLATEAUS.items():
         yield f"{name}, φ = 0.97", "one", with_density(gaussian, density)
+        independent = with_density(generator.standard_normal((paths, 300)), density)
+        yield "The same, 300 independent points", "one", independent
+    for size, gap, share in ((100, 3.2, 0.5), (300, 3.2, 0.5), (300, 3.7, 0.2)):
+        mixture = generator.normal(gap * (generator.random((paths, size)) < share))
+        name = f"Two Gaussians {gap} apart, {share:.0%} in one, {size} independent points"
+        yield name, "two", mixture
     for asset, dip in (("US", 2), ("AU", 52), ("CORN", 66)):
         yield f"{asset}, dip {dip}%", "two", mispricings(row_of("table5", asset), paths)
 
@@ -91,7 +98,7 @@ def rates(p_values: np.ndarray) -> str:
     return " | ".join(cells)
 
 
-def report_series(paths: int = 500, resamples: int = 199) -> None:
+def report_series(paths: int = 1000, resamples: int = 199) -> None:
     print("| Series | Modes | Copula (default) | Silverman |\n|---|---|---|---|")
     for name, modes, samples in series(paths):
         p_values = [
@@ -131,7 +138,7 @@ def report_filtered(resamples: int = 99) -> None:
             p_values.append(
                 [*filter_test(prices, options, resamples, seed)]
                 + [copula_test(x, 1, resamples, seed).p_value for x in pair]
-                + [silverman_test(np.sort(x), 1, resamples, seed).p_value for x in pair]
+                + [silverman_test(x, 1, resamples, seed).p_value for x in pair]
             )
         cells = f"{name} | {modes} | {months:,} | {len(p_values)} | {rates(np.array(p_values))}"
         print(f"| {cells} |", flush=True)

@@ -8,8 +8,8 @@ from scipy.spatial.distance import jensenshannon
 from scipy.special import ndtri
 
 import sweeplab as sl
-from sweeplab.analyses.chiarella.assess_mispricing_model import Family, as_point
-from sweeplab.analyses.chiarella.assess_mispricing_null import filter_test, nearest_unimodal
+from sweeplab.analyses.chiarella.assessment.family import Family, as_point
+from sweeplab.analyses.chiarella.assessment.filter_test import filter_test, nearest_unimodal
 from sweeplab.numerics.calibration.fit import Options, fit_model
 from sweeplab.numerics.modality.distance import distances_from, jensen_shannon
 

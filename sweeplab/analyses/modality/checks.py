@@ -66,5 +66,5 @@ def check_resamples(resamples: int) -> None:
     require_count("resamples", resamples, 1, MOST_RESAMPLES)
 
 
-def check_single_seed(seed: int) -> None:
+def check_one_seed(seed: int) -> None:
     require_count("seed", seed, 0, LARGEST_SEED)

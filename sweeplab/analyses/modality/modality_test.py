@@ -9,20 +9,20 @@ from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.modality.checks import (
     MOST_DRAWS,
     as_sample,
+    check_one_seed,
     check_resamples,
-    check_single_seed,
     is_sorted,
 )
-from sweeplab.analyses.requirements import require_count
+from sweeplab.analyses.requirements import require_choice, require_count
 from sweeplab.contract import Result, analysis
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.errors import InputError
 from sweeplab.numerics.modality.bandwidth import Floats, critical_bandwidth, trim_of
 from sweeplab.numerics.modality.copula import copula_test
 from sweeplab.numerics.modality.persistence import effective_size
 from sweeplab.numerics.modality.silverman import silverman_test
 from sweeplab.numerics.modality.ties import without_stale
 
-METHODS = ("copula", "silverman")
+TESTS = {"copula": copula_test, "silverman": silverman_test}
 FEW_SWINGS = 10  # an effective size below which the copula test has little power
 
 RESULTS = {
@@ -46,8 +46,7 @@ _PHRASES = {
 
 
 def check_method(method: str) -> None:
-    if not isinstance(method, str) or method not in METHODS:
-        raise unknown_name("method", method, METHODS)
+    require_choice("method", method, TESTS)
 
 
 def check_modes(modes: int) -> None:
@@ -74,7 +73,7 @@ def check_sample(sample: ArrayLike, method: str, modes: int, resamples: int) -> 
 
 
 @analysis(
-    RESULTS, checks=[check_method, check_modes, check_resamples, check_single_seed, check_sample]
+    RESULTS, checks=[check_method, check_modes, check_resamples, check_one_seed, check_sample]
 )
 def modality_test(
     sample: ArrayLike,
@@ -91,15 +90,14 @@ def modality_test(
     which needs independent observations.
     """
     values, modes = as_sample(sample), int(modes)
+    outcome = TESTS[method](values, modes, int(resamples), int(seed))
     ordered = np.sort(values)
     size = _effective_size(values, ordered)
     caveats = dict.fromkeys(_PHRASES, False)
     if method == "copula":
-        outcome = copula_test(values, modes, int(resamples), int(seed))
         caveats["few_swings"] = size < min(FEW_SWINGS, values.size / 2)
         caveats["stale"] = without_stale(values).size < values.size
     else:
-        outcome = silverman_test(ordered, modes, int(resamples), int(seed))
         caveats["dependent"] = size < values.size / 2
         caveats |= _artefacts(ordered, modes, outcome.critical_bandwidth)
     flags = join_flags({phrase: caveats[name] for name, phrase in _PHRASES.items()})

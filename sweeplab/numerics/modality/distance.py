@@ -9,22 +9,24 @@ from scipy.special import rel_entr
 from sweeplab.numerics.modality.bandwidth import Floats
 
 
-def jensen_shannon(first: ArrayLike, second: ArrayLike) -> float:
-    """The root of the divergence of two histograms in base 2, so that it runs from 0 to 1."""
-    p, q = (np.divide(counts, np.sum(counts)) for counts in (first, second))
-    divergence = (rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum() / (2 * math.log(2))
-    return math.sqrt(min(max(divergence, 0.0), 1.0))
+def jensen_shannon(first: ArrayLike, second: ArrayLike) -> Floats:
+    """The root of the divergence in base 2, from 0 to 1, of histograms along the last axis."""
+    p, q = (np.divide(counts, np.sum(counts, -1, keepdims=True)) for counts in (first, second))
+    divergence = (rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum(-1) / (2 * math.log(2))
+    distance: Floats = np.sqrt(divergence.clip(0, 1))
+    return distance
 
 
-def standardised(sample: Floats) -> Floats:
-    scores: Floats = (sample - sample.mean()) / sample.std()
+def _standardised(samples: Floats) -> Floats:
+    scores: Floats = samples - samples.mean(-1, keepdims=True)
+    scores /= samples.std(-1, keepdims=True)
     return scores
 
 
 def counts_between(ordered: Floats, edges: Floats) -> Floats:
-    """The histogram of a sorted sample, whose last bin includes its right edge."""
+    """The histogram of a sorted sample, for each row of edges. The last bin includes its end."""
     below = np.searchsorted(ordered, edges).astype(float)
-    below[-1] = np.searchsorted(ordered, edges[-1], "right")
+    below[..., -1] = np.searchsorted(ordered, edges[..., -1], "right")
     return np.diff(below)
 
 
@@ -33,10 +35,7 @@ def distances_from(reference: Floats, samples: Floats) -> Floats:
 
     A row of n points is compared on ⌊√n⌋ equal bins over the joint range.
     """
-    reference, distances = standardised(reference), []
-    for sample in np.sort(samples, axis=1):
-        scores = standardised(sample)
-        low, high = min(scores[0], reference[0]), max(scores[-1], reference[-1])
-        edges = np.linspace(low, high, math.isqrt(scores.size) + 1)
-        distances.append(jensen_shannon(*(counts_between(x, edges) for x in (scores, reference))))
-    return np.array(distances)
+    reference, rows = _standardised(reference), _standardised(np.sort(samples))
+    low, high = np.minimum(rows[:, 0], reference[0]), np.maximum(rows[:, -1], reference[-1])
+    edges = np.linspace(low, high, math.isqrt(rows.shape[1]) + 1, axis=1)
+    return jensen_shannon([*map(counts_between, rows, edges)], counts_between(reference, edges))

@@ -16,13 +16,14 @@ from sweeplab.numerics.modality.bandwidth import (
 from sweeplab.numerics.modality.bootstrap import Modality, bootstrap_p_value
 
 
-def silverman_test(ordered: Floats, modes: int, resamples: int, seed: int) -> Modality:
-    """Test a sorted sample for at most `modes` modes.
+def silverman_test(sample: Floats, modes: int, resamples: int, seed: int) -> Modality:
+    """Test a sample for at most `modes` modes.
 
     Only a resample's histogram matters, so that is drawn directly from the kernel density, at a
     cost that does not grow with the sample. A Gaussian kernel's modes only merge as it widens, so
     one count tells whether a resample's critical bandwidth is the larger.
     """
+    ordered = np.sort(sample)
     bandwidth = critical_bandwidth(ordered, modes)
     # Shrinking each resample back to the sample's variance is the same as widening the kernel.
     widened = bandwidth * math.hypot(1, bandwidth / ordered.std(ddof=1))

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sweeplab.analyses.chiarella.assess_mispricing_model import Family, as_point
+from sweeplab.analyses.chiarella.assessment.family import Family, as_point
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
 from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.records import Array

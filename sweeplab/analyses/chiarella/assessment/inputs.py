@@ -8,13 +8,15 @@ import xarray as xr
 
 from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella import checks
-from sweeplab.analyses.modality.checks import as_sample
-from sweeplab.analyses.requirements import require, require_count
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.analyses.chiarella.assessment.family import as_point
+from sweeplab.analyses.modality.checks import as_sample, check_one_seed
+from sweeplab.analyses.modality.modality_test import TESTS
+from sweeplab.analyses.requirements import require_choice, require_count, require_number
+from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.fit import Options, dedrift, log_likelihood, observe
 from sweeplab.numerics.calibration.records import Array, Observed, Parameters
 
-METHODS = ("filter", "copula", "silverman")
+KINDS = ("filtered", "smoothed")
 _SERIES = ("log_price", "mispricing_filtered", "mispricing_smoothed", "trend")
 _OPTIONAL: dict[str, Any] = {
     "alpha_estimate": math.nan,
@@ -48,19 +50,16 @@ class Calibration(NamedTuple):
 
     @property
     def point(self) -> Array:
-        return np.array([self.kappa, self.kappa3, self.beta, self.sigma_n, self.v0])
+        return as_point(self)
+
+    @property
+    def mispricings(self) -> dict[str, Array]:
+        return dict(zip(KINDS, (self.mispricing_filtered, self.mispricing_smoothed), strict=True))
 
     def options(self) -> Options:
         """How to fit a resample: whatever the calibration estimated is estimated again."""
-        return inputs.fit_options(
-            "cubic" if self.kappa3 > 0 else "linear",
-            self.drift_order,
-            inputs.unless_estimated(self.alpha, self.alpha_estimate),
-            inputs.unless_estimated(self.gamma, self.gamma_estimate),
-            self.noise_ratio,
-            self.lag,
-            "moments",
-        )
+        model = "cubic" if self.kappa3 > 0 else "linear"
+        return inputs.repeating_options(model=model, filter="moments", **self._asdict())
 
     def likelihood(self, parameters: Parameters) -> tuple[Observed, str]:
         """What the filter saw, and which filter gives the calibration's own likelihood."""
@@ -89,7 +88,7 @@ def as_calibration(fit: xr.Dataset | None, given: dict[str, Any]) -> Calibration
     inputs.check_gamma(fields["gamma"])
     inputs.check_noise_ratio(fields["noise_ratio"])
     for name in ("kappa", "beta", "v0"):
-        require(name, fields[name], lambda x: (x.size == 1) & np.isfinite(x), "one number")
+        require_number(name, fields[name], np.isfinite, "a finite number")
     checks.check_kappa3(fields["kappa3"])
     checks.check_sigma_n(fields["sigma_n"])
     for name, kind in Calibration.__annotations__.items():
@@ -134,13 +133,11 @@ def check_given(fit: xr.Dataset | None, log_price: object) -> None:
 
 
 def check_method(method: str) -> None:
-    if method not in METHODS:
-        raise unknown_name("method", method, METHODS)
+    require_choice("method", method, ("filter", *TESTS))
 
 
 def check_matching(matching: str) -> None:
-    if matching not in ("standardise", "parameters"):
-        raise unknown_name("matching", matching, ("standardise", "parameters"))
+    require_choice("matching", matching, ("standardise", "parameters"))
 
 
 def check_continuous(continuous: bool) -> None:
@@ -150,7 +147,7 @@ def check_continuous(continuous: bool) -> None:
 
 def check_level(level: float, resamples: int) -> None:
     require_count("resamples", resamples, 1, 100_000)
-    require("level", level, lambda x: (x.size == 1) & (x > 0) & (x < 1), "between 0 and 1")
+    require_number("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
     if level < 1 / (resamples + 1):
         raise InputError(
             f"With resamples={resamples} no p-value can reach level={level:g}. "
@@ -158,4 +155,4 @@ def check_level(level: float, resamples: int) -> None:
         )
 
 
-CHECKS = (check_given, check_method, check_matching, check_continuous, check_level)
+CHECKS = (check_given, check_method, check_matching, check_continuous, check_level, check_one_seed)

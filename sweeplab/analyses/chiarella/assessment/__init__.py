@@ -1,0 +1,1 @@
+"""Table 2 of the first paper: a calibration's mispricing, set beside its model's."""
