@@ -1,6 +1,6 @@
 """Size, power and coverage of the calibration's tests and intervals, on simulated prices.
 
-`python -m validation.calibration [null|ratio|refit ...]` prints the tables of
+`python -m validation.calibration [null|cubic|trend|ratio|refit ...]` prints the tables of
 docs/validation/calibration.md. The paths come from NumPy alone, not from sweeplab's simulator.
 """
 
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 import sweeplab as sl
 
@@ -20,6 +21,7 @@ SIGMA = 0.04
 GAMMA = 4.168
 NOISE_RATIO = 3.87
 US = {"kappa": 0.027, "beta_gamma": 0.32}  # the paper's Table 3
+CYCLES = 1.113  # the βγ at which they begin, for that κ
 
 
 def as_prices(log_prices: np.ndarray) -> pd.Series:
@@ -52,6 +54,8 @@ def model_paths(
     *,
     kappa: float,
     beta_gamma: float,
+    gamma: float = GAMMA,
+    kappa3: float = 0.0,
     months: int = SEVENTY_YEARS,
     assets: int = 1,
 ) -> np.ndarray:
@@ -60,16 +64,17 @@ def model_paths(
     history = np.empty((PATHS, assets, months))
     for t in range(-600, months):
         noise, news = SIGMA * rng.standard_normal((2, PATHS, assets))
-        pull = kappa * (value - price) + beta_gamma / GAMMA * np.tanh(GAMMA * trend)
+        gap = value - price
+        pull = kappa * gap + kappa3 * gap**3 + beta_gamma / gamma * np.tanh(gamma * trend)
         trend, last = 0.8 * trend + 0.2 * last, pull + noise
         price, value = price + last, value + news / NOISE_RATIO
         history[..., max(t, 0)] = price + 0.002 * t
     return history
 
 
-def null_tests(paths: np.ndarray) -> pd.DataFrame:
-    tests = (sl.null_test(as_prices(path.ravel()), seed=i) for i, path in enumerate(paths))
-    names = "p_kappa", "p_trend", "kappa"
+def null_tests(paths: np.ndarray, **options) -> pd.DataFrame:
+    tests = (sl.null_test(as_prices(p.ravel()), seed=i, **options) for i, p in enumerate(paths))
+    names = "p_kappa", "p_trend", "p_cubic", "kappa"
     return pd.DataFrame({name: float(test[name]) for name in names} for test in tests)
 
 
@@ -77,20 +82,59 @@ def share(happened) -> str:
     return f"{float(np.mean(np.asarray(happened))):.1%}"
 
 
-def null_table() -> Iterator[tuple[str, ...]]:
-    yield "Prices", "Mean reversion found", "Trend found", "Median κ"
-    rng = np.random.default_rng(1)
-    cases = {
+def calibrations(paths: np.ndarray, **options) -> xr.Dataset:
+    cases = {i: {"prices": as_prices(path.ravel())} for i, path in enumerate(paths)}
+    return sl.sweep(sl.calibrate, {"path": cases, **options}, workers=1)
+
+
+def null_cases(rng: np.random.Generator) -> dict[str, np.ndarray]:
+    return {
         "Walk, month averages": month_averages(rng, walks(rng)),
         "Walk, month ends": walks(rng),
         "Walk, fat tails": walks(rng, fat=True),
         "Walk, clustered volatility": walks(rng, clustered=True),
         "κ=0.15, βγ=0.6": model_paths(rng, kappa=0.15, beta_gamma=0.6),
     }
-    for name, paths in cases.items():
-        tests = null_tests(paths)
+
+
+def null_table() -> Iterator[tuple[str, ...]]:
+    yield "Prices", "Mean reversion found", "Trend found", "Median κ"
+    rng = np.random.default_rng(1)
+    batches = [null_cases(rng) for _ in range(5)]  # 400 paths cannot tell 6% from 8%
+    for name in batches[0]:
+        tests = null_tests(np.concatenate([batch[name] for batch in batches]), resamples=39)
         found = share(tests.p_kappa <= 0.05), share(tests.p_trend <= 0.05)
         yield name, *found, f"{tests.kappa.median():.3f}"
+
+
+def cubic_table() -> Iterator[tuple[str, ...]]:
+    yield "Prices", "Cubic pull found"
+    rng = np.random.default_rng(2)
+    cases = null_cases(rng)
+    for kappa, kappa3 in ((0.027, 0), (-0.002, 0.222), (-0.05, 3)):
+        paths = model_paths(rng, kappa=kappa, kappa3=kappa3, beta_gamma=0.32)
+        cases[f"κ={kappa}, κ₃={kappa3}, βγ=0.32".replace("-", "−")] = paths
+    for name, paths in cases.items():
+        yield name, share(null_tests(paths, model="cubic", resamples=19).p_cubic <= 0.05)
+
+
+def trend_table() -> Iterator[tuple[str, ...]]:
+    yield "βγ", "γ", "γ·sd(m)", "γ identified", "Fitted βγ", "With γ known", "Right phase"
+    rng = np.random.default_rng(5)
+    straight = [(beta_gamma, GAMMA) for beta_gamma in (0, 0.32, 0.6, 0.9, 1.3)]
+    for beta_gamma, gamma in (*straight, (0.32, 70), (0.6, 60), (1.5, 25), (1.5, 110), (3, 110)):
+        paths = model_paths(rng, kappa=US["kappa"], beta_gamma=beta_gamma, gamma=gamma)
+        fits, known = calibrations(paths), calibrations(paths, gamma=gamma)
+        low, median, high = np.quantile(fits.beta_gamma, [0.05, 0.5, 0.95])
+        yield (
+            f"{beta_gamma:g}",
+            f"{gamma:g}",
+            f"{gamma * float(fits.trend.std()):.2f}",
+            share(fits.gamma_unidentified == 0),
+            f"{median:.2f} ({low:.2f} to {high:.2f})".replace("-", "−"),
+            f"{np.median(known.beta_gamma):.2f}",
+            share((fits.beta_gamma > CYCLES) == (beta_gamma > CYCLES)),
+        )
 
 
 def ratio_table() -> Iterator[tuple[str, ...]]:
@@ -108,20 +152,31 @@ def ratio_table() -> Iterator[tuple[str, ...]]:
 
 def refit_table() -> Iterator[tuple[str, ...]]:
     """Every path gets its own Monte Carlo study, so this checks the coverage that those report."""
-    yield "Parameter", "Truth", "Mean fit", "Standard errors", "Bias-corrected", "As reported"
-    paths = model_paths(np.random.default_rng(4), **US)
-    cases = {i: {"prices": as_prices(path.ravel())} for i, path in enumerate(paths)}
-    fits = sl.sweep(sl.calibrate, {"path": cases}, workers=1)
-    summary = sl.summarise_refits(sl.sweep(sl.refit, {"seed": range(39)}, inputs=fits, workers=1))
-    for name, value in (US | {"sigma_n": SIGMA}).items():
-        row = summary.sel(parameter=name)
-        hessian = share(abs(fits[name] - value) <= 1.96 * fits[f"{name}_se"])
-        corrected = share((row.low <= value) & (value <= row.high))
-        mean = f"{float(fits[name].mean()):.3g}"
-        yield f"`{name}`", f"{value:g}", mean, hessian, corrected, share(row.coverage)
+    yield "γ", "Parameter", "Truth", "Mean fit", "Standard errors", "Bias-corrected", "As reported"
+    rng = np.random.default_rng(4)
+    # Paths that shared their seeds would all share one sampling error.
+    seeds = xr.DataArray(np.arange(PATHS * 39).reshape(PATHS, 39), dims=("path", "draw"))
+    for gamma, truth in ((GAMMA, US), (60, US | {"beta_gamma": 0.6})):
+        fits = calibrations(model_paths(rng, **truth, gamma=gamma)).drop_dims("time")
+        draws = fits.expand_dims(draw=range(39)).assign(seed=seeds)
+        refits = sl.sweep(sl.refit, {}, inputs=draws, workers=1)
+        summary = sl.summarise_refits(refits.drop_vars("seed").rename(draw="seed"))
+        for name, value in (truth | {"sigma_n": SIGMA}).items():
+            row = summary.sel(parameter=name)
+            hessian = share(abs(fits[name] - value) <= 1.96 * fits[f"{name}_se"])
+            corrected = share((row.low <= value) & (value <= row.high))
+            mean = f"{float(fits[name].mean()):.3g}"
+            reported = share(row.coverage) if row.coverage.notnull().all() else "open"
+            yield f"{gamma:g}", f"`{name}`", f"{value:g}", mean, hessian, corrected, reported
 
 
-TABLES = {"null": null_table, "ratio": ratio_table, "refit": refit_table}
+TABLES = {
+    "null": null_table,
+    "cubic": cubic_table,
+    "trend": trend_table,
+    "ratio": ratio_table,
+    "refit": refit_table,
+}
 
 
 def main(names: list[str]) -> None:
