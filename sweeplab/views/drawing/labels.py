@@ -18,6 +18,7 @@ _GAPS = np.array([7, 13, 21, 31, 43, 57, 73, 91, 111, 133, 157])
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16)
 # What a fault costs, in pixels of distance between a point and its name.
 _HIDDEN, _STRUCK, _CROSSED = 5000, 400, 60
+_MOST_TURNS = 12
 _MOST_PIECES = 60  # of the curves
 
 
@@ -63,7 +64,9 @@ def place_names(spots: Places, names: Sequence[str], frame: Frame) -> tuple[Plac
     curve = curve[np.isnan(curve) | (np.arange(curve.size) % (curve.size // _MOST_PIECES + 1) == 0)]
     alone = np.abs(steps) + _HIDDEN * ~_within(centres - middle, middle - halves[:, None])
     for i, spot in enumerate(spots):
-        alone[i] += _HIDDEN * _within(centres[i, :, None] - spots, halves[i] + _DOT).sum(axis=1)
+        offsets = centres[i, :, None] - spots
+        alone[i] += _HIDDEN * _within(offsets, halves[i] + _DOT).sum(axis=1)
+        alone[i] += _CROSSED * np.delete(_within(offsets, halves[i] + 2 * _DOT), i, 1).sum(axis=1)
         apart = spots[np.abs(spots - spot) > abs(_DOT)]  # a line through one would seem to name it
         alone[i] += _STRUCK * _strikes(spot, ends[i, :, None], apart, _DOT / 2).sum(axis=1)
         is_cut = _strikes(curve[:-1], curve[1:], centres[i, :, None], halves[i]).any(axis=1)
@@ -71,21 +74,26 @@ def place_names(spots: Places, names: Sequence[str], frame: Frame) -> tuple[Plac
 
     chosen = np.full(len(spots), -1)
     crowded_first = np.argsort(-(np.abs(spots[:, None] - spots) < 50).sum(axis=1), kind="stable")
-    for _ in range(4):
-        before = chosen.copy()
-        for i in crowded_first:
+    waiting = crowded_first
+    for turn in range(_MOST_TURNS):
+        clashing = []
+        for i in waiting:
             rest = np.flatnonzero((chosen >= 0) & (np.arange(len(spots)) != i))
             end, centre = ends[i, :, None], centres[i, :, None]
             its_end, its_centre = ends[rest, chosen[rest]], centres[rest, chosen[rest]]
-            costs = (
+            clashes = (
                 _HIDDEN * _within(centre - its_centre, halves[i] + halves[rest])
                 + _STRUCK * _strikes(spots[i], end, its_centre, halves[rest])
                 + _STRUCK * _strikes(spots[rest], its_end, centre, halves[i])
-                + _CROSSED * _crosses(spots[i], end, spots[rest], its_end)
             )
-            chosen[i] = (alone[i] + costs.sum(axis=1)).argmin()
-        if (chosen == before).all():
-            break
+            costs = clashes + _CROSSED * _crosses(spots[i], end, spots[rest], its_end)
+            chosen[i] = best = (alone[i] + costs.sum(axis=1)).argmin()
+            if (rivals := rest[clashes[best] > 0]).size:
+                # Their places get dearer, until one of them looks elsewhere.
+                involved = [*rivals, i]
+                alone[involved, chosen[involved]] += _CROSSED
+                clashing += involved
+        waiting = np.unique(clashing) if turn else crowded_first
     each = np.arange(len(spots))
     return ends[each, chosen], centres[each, chosen], sides[chosen]
 
