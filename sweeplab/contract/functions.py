@@ -45,6 +45,7 @@ class Spec:
     is_batched: bool = False
     over: tuple[str, ...] = ()
     smallest_batch: int = 1
+    describes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_built_in(self) -> bool:
@@ -117,6 +118,7 @@ def analysis(
     checks: Iterable[Check] = (),
     over: Collection[str] = (),
     smallest_batch: int = 1,
+    describes: Mapping[str, str] | None = None,
 ) -> Callable[[Callable[P, Mapping[str, Any]]], Callable[P, xr.Dataset]]:
     """Label and check a function that returns a dict, so that a call returns a Dataset.
 
@@ -125,6 +127,9 @@ def analysis(
     Naming arguments in `over` makes the function batched: it and its checks always receive those
     as equal-length arrays, and its results lead with that dimension, except those that label a
     dimension. `smallest_batch` is the number of cells below which a call gets no cheaper.
+
+    `describes` maps an argument to another that it qualifies. Where a grid sets that other one,
+    `inputs=` passes neither.
     """
 
     def decorate(function: Callable[P, Mapping[str, Any]]) -> Callable[P, xr.Dataset]:
@@ -144,7 +149,16 @@ def analysis(
             single = over and not any(np.ndim(bound.arguments[name]) for name in over)
             return dataset.isel(cell=0) if single else dataset
 
-        spec = Spec(public, function, results, (*checks,), bool(over), (*over,), smallest_batch)
+        spec = Spec(
+            public,
+            function,
+            results,
+            checks=(*checks,),
+            is_batched=bool(over),
+            over=(*over,),
+            smallest_batch=smallest_batch,
+            describes=describes or {},
+        )
         public.__sweeplab__ = spec  # type: ignore[attr-defined]
         return public
 

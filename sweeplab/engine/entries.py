@@ -70,7 +70,8 @@ def build_grid(
         analysis, entries, 1 if inputs is None else inputs["status"].size
     )
     defaults = defaults_of(analysis)
-    grid = Grid() if inputs is None else grid_from_inputs(inputs, defaults, given)
+    outdated = [name for name, of in spec_of(analysis).describes.items() if of in given]
+    grid = Grid() if inputs is None else grid_from_inputs(inputs, defaults, [*given, *outdated])
     for name, entry in entries.items():
         if isinstance(entry, Fixed):
             grid.fixed[name] = entry.value

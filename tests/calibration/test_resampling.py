@@ -152,3 +152,14 @@ def test_a_peg_leaves_a_gap_in_the_rolling_history(walk):
     assert "no fit to a pegged price in 1 of 4 windows" in rolling.flags.item()
     with pytest.raises(sl.InputError, match="longer than the 480"):
         sl.calibrate_rolling(prices, window=500)
+
+
+@pytest.mark.parametrize("name", ["alpha", "gamma"])
+def test_a_value_set_further_down_a_chain_is_held_though_it_equals_the_estimate(walk, name):
+    fits = sweep(sl.calibrate, {"prices": walk(1), "alpha": None, "lag": [1]})
+    fixed = {name: fits[name].values.item()}
+    direct = sl.null_test(walk(1), resamples=19, **{"alpha": None} | fixed)
+    held = sweep(sl.calibrate, fixed | {"prices": walk(1)}, inputs=fits)
+    for inputs, grid in ((fits, fixed), (held, {})):
+        chained = sweep(sl.null_test, grid | {"resamples": 19}, inputs=inputs).sel(lag=1)
+        assert_allclose(chained.beta_gamma_null, direct.beta_gamma_null, rtol=0)

@@ -20,6 +20,7 @@ from sweeplab.numerics.calibration.fit import fit_model
 @analysis(
     {**SCALARS, "time": TIME, **HISTORIES},
     checks=[*inputs.FIT_CHECKS, inputs.check_series],
+    describes=inputs.MARKED,
 )
 def calibrate(
     prices: pd.Series,

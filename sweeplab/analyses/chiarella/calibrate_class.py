@@ -48,7 +48,11 @@ RESULTS = {
 _CHECKS: tuple[Check, ...] = (*inputs.FIT_CHECKS, inputs.check_series)
 
 
-@analysis(RESULTS, checks=[groups.check_group, *map(groups.for_each_case, _CHECKS)])
+@analysis(
+    RESULTS,
+    checks=[groups.check_group, *map(groups.for_each_case, _CHECKS)],
+    describes=inputs.MARKED,
+)
 def calibrate_class(
     prices: Mapping[Any, pd.Series],
     *,

@@ -57,6 +57,10 @@ def assumed_ratio(asset_class: str | None, noise_ratio: float | None) -> Assumed
     return AssumedRatio(*CLASS_NOISE_RATIOS[name], f"assumed: Table 1, {name}")
 
 
+MARKED = {"alpha_estimate": "alpha", "gamma_estimate": "gamma"}
+"""A chain drops each mark where a later grid sets its argument, so that the value is held."""
+
+
 def unless_estimated(value: float | None, estimate: float | None) -> float | None:
     """None, which asks for an estimate, if `value` is only an earlier fit's own `estimate`.
 
@@ -95,8 +99,8 @@ def fit_options(
 
 def repeating_options(**arguments: Any) -> Options:
     """`fit_options`, for an analysis that estimates again whatever an earlier fit estimated."""
-    for name in ("alpha", "gamma"):
-        arguments[name] = unless_estimated(arguments[name], arguments[f"{name}_estimate"])
+    for mark, name in MARKED.items():
+        arguments[name] = unless_estimated(arguments[name], arguments[mark])
     return fit_options(**arguments)
 
 

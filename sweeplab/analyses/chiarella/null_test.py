@@ -60,7 +60,7 @@ def check_resamples(resamples: int) -> None:
 RESAMPLING_CHECKS = (*inputs.FIT_CHECKS, check_resamples, check_seed)
 
 
-@analysis(RESULTS, checks=[*RESAMPLING_CHECKS, inputs.check_series])
+@analysis(RESULTS, checks=[*RESAMPLING_CHECKS, inputs.check_series], describes=inputs.MARKED)
 def null_test(
     prices: pd.Series,
     *,

@@ -51,7 +51,7 @@ def _check_span(prices: pd.Series, window: int) -> None:
         )
 
 
-@analysis(RESULTS, checks=[*RESAMPLING_CHECKS, _check_window, _check_span])
+@analysis(RESULTS, checks=[*RESAMPLING_CHECKS, _check_window, _check_span], describes=inputs.MARKED)
 def calibrate_rolling(
     prices: pd.Series,
     *,
