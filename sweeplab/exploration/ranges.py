@@ -85,6 +85,8 @@ def fitted_value(fit: xr.Dataset, name: str) -> Any:
 
 def fitted_interval(fit: xr.Dataset, name: str) -> Range | None:
     """From NAME_low to NAME_high, or else the 95% interval that NAME_se gives."""
+    if fitted_value(fit, f"{name}_unidentified"):  # the other intervals assume its fitted value
+        return None
     suffixes = "", "_se", "_low", "_high"
     estimate, error, low, high = (fitted_value(fit, f"{name}{suffix}") for suffix in suffixes)
     if low is None and estimate is not None and error is not None:

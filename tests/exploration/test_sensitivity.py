@@ -257,6 +257,8 @@ def test_a_fit_gives_the_ranges_and_the_fixed_arguments():
     assert list(found.parameter.values) == ["a", "b", "d"]
     assert_allclose([found.lower_bound, found.upper_bound], [[-1.96, 0, 1], [1.96, 2.96, 3]])
     assert_allclose(found["mean"], 1.48 + 5 + 2, atol=0.02)
+    open_ended = fit.assign(d=1.5, d_low=0.0, d_high=30.0, d_unidentified=True)
+    assert list(rank(model, open_ended, samples=2).parameter.values) == ["a", "b"]
     assert rank(linear, UNIT | {"a": fit}, samples=2).upper_bound[0] == 1.96
     doubtful = fit.assign(d=1.0, flags="on a boundary; unidentified")
     for bounds in (
