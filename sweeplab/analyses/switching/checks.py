@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from sweeplab.analyses.chiarella.checks import LARGEST_SEED
 from sweeplab.analyses.requirements import require_choice, require_count
 from sweeplab.analyses.switching.sample import span
 from sweeplab.errors import InputError
@@ -49,10 +48,6 @@ def check_form(intercepts: bool, free_lags: bool, common_variance: bool) -> None
 
 def check_starts(starts: int) -> None:
     require_count("starts", starts, 0, MOST_STARTS)
-
-
-def check_one_seed(seed: int) -> None:
-    require_count("seed", seed, 0, LARGEST_SEED)
 
 
 def check_resamples(resamples: int) -> None:

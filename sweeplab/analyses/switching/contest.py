@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sweeplab.analyses.flags import FLAGS, join_flags
+from sweeplab.analyses.modality.checks import check_one_seed
 from sweeplab.analyses.requirements import require, require_choice, require_count, require_number
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.contestants import CONTESTANTS, Settings, Window, nesting
@@ -134,7 +135,7 @@ def _score(errors: Floats, base: int, horizon: int, resamples: int, seed: int) -
     checks=[
         *checks.SWITCHING_CHECKS,
         *(_horizons, _entrants, check_window, check_benchmark, check_first_origin),
-        *(check_chiarella, checks.check_growth, checks.check_resamples, checks.check_one_seed),
+        *(check_chiarella, checks.check_growth, checks.check_resamples, check_one_seed),
     ],
 )
 def compare_forecasts(

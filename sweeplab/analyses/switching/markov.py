@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.analyses.flags import FLAGS, join_flags
+from sweeplab.analyses.modality.checks import check_one_seed
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
 from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, TIME, Sample
@@ -76,7 +77,7 @@ def describe_ending(fit: Estimate, form: Form) -> tuple[dict[str, Any], dict[str
     }
 
 
-@analysis(RESULTS, checks=[*checks.SWITCHING_CHECKS, checks.check_one_seed])
+@analysis(RESULTS, checks=[*checks.SWITCHING_CHECKS, check_one_seed])
 def fit_switching(
     prices: "pd.Series[float]",
     *,

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.special
 
 from sweeplab.analyses.flags import FLAGS, join_flags
+from sweeplab.analyses.modality.checks import check_one_seed
 from sweeplab.analyses.requirements import require_number
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
@@ -61,7 +62,7 @@ def check_assumption(chartist_share: float | None, beta: float | None) -> None:
 
 @analysis(
     RESULTS,
-    checks=[*checks.GORDON_CHECKS, check_assumption, checks.check_resamples, checks.check_one_seed],
+    checks=[*checks.GORDON_CHECKS, check_assumption, checks.check_resamples, check_one_seed],
 )
 def fit_state_space(
     prices: "pd.Series[float]",
