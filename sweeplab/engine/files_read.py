@@ -15,7 +15,8 @@ import sys
 from pathlib import Path
 from typing import Any, Self
 
-from sweeplab.engine.fingerprint import library_folders, short_hash
+from sweeplab.engine.fingerprint import short_hash
+from sweeplab.engine.installed import library_folders
 from sweeplab.store.location import Location
 
 FOLDER = "status/files_read"

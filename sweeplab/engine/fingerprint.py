@@ -3,16 +3,12 @@
 import contextlib
 import functools
 import hashlib
-import importlib.util
 import inspect
 import itertools
 import random
-import site
 import sys
-import sysconfig
 import types
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +17,7 @@ import xarray as xr
 
 from sweeplab.contract import spec_of
 from sweeplab.engine.bytecode import Body, body_of
+from sweeplab.engine.installed import is_library
 from sweeplab.engine.versions import LIBRARIES
 
 _ABSENT = object()
@@ -31,28 +28,6 @@ _NUMBA_OPTIONS = ("fastmath", "error_model", "parallel")
 
 def short_hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-@functools.cache
-def library_folders() -> tuple[str, ...]:
-    return sysconfig.get_path("purelib"), *site.getsitepackages(), site.getusersitepackages()
-
-
-@functools.cache
-def _is_library(package: str) -> bool:
-    """Whether a top-level package is installed, as opposed to written by the user."""
-    if package in sys.modules:
-        module = sys.modules[package]
-        origin = vars(module).get("__file__") or next(iter(vars(module).get("__path__", ())), None)
-    else:
-        spec = importlib.util.find_spec(package) if package.isidentifier() else None
-        origin = spec.origin if spec and spec.has_location else None
-    if origin is None or package == "__main__":
-        return package in sys.stdlib_module_names
-    roots = library_folders()
-    if package in sys.stdlib_module_names:  # unless it is the user's own statistics.py
-        roots = (sys.base_prefix, sys.base_exec_prefix)
-    return any(Path(origin).is_relative_to(root) for root in roots)
 
 
 class Fingerprint:
@@ -68,7 +43,7 @@ class Fingerprint:
         self.imported: set[str] = set()  # the parts that workers load from their own disks
         self._on_disk = {"sweeplab"}
         package = _package(inspect.unwrap(getattr(analysis, "func", analysis)))
-        if _is_library(package) and package not in {*sys.stdlib_module_names, *LIBRARIES}:
+        if is_library(package) and package not in {*sys.stdlib_module_names, *LIBRARIES}:
             self._on_disk.add(package)
         self._names: dict[int, tuple[object, str]] = {}
         self._open: set[int] = set()
@@ -163,12 +138,12 @@ class Fingerprint:
 
     def _enters(self, value: object) -> bool:
         package = _package(value)
-        return package in self._on_disk or not _is_library(package)
+        return package in self._on_disk or not is_library(package)
 
     def _definition(self, value: Any) -> str:
         is_function = isinstance(value, types.FunctionType)
         name: str = value.__code__.co_qualname if is_function else value.__qualname__
-        if hasattr(value, "class_type"):  # numba's jitclass, which names itself by its address
+        if hasattr(getattr(value, "class_type", None), "struct"):  # a jitclass is named by address
             return short_hash(self.digest(value.__bases__), str(value.class_type.struct))
         if not self._enters(value):
             return short_hash(_public_module(value), name, self.digest(_held_by(value)))
@@ -230,7 +205,7 @@ class Fingerprint:
         found: dict[str, object] = {}
         for name, level, members in body.imports():
             package = ((scope.get("__package__") or "") if level else name).partition(".")[0]
-            if package and (package in self._on_disk or not _is_library(package)):
+            if package and (package in self._on_disk or not is_library(package)):
                 with contextlib.suppress(ImportError):
                     module = __import__(name, scope, None, members, level)
                     found[module.__name__] = module

@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from sweeplab.engine.fingerprint import Fingerprint, _is_library
+from sweeplab.engine.fingerprint import Fingerprint
+from sweeplab.engine.installed import is_library
 
 HEAD = "import abc, dataclasses, enum, functools, typing, numba, numpy as np, pandas as pd\n"
 # Each defines f, and depends on the number that replaces K.
@@ -92,7 +93,7 @@ def test_an_edit_in_a_package_is_seen_however_it_is_imported(tmp_path, monkeypat
         for path in ("lab/far.py", "lab/inner/near.py", "sched.py"):
             (tmp_path / path).write_text(f"def gain(x): return {k} * x")
         monkeypatch.delitem(sys.modules, "sched", raising=False)
-        importlib.invalidate_caches(), _is_library.cache_clear()
+        importlib.invalidate_caches(), is_library.cache_clear()
         try:
             function = importlib.import_module("lab.inner.model").f
             before = Fingerprint(function).parts
@@ -104,3 +105,16 @@ def test_an_edit_in_a_package_is_seen_however_it_is_imported(tmp_path, monkeypat
                 del sys.modules[name]
 
     assert parts(2) == parts(2) != parts(3)
+
+
+@pytest.mark.parametrize(("name", "is_listed"), [("targeted", True), ("beside_it", False)])
+def test_a_library_outside_site_packages_is_known_by_its_record(
+    tmp_path, monkeypatch, name, is_listed
+):
+    for folder in (name, "targeted-1.0.dist-info"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "targeted-1.0.dist-info" / "RECORD").write_text("targeted/__init__.py,,\n")
+    (tmp_path / name / "__init__.py").write_text("def helper(x): return x")
+    monkeypatch.syspath_prepend(tmp_path)
+    helper = importlib.import_module(name).helper
+    assert ("helper" not in Fingerprint(lambda x: helper(x)).parts) == is_listed
