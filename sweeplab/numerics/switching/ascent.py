@@ -79,11 +79,11 @@ def _em(problem: Problem, tie: int, theta: Floats, most_steps: int) -> tuple[flo
         assign(trail[1], trail[kept + 1])
 
 
-@kernel
 def climb(problem: Problem, tie: int, theta: Floats, most_steps: int) -> tuple[float, int, bool]:
     """Climb from `theta`, in place. Return the log-likelihood, the steps, and if it converged.
 
     EM always has the last word: it lands exactly on a boundary, or leaves one that is no peak.
+    As a kernel, this loop would add seconds to the first call, and save nothing.
     """
     steps = 0
     while True:
