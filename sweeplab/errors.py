@@ -28,10 +28,17 @@ class SweepError(SweeplabError):
     """The analysis fails in the same way all over the grid."""
 
 
+def some(names: Iterable[object], most: int = 5) -> str:
+    """List a few names, and count the rest."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:
     """Return the error for a name that is not among `known`, with the nearest one suggested."""
     choices = {str(choice).lower(): str(choice) for choice in known}
     nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
     hint = f" Did you mean {choices[nearest[0]]!r}?" if nearest else ""
-    listed = ", ".join(list(choices.values())[:40]) + (", …" if len(choices) > 40 else "")
+    listed = some(choices.values(), 40)
     return InputError(f"Unknown {kind} {name!r}.{hint} The choices are: {listed or 'none'}.")

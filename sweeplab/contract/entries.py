@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.errors import InputError, some, unknown_name
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,7 @@ class Cases(Mapping[Any, Mapping[str, Any]]):
         return len(self._cases)
 
     def __repr__(self) -> str:
-        labels = ", ".join(map(str, list(self)[:8])) + (", …" if len(self) > 8 else "")
-        return f"<{len(self)} cases ({labels}) with fields {', '.join(self.fields)}>"
+        return f"<{len(self)} cases ({some(self, 8)}) with fields {', '.join(self.fields)}>"
 
     @property
     def fields(self) -> list[str]:

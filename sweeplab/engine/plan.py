@@ -14,10 +14,10 @@ from sweeplab.engine.files_read import changed_files
 from sweeplab.engine.fingerprint import Fingerprint, short_hash
 from sweeplab.engine.grid import Axis, Column, Grid
 from sweeplab.engine.labels import as_text_labels, merge_labels
-from sweeplab.engine.provenance import changes, listed, provenance
+from sweeplab.engine.provenance import changes, provenance
 from sweeplab.engine.records import Recorder
 from sweeplab.engine.schema import Schema
-from sweeplab.errors import MismatchError
+from sweeplab.errors import MismatchError, some
 from sweeplab.store.kinds import Array, as_arguments
 from sweeplab.store.layout import DONE, Field, Layout, Record, read_layout, read_status
 from sweeplab.store.location import Location
@@ -81,7 +81,7 @@ class Plan:
             self._refuse([f"its axes are {list(stored.axes)}, not {list(self.grid.axes)}"])
         self._refuse(changes(stored.attrs, self.attrs, defaulted))
         if files := changed_files(self.location):
-            self._refuse([f"the analysis read files that have changed since: {listed(files)}"])
+            self._refuse([f"the analysis read files that have changed since: {some(files)}"])
         self.grid.axes = {name: self.grid.axes[name] for name in stored.axes}
         others = [*stored.attrs.get("other_versions", []), stored.attrs["versions"]]
         if others := [versions for versions in others if versions != self.attrs["versions"]]:

@@ -12,6 +12,7 @@ from sweeplab.engine.fingerprint import Fingerprint, short_hash
 from sweeplab.engine.grid import Grid
 from sweeplab.engine.labels import is_dated_series
 from sweeplab.engine.versions import versions
+from sweeplab.errors import some
 
 _NOT_JSON = object()
 _versions = functools.cache(versions)  # reading them costs as much as a small sweep
@@ -77,12 +78,8 @@ def changes(old: dict[str, Any], new: dict[str, Any], exempt: Collection[str]) -
     elif old["code_fingerprint"] != new["code_fingerprint"]:
         before, after = old["code_fingerprints"], new["code_fingerprints"]
         edited = [name for name in after if before.get(name, after[name]) != after[name]]
-        found.append(f"the code changed: {listed(edited or sorted(before.keys() ^ after.keys()))}")
+        found.append(f"the code changed: {some(edited or sorted(before.keys() ^ after.keys()))}")
     return found
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:8]) + (", …" if names[8:] else "")
 
 
 def _setting(attrs: dict[str, Any], name: str) -> str:

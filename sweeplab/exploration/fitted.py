@@ -5,6 +5,7 @@ from typing import Any
 
 import xarray as xr
 
+from sweeplab.contract.flags import flag_phrases
 from sweeplab.engine.inputs import NEVER_PASSED
 from sweeplab.engine.sweep import checked_grid
 from sweeplab.errors import InputError
@@ -16,8 +17,7 @@ def fit_caveats(bounds: object) -> list[str]:
     """The flags of the fits that give any of the ranges."""
     entries = bounds.values() if isinstance(bounds, Mapping) else ()
     fits = [fit for fit in (bounds, *entries) if isinstance(fit, xr.Dataset)]
-    texts = [str(fitted_value(fit, "flags") or "") for fit in fits]
-    return [f"fit: {phrase}" for text in texts for phrase in text.split("; ") if phrase]
+    return [f"fit: {phrase}" for fit in fits for phrase in flag_phrases(fitted_value(fit, "flags"))]
 
 
 def around_fit(

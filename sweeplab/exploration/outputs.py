@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError
 from sweeplab.exploration.failing_region import Bools, describe_region
 from sweeplab.exploration.intervals import estimate_with_margins
@@ -94,7 +95,7 @@ class Judge(NamedTuple):
             "refused": refused,
             "dropped": dropped,
             "dropped_region": regions[key],
-            "flags": "; ".join(phrase for phrase, applies in caveats.items() if applies),
+            "flags": join_flags(caveats),
         }
 
     def _indices(self, scaled: Floats, kept: Bools, unit: float) -> dict[str, Any]:

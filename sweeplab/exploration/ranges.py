@@ -10,7 +10,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweeplab.analyses.requirements import require_count
 from sweeplab.errors import InputError, unknown_name
+from sweeplab.store.selection import stored_name
 
 Floats = NDArray[np.float64]
 
@@ -74,7 +76,7 @@ def fitted_value(fit: xr.Dataset, name: str) -> Any:
     if "status" in fit and fit["status"].size > 1:
         axes = ", ".join(map(str, fit["status"].dims))
         raise InputError(f"The cube holds many fits, along {axes}. Choose one with .sel().")
-    variable = fit.variables.get(f"{name}_used", fit.variables.get(name))
+    variable = fit.variables.get(stored_name(fit, name))
     if variable is None or variable.size != 1:
         return None
     value = variable.to_numpy().item()
@@ -99,15 +101,10 @@ def is_finite_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if not (is_finite_number(value) and value == int(value) and least <= value <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
-
-
-def power_of_two(name: str, value: object, most: int) -> int:
+def power_of_two(name: str, value: int, most: int) -> int:
     """Round a size up, and tell the caller of the public function."""
-    asked = whole_number(name, value, 2, most)
+    require_count(name, value, 2, most)
+    asked = int(value)
     size = 1 << (asked - 1).bit_length()
     if size != asked:
         warnings.warn(f"{name}={asked} is rounded up to {size}, a power of two.", stacklevel=3)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweeplab.analyses.requirements import require_count
+from sweeplab.contract.flags import flag_phrases
 from sweeplab.errors import InputError, SweepError, unknown_name
 from sweeplab.exploration.fitted import around_fit, fit_caveats
 from sweeplab.exploration.intervals import CONFIDENCE
@@ -29,7 +31,6 @@ from sweeplab.exploration.ranges import (
     power_of_two,
     range_coords,
     read_ranges,
-    whole_number,
 )
 
 DEFAULT_SAMPLES = {"sobol": 4096, "morris": 256}
@@ -113,7 +114,8 @@ def sensitivity(
         raise unknown_name("method", method, DEFAULT_SAMPLES)
     asked = DEFAULT_SAMPLES[method] if samples is None else samples
     blocks = power_of_two("samples", asked, MOST_CELLS)
-    seed = whole_number("seed", seed, 0, 2**53)
+    require_count("seed", seed, 0, 2**53)
+    seed = int(seed)
     _check_settings(ranges, blocks, method, second_order, levels, tolerance, max_dropped)
 
     options = SweepOptions(store, workers, client, overwrite, progress)
@@ -157,7 +159,7 @@ def _check_settings(
     blocks: int,
     method: object,
     second_order: object,
-    levels: object,
+    levels: int,
     tolerance: Any,
     max_dropped: Any,
 ) -> None:
@@ -167,7 +169,8 @@ def _check_settings(
         raise InputError(f"second_order must be True or False, not {second_order!r}.")
     if second_order and method != "sobol":
         raise InputError('Second-order indices need method="sobol".')
-    if whole_number("levels", levels, 2, 1000) % 2:
+    require_count("levels", levels, 2, 1000)
+    if levels % 2:
         raise InputError(f"levels must be even, not {levels}.")
     for name, share in (("tolerance", tolerance), ("max_dropped", max_dropped)):
         if not (is_finite_number(share) and 0 <= share < 1):
@@ -206,7 +209,7 @@ def _dataset(judge: Judge, outputs: Mapping[str, Column]) -> xr.Dataset:
 def _cell_flags(cube: xr.Dataset) -> str:
     """How often the analysis raised each caveat of its own."""
     flags: Any = cube["flags"].to_numpy() if "flags" in scalar_results(cube) else []
-    counts = Counter(p for text in flags if isinstance(text, str) for p in text.split("; ") if p)
+    counts = Counter(p for text in flags if isinstance(text, str) for p in flag_phrases(text))
     return "; ".join(f"{p} in {n:,} of {len(flags):,} cells" for p, n in counts.most_common(8))
 
 

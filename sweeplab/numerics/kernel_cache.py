@@ -71,7 +71,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         key = self._function, self._sources, signature, processor, settings, _VERSIONS
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:32]
         root = os.environ.get("SWEEPLAB_CACHE") or platformdirs.user_cache_dir("sweeplab")
-        return Path(root, "kernels", f"{digest}.kernel")
+        return Path(root, "kernels", f"{digest}.kernel").expanduser()
 
 
 @functools.cache

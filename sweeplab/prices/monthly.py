@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.errors import InputError
+from sweeplab.errors import InputError, some
 from sweeplab.prices.months import (
     Days,
     Months,
@@ -17,7 +17,6 @@ from sweeplab.prices.months import (
     month_end_index,
     month_name,
     periods,
-    some,
     span_name,
 )
 from sweeplab.prices.oddities import spike_notes, stale_notes

@@ -1,7 +1,6 @@
 """Calendar months as whole numbers, counted from January 1970."""
 
 import datetime
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -43,13 +42,6 @@ def month_name(month: int | np.integer[Any]) -> str:
 
 def span_name(first: int | np.integer[Any], last: int | np.integer[Any]) -> str:
     return month_name(first) if first == last else f"{month_name(first)} to {month_name(last)}"
-
-
-def some(names: Iterable[object], most: int = 5) -> str:
-    """List a few names, and count the rest."""
-    listed = [str(name) for name in names]
-    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
 
 
 def periods(exclude: Any) -> list[tuple[int, int]]:

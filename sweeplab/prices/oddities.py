@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from sweeplab.prices.months import Values, some
+from sweeplab.errors import some
+from sweeplab.prices.months import Values
 
 STALE_MONTHS = 4
 SPIKE_SIZE = 12  # in mean absolute returns: about ten standard deviations of a normal law

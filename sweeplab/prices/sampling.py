@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sweeplab.errors import InputError
-from sweeplab.prices.months import Days, Months, Values, last_days, month_name, months_of, some
+from sweeplab.errors import InputError, some
+from sweeplab.prices.months import Days, Months, Values, last_days, month_name, months_of
 
 MONTHLY_STEP = 25  # days between observations, from which each stands for a month
 

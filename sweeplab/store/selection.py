@@ -16,34 +16,44 @@ from sweeplab.store.kinds import as_arguments
 _ROWS_AT_ONCE = 2**18
 
 
+def stored_name(cube: xr.Dataset, result: str) -> str:
+    """A result that shares its name with an axis is stored with a suffix."""
+    return f"{result}_used" if f"{result}_used" in cube.variables else result
+
+
 def select(cube: xr.Dataset, labels: Mapping[str, Any]) -> xr.Dataset:
-    """Like `cube.sel`, but None finds its label, a float may be rounded, and a miss says so."""
+    """Like `cube.sel`, with each label found by `position_of`."""
     for name, wanted in labels.items():
-        if name not in cube.indexes:
-            raise unknown_name("axis", name, cube.indexes)
-        index = cube.indexes[name]
-        found = [
-            _position(name, index, w) for w in (wanted if isinstance(wanted, list) else [wanted])
-        ]
-        cube = cube.isel({name: found if isinstance(wanted, list) else found[0]})
+        several = isinstance(wanted, list)
+        found = [position_of(cube, name, label) for label in (wanted if several else [wanted])]
+        cube = cube.isel({name: found if several else found[0]})
     return cube
 
 
-def _position(name: str, index: "pd.Index[Any]", label: Any) -> int:
-    if (exact := np.asarray(index.astype(str) == str(label))).any():
-        return int(exact.argmax())
-    if index.dtype.kind == "M":
-        in_month = np.asarray(np.datetime_as_string(index.to_numpy(), "M") == str(label))
-        if in_month.sum() == 1:
-            return int(in_month.argmax())
-    if index.dtype.kind in "fiu":
-        with contextlib.suppress(ValueError):
+def position_of(cube: xr.Dataset, dim: str, label: Any) -> int:
+    """Find a label, which may be None, or typed as text, or a rounded number, or a month."""
+    if dim not in cube.dims:
+        raise unknown_name("axis", dim, cube.indexes)
+    index = cube.get_index(dim)
+    for matches in _readings(index, label):
+        if np.count_nonzero(matches) == 1:
+            return int(np.argmax(matches))
+    raise unknown_name(f"value of {dim}", label, index.astype(str))
+
+
+def _readings(index: "pd.Index[Any]", label: Any) -> Iterator[Any]:
+    """Which labels match, under ever looser readings."""
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        if index.dtype.kind == "M":
+            yield np.datetime_as_string(index.to_numpy(), "M") == str(label)
+            yield index == pd.Timestamp(label)
+        elif index.dtype.kind in "fiu":
             number = np.nan if str(label).lower() == "none" else float(label)
-            rounding = 1e-6 if index.dtype.kind == "f" else 0
-            near = np.isclose(index.to_numpy(float), number, rounding, 0, equal_nan=True)
-            if near.sum() == 1:
-                return int(near.argmax())
-    raise unknown_name(f"value of {name}", label, index.astype(str))
+            yield index == (int(label) if str(label).isdigit() else number)  # seeds exceed 2**53
+            if index.dtype.kind == "f":
+                yield np.isclose(index, number, rtol=1e-6, atol=1e-15, equal_nan=True)
+        else:
+            yield index.astype(str) == str(label)
 
 
 def as_table(cube: xr.Dataset, columns: Sequence[str] = ()) -> pd.DataFrame:
@@ -55,7 +65,7 @@ def table_parts(cube: xr.Dataset, columns: Sequence[str] = ()) -> Iterator[pd.Da
 
     By default those are the results that have one value a cell, with what describes the cases.
     """
-    names = [_stored(cube, name) for name in columns] or _scalars(cube)
+    names = [_known(cube, name) for name in columns] or _scalars(cube)
     used = {dim for name in names for dim in cube[name].dims}
     first = cube["status"].dims if "status" in cube else ()
     dims = [
@@ -81,7 +91,7 @@ def table_parts(cube: xr.Dataset, columns: Sequence[str] = ()) -> Iterator[pd.Da
         yield pd.DataFrame(table)
 
 
-def _stored(cube: xr.Dataset, name: str) -> str:
+def _known(cube: xr.Dataset, name: str) -> str:
     if name not in cube.variables and name not in cube.dims:
         raise unknown_name("result", name, cube.variables)
     return name

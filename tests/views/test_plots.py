@@ -31,7 +31,7 @@ def opened(study):
 
 
 def test_every_phase_has_its_own_colour():
-    assert maps.PHASES == PHASES
+    assert len({maps.PHASE_COLOURS[name] for name in PHASES}) == len(PHASES)
 
 
 def test_the_hopf_boundary_follows_its_closed_form(opened):

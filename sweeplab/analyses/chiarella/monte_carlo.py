@@ -20,6 +20,7 @@ from sweeplab.numerics.calibration.coverage import interval_coverage
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
 from sweeplab.numerics.calibration.surrogates import model_path
 from sweeplab.numerics.chiarella.model import Model
+from sweeplab.store.selection import stored_name
 
 _ROLES = {
     "": "{}",
@@ -175,9 +176,7 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     results = cube.drop_vars([name for name in cube.coords if name not in cube.dims])
 
     def collect(suffix: str) -> xr.DataArray:
-        # An estimate whose name is also an axis is stored under another.
-        names = (name + suffix for name in shared.ESTIMATES)
-        columns = [results[f"{n}_used" if f"{n}_used" in results else n] for n in names]
+        columns = [results[stored_name(results, name + suffix)] for name in shared.ESTIMATES]
         parameter = pd.Index(list(shared.ESTIMATES), name="parameter")
         return xr.concat(columns, parameter).transpose(..., "parameter").load()
 

@@ -8,11 +8,9 @@ from numpy.typing import ArrayLike
 from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS
 from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.contract import Result, analysis
-from sweeplab.numerics.chiarella.phases import Phase, portraits
+from sweeplab.numerics.chiarella.phase_names import PHASES
+from sweeplab.numerics.chiarella.phases import portraits
 from sweeplab.numerics.chiarella.stability import Models
-
-PHASES = tuple(member.name.lower().replace("_", " ") for member in Phase)
-"""Every value that `phase` can take, in the order of a legend."""
 
 RESULTS = {
     "phase": Result("deterministic phase"),

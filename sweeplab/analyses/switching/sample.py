@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.contract import Result
-from sweeplab.errors import InputError
+from sweeplab.errors import InputError, some
 from sweeplab.numerics.switching.hamilton import Floats
 from sweeplab.numerics.switching.linear import gordon
 from sweeplab.prices.monthly import monthly_prices
-from sweeplab.prices.months import Days, Months, month_name, months_of, periods, some, span_name
+from sweeplab.prices.months import Days, Months, month_name, months_of, periods, span_name
 from sweeplab.prices.oddities import STALE_MONTHS
 from sweeplab.prices.sampling import dated, one_a_month
 

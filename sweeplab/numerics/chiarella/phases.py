@@ -1,6 +1,5 @@
 """Classify what the noiseless model does in the long run."""
 
-import enum
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from sweeplab.numerics.chiarella.arrays import Bools, Floats
 from sweeplab.numerics.chiarella.flow_cycles import flow_cycles
 from sweeplab.numerics.chiarella.map_cycles import map_cycles
+from sweeplab.numerics.chiarella.phase_names import Phase
 from sweeplab.numerics.chiarella.stability import (
     Cycles,
     FixedPoints,
@@ -16,19 +16,6 @@ from sweeplab.numerics.chiarella.stability import (
     fixed_points,
     newborn_cycles,
 )
-
-
-class Phase(enum.IntEnum):
-    STABLE_NODE = 0
-    STABLE_SPIRAL = 1
-    LIMIT_CYCLE = 2
-    TWO_WELLS = 3
-    WELLS_AND_CYCLE = 4
-    SMALL_CYCLES = 5
-    SMALL_AND_LARGE_CYCLES = 6
-    FLIP_OSCILLATION = 7
-    NEUTRAL = 8
-    RUNAWAY = 9
 
 
 class Portraits(NamedTuple):

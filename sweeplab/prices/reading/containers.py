@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from sweeplab.errors import InputError, unknown_name
-from sweeplab.prices.months import some
+from sweeplab.errors import InputError, some, unknown_name
 from sweeplab.prices.reading.delimited import decoded, text_grid
 from sweeplab.prices.reading.grid import Grid, Text, check_size, columns_of, trimmed
 

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from sweeplab.errors import InputError, unknown_name
-from sweeplab.prices.months import some
+from sweeplab.errors import InputError, some, unknown_name
 from sweeplab.prices.reading import vocabulary
 from sweeplab.prices.reading.vocabulary import folded
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeplab.errors import InputError
-from sweeplab.prices.months import some
+from sweeplab.errors import InputError, some
 from sweeplab.prices.reading import vocabulary
 from sweeplab.prices.reading.counts import are_counts
 from sweeplab.prices.reading.dates import parse_dates

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweeplab.errors import InputError
-from sweeplab.prices.months import Values, some
+from sweeplab.errors import InputError, some
+from sweeplab.prices.months import Values
 from sweeplab.prices.reading import vocabulary
 from sweeplab.prices.reading.grid import RowError, Rows, mask, matches
 from sweeplab.prices.reading.numbers import NUMBER, is_missing, possible_values

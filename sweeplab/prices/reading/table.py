@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from sweeplab.errors import InputError, unknown_name
-from sweeplab.prices.months import some
+from sweeplab.errors import InputError, some, unknown_name
 from sweeplab.prices.reading import vocabulary
 from sweeplab.prices.reading.containers import grids
 from sweeplab.prices.reading.grid import (

@@ -7,6 +7,7 @@ import xarray as xr
 
 from sweeplab.errors import SweeplabError
 from sweeplab.store.layout import FAILED, PENDING
+from sweeplab.store.selection import position_of
 from sweeplab.views.drawing import slice_plots
 from sweeplab.views.drawing.charts import Plot, charts_of, titled
 from sweeplab.views.reading import cubes
@@ -68,7 +69,7 @@ def _noise(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[dict[str, fl
     for cube in (cell, *others):
         shared = [axis for axis in cubes.axes_of(cube) if axis in cell.attrs.get("axes", ())]
         try:
-            at = {axis: cubes.position_of(cube, axis, cell[axis].item()) for axis in shared}
+            at = {axis: position_of(cube, axis, cell[axis].item()) for axis in shared}
         except SweeplabError:
             at = {}
         if cubes.case_axis(cube) not in (None, *at):

@@ -9,6 +9,7 @@ from bokeh.models import CustomJSHover
 from bokeh.palettes import Viridis256, interp_palette
 from numpy.typing import NDArray
 
+from sweeplab.numerics.chiarella.phase_names import PHASES
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import chart
 from sweeplab.views.drawing.scales import Scale
@@ -22,10 +23,6 @@ STATES = {
     State.MISSING: ("no value", "#FFFFFF"),
     State.INFINITE: ("infinite", "#EE3377"),
 }
-PHASES = (
-    *("stable node", "stable spiral", "limit cycle", "two wells", "wells and cycle"),
-    *("small cycles", "small and large cycles", "flip oscillation", "neutral", "runaway"),
-)
 # Paul Tol's light and muted colours, which stay distinct under colour blindness.
 _CLASS_COLOURS = (
     *("#99DDFF", "#77AADD", "#EE8866", "#EEDD88", "#44BB99"),

@@ -9,9 +9,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.contract.flags import flag_phrases
+from sweeplab.errors import InputError
 from sweeplab.store.kinds import kind_of
 from sweeplab.store.layout import DONE, RESERVED
+from sweeplab.store.selection import position_of, stored_name
 
 _BEARS_ONLY_ON = {
     "γ unidentified": ("beta", "gamma", "beta_gamma"),
@@ -59,11 +61,6 @@ def is_reducible(array: xr.DataArray) -> bool:
     return kind(array) not in ("text", "date")
 
 
-def stored_name(data: xr.Dataset, name: str) -> str:
-    """A result that shares its name with an axis or a field is stored with a suffix."""
-    return f"{name}_used" if f"{name}_used" in data.variables else name
-
-
 def has(data: xr.Dataset, *names: str) -> bool:
     return all(name in data.variables for name in names)
 
@@ -90,25 +87,6 @@ def require(data: xr.Dataset, analysis: str, *names: str) -> None:
             f"This view shows the results of {analysis}, but the data have no {missing[0]!r}. "
             f"Pass the Dataset of a call of {analysis}, or a cube that swept it."
         )
-
-
-def position_of(data: xr.Dataset, dim: str, label: Any) -> int:
-    """Find a label, forgiving the rounding of a float."""
-    if dim not in data.dims:
-        raise unknown_name("axis", dim, axes_of(data) or data.dims)
-    labels = data[dim].to_numpy()
-    if labels.dtype.kind == "f" and (label is None or isinstance(label, int | float | np.number)):
-        target = np.nan if label is None else label
-        matches = labels == target
-        if not matches.any():
-            matches = np.isclose(labels, target, rtol=1e-9, atol=1e-15, equal_nan=True)
-    elif labels.dtype.kind == "M":
-        matches = labels == np.datetime64(label)
-    else:
-        matches = np.array([known == label for known in labels.tolist()])
-    if not matches.any():
-        raise unknown_name(f"{dim} value", label, labels.tolist())
-    return int(matches.argmax())
 
 
 def select(data: xr.Dataset, labels: Mapping[str, Any], keep: Collection[Any] = ()) -> xr.Dataset:
@@ -191,10 +169,6 @@ def thinned(data: xr.Dataset, most: int) -> xr.Dataset:
         longest = max(steps, key=left)
         steps[longest] = math.ceil(steps[longest] * 1.25)
     return data.isel({axis: slice(None, None, step) for axis, step in steps.items() if step > 1})
-
-
-def flag_phrases(flags: object) -> list[str]:
-    return [phrase for phrase in str(flags).split("; ") if phrase]
 
 
 def is_doubtful(flags: object, parameter: str) -> bool:

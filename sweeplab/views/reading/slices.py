@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.store.layout import FAILED, PENDING
+from sweeplab.store.selection import position_of
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.wording import count, phrases, selection, symbol
 
@@ -152,7 +153,7 @@ def choose_view(
             raise unknown_name(f"axis of {result}", dim, dims)
         if named.count(dim) > 1:
             raise InputError(f"{dim} is given twice. Show it, reduce it, or choose a value of it.")
-    at = {dim: cubes.position_of(cube, dim, label) for dim, label in (labels or {}).items()}
+    at = {dim: position_of(cube, dim, label) for dim, label in (labels or {}).items()}
     if x is None:
         axes = cubes.main_axes(cube.isel(dict.fromkeys(named, 0) | at))
         own = [dim for dim in dims if dim not in cubes.axes_of(cube) and dim not in named]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweeplab.store.selection import stored_name
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart
 from sweeplab.views.reading import cubes
@@ -107,7 +108,7 @@ def _calibrations(data: xr.Dataset) -> Findings:
         yield Finding(_estimates(model))
         if model.sizes.get("drift_order", 0) > 1:
             along = cubes.centre(model, [axis := cubes.case_axis(data), "drift_order"])
-            kappa = along[cubes.stored_name(data, "kappa")].compute()
+            kappa = along[stored_name(data, "kappa")].compute()
             move = float((kappa.max("drift_order") - kappa.min("drift_order")).max())
             yield Finding(
                 f"Across the drift orders{aside(selection(along, [axis]))}, κ moves by up to "

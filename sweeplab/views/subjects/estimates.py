@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweeplab.errors import unknown_name
+from sweeplab.store.selection import stored_name
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels, row_options, ticks
 from sweeplab.views.reading import cubes
@@ -31,7 +32,7 @@ def _estimate_layers(
     data: xr.Dataset, name: str, places: NDArray[Any], names: Sequence[str], *, upright: bool
 ) -> list[Any]:
     """Estimates with 1.96 standard errors either side, hollow where a caveat bears on them."""
-    values = marks.floats(data[cubes.stored_name(data, name)])
+    values = marks.floats(data[stored_name(data, name)])
     errors = marks.floats(data[f"{name}_se"]) if f"{name}_se" in data else values * np.nan
     flags = np.broadcast_to(data.get("flags", ""), values.shape)
     if "flagged" in data:  # a rolling calibration's caveats are by window
@@ -78,7 +79,7 @@ def estimates(fits: xr.Dataset, parameters: Sequence[str] = _USUAL, **where: Any
             ends = (bounds[0], rows, bounds[1], rows)
             layers.append(marks.whiskers(*ends, "random walks, 5–95%", colour=marks.PALE, width=9))
         layers += _estimate_layers(data, name, rows, names, upright=False)
-        x = axis_label(data, cubes.stored_name(data, name))
+        x = axis_label(data, stored_name(data, name))
         charts.append(chart(layers, selection(data, [axis]), x, **row_options(names)))
     return panels(charts)
 
@@ -104,7 +105,7 @@ def estimates_along(
         options["xticks"] = [(places[i].item(), text) for i, text in ticks(names)]
     charts = []
     for name, data, bounds in _each_estimate(chosen, parameters):
-        stored = cubes.stored_name(data, name)
+        stored = stored_name(data, name)
         layers = [marks.rule(y=0)]
         if axis in data.dims:
             for i, one in enumerate(list(cubes.members(data, axis))[: marks.MOST_LINES]):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sweeplab.contract import Cases
 from sweeplab.errors import InputError
+from sweeplab.store.selection import position_of
 from sweeplab.views.drawing import maps, marks, slice_plots
 from sweeplab.views.drawing.charts import WIDTH, Plot
 from sweeplab.views.drawing.scales import scales_of
@@ -142,7 +143,7 @@ def _alongside(part: Slice, other: xr.Dataset) -> xr.Dataset | None:
         return None
     try:
         for name in set(held) & set(other.dims):
-            where[name] = cubes.position_of(other, name, cubes.setting(mine, name))
+            where[name] = position_of(other, name, cubes.setting(mine, name))
     except InputError:
         return None
     other = other.isel(where)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sweeplab.errors import InputError, unknown_name
+from sweeplab.store.selection import stored_name
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
@@ -32,7 +33,7 @@ def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where:
     asked = [results] if isinstance(results, str) else results
     charts = []
     for name in asked or _refitted(cube) or numeric:
-        if (stored := cubes.stored_name(cube, name)) not in numeric:
+        if (stored := stored_name(cube, name)) not in numeric:
             raise unknown_name("numeric result", name, numeric)
         data = cubes.loaded(chosen, name, f"{name}_true")
         values = marks.floats(data[stored])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweeplab.store.selection import stored_name
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
@@ -45,7 +46,7 @@ def price_and_fundamental(data: xr.Dataset, **labels: Any) -> Plot:
 def beliefs(fit: xr.Dataset, **labels: Any) -> Plot:
     """The chartists' belief of `fit_state_space`, or their reaction β of `fit_switching`."""
     is_switching = "filtered_probability" in fit
-    name = cubes.stored_name(fit, "beta" if is_switching else "belief")
+    name = stored_name(fit, "beta" if is_switching else "belief")
     cubes.require(fit, "fit_state_space or fit_switching", name)
     cell = cubes.select(fit, labels)
     history = cubes.dated(cell, "filtered_probability" if is_switching else "log_price", name)

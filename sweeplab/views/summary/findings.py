@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweeplab.contract.flags import flag_phrases
 from sweeplab.store.layout import FAILED
 from sweeplab.store.reading import tally
 from sweeplab.views.reading import cubes
@@ -92,7 +93,7 @@ def _causes(cube: xr.Dataset) -> Iterator[str]:
 
 def _input_flags(data: xr.Dataset) -> Findings:
     texts = set(data["input_flags"].to_numpy().flat) if "input_flags" in data.coords else ()
-    if phrases := sorted({phrase for text in texts for phrase in cubes.flag_phrases(text)}):
+    if phrases := sorted({phrase for text in texts for phrase in flag_phrases(text)}):
         caveats = shortened("; ".join(phrases), 400)
         yield Finding(f"Some inputs were flagged (see input_flags): {caveats}.", True)
 
@@ -103,7 +104,7 @@ def _flags(data: xr.Dataset) -> Findings:
     flags = done(data, "flags")
     phrases: Counter[str] = Counter()
     for text, cells in Counter(flags.tolist()).items():
-        phrases.update(dict.fromkeys(cubes.flag_phrases(text), cells))
+        phrases.update(dict.fromkeys(flag_phrases(text), cells))
     if phrases and len(flags) == 1:
         yield Finding(f"Flagged: {'; '.join(phrases)}.", True)
     elif phrases:

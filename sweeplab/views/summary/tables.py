@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.store.layout import DONE, FAILED, PENDING
+from sweeplab.store.selection import stored_name
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.studies import Table
 from sweeplab.views.reading.wording import (
@@ -30,7 +31,7 @@ _EXPLORED = ("explored", "method", "samples", "resolution", "evaluations", "seed
 def headline_results(cube: xr.Dataset) -> list[str]:
     scalars = cubes.scalars_of(cube)
     for headline in entries_for(cube, Headline):
-        names = [cubes.stored_name(cube, name) for name in headline.needs]
+        names = [stored_name(cube, name) for name in headline.needs]
         if set(names) <= set(scalars):
             return names
     plain = [name for name in scalars if name != "flags"]

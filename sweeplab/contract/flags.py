@@ -1,0 +1,26 @@
+"""The `flags` result, which puts an analysis's caveats into words."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sweeplab.contract.functions import Result
+
+FLAGS = Result("Caveats", "")
+
+
+def join_flags(raised: Mapping[str, Any]) -> Any:
+    """The phrases that apply, joined by "; ".
+
+    Each phrase maps to whether it applies. Arrays, one value a cell, give an array of strings.
+    """
+    if not any(isinstance(applies, np.ndarray) and applies.ndim for applies in raised.values()):
+        return "; ".join(itertools.compress(raised, raised.values()))
+    cells = np.transpose(np.broadcast_arrays(*raised.values())).tolist()
+    return np.array(["; ".join(itertools.compress(raised, cell)) for cell in cells])
+
+
+def flag_phrases(flags: object) -> list[str]:
+    return [phrase for phrase in str(flags or "").split("; ") if phrase]
