@@ -51,6 +51,7 @@ def mispricings(model: dict[str, float], paths: int, months: int = MONTHS) -> np
 
 def series(paths: int) -> Iterator[tuple[str, str, np.ndarray]]:
     generator, shape = np.random.default_rng(2025), (paths, BURN_IN + MONTHS)
+    many = 2 * paths  # of independent samples, which are short
     gaussian = autoregression(generator.standard_normal(shape), 0.97)[:, BURN_IN:]
     fat = autoregression(generator.standard_t(4, shape), 0.97)[:, BURN_IN:]
     yield "Gaussian AR(1), φ = 0.97", "one", gaussian
@@ -60,17 +61,20 @@ def series(paths: int) -> Iterator[tuple[str, str, np.ndarray]]:
     yield "Flat top: US with κ = β = 0", "one", mispricings(FLAT, paths)
     yield "The same, 500 months", "one", mispricings(FLAT, paths, 500)
     yield "Uniform, φ = 0.97", "one", ndtr(gaussian)
+    for size, phi in ((500, 0.97), (MONTHS, 0.99)):
+        scores = autoregression(generator.standard_normal(shape), phi)[:, -size:]
+        yield f"Uniform, φ = {phi}, {size:,} points", "one", ndtr(scores)
     for size in (100, 300, 1000):
-        yield f"Uniform, {size:,} independent points", "one", generator.random((paths, size))
+        yield f"Uniform, {size:,} independent points", "one", generator.random((many, size))
     for name, density in PLATEAUS.items():
         yield f"{name}, φ = 0.97", "one", with_density(gaussian, density)
-        independent = with_density(generator.standard_normal((paths, 300)), density)
+        independent = with_density(generator.standard_normal((many, 300)), density)
         yield "The same, 300 independent points", "one", independent
     for size, gap, share in ((100, 3.2, 0.5), (300, 3.2, 0.5), (300, 3.7, 0.2)):
-        mixture = generator.normal(gap * (generator.random((paths, size)) < share))
+        mixture = generator.normal(gap * (generator.random((many, size)) < share))
         name = f"Two Gaussians {gap} apart, {share:.0%} in one, {size} independent points"
         yield name, "two", mixture
-    for asset, dip in (("US", 2), ("AU", 52), ("CORN", 66)):
+    for asset, dip in (("US", 2), ("AUBND", 24), ("AU", 52), ("CORN", 66)):
         yield f"{asset}, dip {dip}%", "two", mispricings(row_of("table5", asset), paths)
 
 
@@ -98,7 +102,7 @@ def rates(p_values: np.ndarray) -> str:
     return " | ".join(cells)
 
 
-def report_series(paths: int = 1000, resamples: int = 199) -> None:
+def report_series(paths: int = 500, resamples: int = 199) -> None:
     print("| Series | Modes | Copula (default) | Silverman |\n|---|---|---|---|")
     for name, modes, samples in series(paths):
         p_values = [

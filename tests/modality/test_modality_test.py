@@ -117,18 +117,20 @@ def test_a_plateau_with_tails_is_not_bimodal(quantiles):
     assert sum(p_value(x, resamples=39) <= 0.05 for x in paths) <= 12
 
 
-def test_a_uniform_sample_is_not_bimodal():
-    samples = np.random.default_rng(0).random((100, 300))
-    assert (
-        sum(p_value(x) <= 0.05 for x in samples) <= 12
-    )  # 34 with a null at the critical bandwidth
+@pytest.mark.parametrize("tails", [0, 0.05])
+def test_independent_points_on_a_plateau_are_not_bimodal(tails):
+    levels = np.random.default_rng(0).random((300, 300))
+    samples = np.interp(levels, [0, tails, 1 - tails, 1], [-4, -1, 1, 4])
+    assert sum(p_value(x, resamples=19) <= 0.05 for x in samples) <= 23  # 5% and two deviations
 
 
-@pytest.mark.parametrize("modes", [1, 2])
-def test_the_null_density_has_no_more_modes_than_the_hypothesis(modes):
-    sample = np.sort(mixture(2, (-5, 0, 5)))
-    steps = np.diff(null_density(sample, modes, critical_bandwidth(sample, modes, 20), 4.0))
+@given(seed=st.integers(0, 999), modes=st.integers(1, 2))
+def test_the_null_density_has_no_more_modes_than_the_hypothesis(seed, modes):
+    sample = np.sort(mixture(seed, (-5, 0, 5)))
+    density = null_density(sample, modes, critical_bandwidth(sample, modes, 20))
+    steps = np.diff(density)
     assert np.count_nonzero(np.diff(np.sign(steps[abs(steps) > 1e-15])) < 0) == modes
+    assert_allclose(density.sum(), 1)
 
 
 def test_the_autoregression_is_statsmodels_yule_walker():
@@ -178,7 +180,7 @@ def test_ties_and_outliers_invent_no_mode(spoil):
 
 @pytest.mark.parametrize("name", ["rounded", "partly rounded", "stale", "far outlier"])
 def test_ties_and_outliers_hide_no_mode(name):
-    assert p_value(SPOILED[name](mixture(0, size=1000))) == 0.01
+    assert p_value(SPOILED[name](mixture(0, (-2.5, 2.5), 1000))) == 0.01
 
 
 def test_counting_repeats_once_is_flagged():

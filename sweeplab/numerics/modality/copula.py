@@ -28,27 +28,29 @@ from sweeplab.numerics.modality.ties import Ties, find_ties, spread_ties, withou
 
 _SCORE_LIMIT = 6.0
 _TABLE_STEPS = 2048
+# These trade size against power, and `validation.modality` measures both.
+_SHARPNESS = 5  # the critical bandwidth over that of the null density
+_FLATTENING = 3  # times √n points may move, to flatten the top of the null density
+_SHORT_TAILS = 0.09  # below it only √n may; a uniform sample's tails are 0.055 long
 
 
 def copula_test(series: Floats, modes: int, resamples: int, seed: int) -> Modality:
     """Test a stationary series for at most `modes` modes between its 5% and 95% quantiles."""
     series = without_stale(series)
-    observed = np.sort(series)
-    ties = find_ties(observed)
+    ties = find_ties(np.sort(series))
     ordered = spread_ties(ties)
     bandwidth = critical_bandwidth(ordered, modes, trim_of(series.size))
     if bandwidth == 0:
         return Modality(0.0, 1.0)
-    width = central_width(ordered)
-    density = null_density(ordered, modes, bandwidth, _sharpness(observed, width))
-    quantiles = _quantile_table(density)
+    ratio = bandwidth / central_width(ordered)
+    quantiles = _quantile_table(null_density(ordered, modes, bandwidth))
     coefficients, scales = fit_autoregression(normal_scores(series, ties))
     generator = np.random.default_rng(seed)
 
     def exceedances(rows: int) -> int:
         surrogates = generator.standard_normal((rows, series.size))
         colour_and_map(surrogates, coefficients, scales, quantiles)
-        return count_wider(surrogates, modes, bandwidth / width)
+        return count_wider(surrogates, modes, ratio)
 
     return Modality(bandwidth, bootstrap_p_value(exceedances, resamples, series.size))
 
@@ -61,53 +63,50 @@ def normal_scores(series: Floats, ties: Ties) -> Floats:
     return scores
 
 
-def null_density(ordered: Floats, modes: int, bandwidth: float, sharpness: float) -> Floats:
+def null_density(ordered: Floats, modes: int, bandwidth: float) -> Floats:
     """A density with at most `modes` modes and the sample's own shoulders, on a lattice.
 
     The kernel density at the critical bandwidth has rounder shoulders than the sample, which
-    makes a flat top look significant. So this takes one `sharpness` times narrower, and levels
-    its bumps between the turning points of the critical one.
+    makes a flat top look significant. So this takes a narrower one, levels its bumps between the
+    turning points of the critical one, and flattens its tops.
     """
-    narrow = bandwidth / sharpness
+    narrow = bandwidth / _SHARPNESS
     density = smoothed_lattice(ordered, narrow / COARSE, narrow)
-    critical = gaussian_filter1d(density, COARSE * math.sqrt(sharpness**2 - 1), mode="constant")
+    critical = gaussian_filter1d(density, COARSE * math.sqrt(_SHARPNESS**2 - 1), mode="constant")
     padded = np.pad(critical, 1, constant_values=-1)
     peaks = np.flatnonzero((critical > padded[:-2]) & (critical >= padded[2:]))
     peaks = np.sort(peaks[np.argsort(-critical[peaks], kind="stable")[:modes]])
     troughs = [left + np.argmin(critical[left:right]) for left, right in pairwise(peaks)]
     slopes = np.split(density, np.sort([*peaks, *troughs]))
-    return np.concatenate(
-        [isotonic_regression(slope, increasing=i % 2 == 0).x for i, slope in enumerate(slopes)]
-    )
+    fits = [isotonic_regression(slope, increasing=i % 2 == 0).x for i, slope in enumerate(slopes)]
+    hills = np.split(ordered.size * np.concatenate(fits), troughs)
+    flattening = _FLATTENING if _tail_length(ordered) > _SHORT_TAILS else 1
+    return np.concatenate([_flattened(hill, flattening) for hill in hills]) / ordered.size
 
 
-def _sharpness(ordered: Floats, width: float) -> float:
-    """How many times narrower than the critical bandwidth the null density's kernel is.
+def _tail_length(ordered: Floats) -> float:
+    """The mean length of the outer 5% at each end, over the width of the rest."""
+    end, width = min(1, trim_of(ordered.size) // 4), central_width(ordered)  # an outlier is no tail
+    return float((ordered[-1 - end] - ordered[end] - width) / (2 * width))
 
-    Rounded shoulders give the most power, but hold the level only where the density falls away
-    gently, as in a well of the model. The constants trade size against power, and
-    `validation.modality` measures both.
+
+def _flattened(hill: Floats, flattening: float) -> Floats:
+    """Flatten a hill's top by moving up to `flattening`·√n of its n points. The lowest 5% stay.
+
+    Chance alone puts a peak on a hill that is fitted to a plateau, and the resamples of a peaked
+    density have too few modes.
     """
-    trim = trim_of(ordered.size)
-    end = min(1, trim // 4)  # one outlier is no tail
-    tail = (ordered[trim] - ordered[end] + ordered[-1 - end] - ordered[-1 - trim]) / (2 * width)
-    # A uniform sample's tails are 0.055 long. Long ones can hide a plateau's edges.
-    by_tails = np.interp(tail, [0.06, 0.14, 0.2, 0.35], [5, 1.15, 1.15, 1.3])
-    by_flanks = np.interp(_flank((ordered - ordered[trim]) / width), [0.04, 0.075], [5, 1.15])
-    return float(max(by_tails, by_flanks))
-
-
-def _flank(scaled: Floats) -> float:
-    """The distance in which the density climbs from 0.15 to 0.6, as the mean of its two sides.
-
-    `scaled` is sorted, with its 5% quantile at 0 and its 95% quantile at 1.
-    """
-    counts, edges = np.histogram(scaled, 600, (-1, 2))
-    step = edges[1] - edges[0]
-    density = gaussian_filter1d(counts / (scaled.size * step), 3)
-    left, right = np.split(density, [np.searchsorted(edges, scaled[scaled.size // 2])])
-    climbs = [isotonic_regression(side).x.searchsorted([0.15, 0.6]) for side in (left, right[::-1])]
-    return float(np.diff(climbs).mean() * step)
+    downwards = np.lexsort([np.abs(np.arange(hill.size) - hill.argmax()), -hill])
+    heights = hill[downwards]
+    points = heights.cumsum()
+    levels = points / np.arange(1, hill.size + 1)
+    above = np.searchsorted(-heights, -levels).clip(1)
+    moved = points[above - 1] - above * levels
+    allowed = (moved <= flattening * math.sqrt(points[-1])) & (points <= 0.95 * points[-1])
+    width = max(1, int(allowed.sum()))
+    flat = hill.copy()
+    flat[downwards[:width]] = levels[width - 1]
+    return flat
 
 
 def _quantile_table(density: Floats) -> Floats:
