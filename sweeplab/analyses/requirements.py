@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from sweeplab.errors import InputError, unknown_name
 
+LARGEST_SEED = 2**53  # a seed may travel as a float, which holds whole numbers up to here
+
 
 def require(
     name: str, value: object, holds: Callable[[NDArray[Any]], ArrayLike], requirement: str
@@ -39,3 +41,22 @@ def require_count(name: str, value: object, least: int, most: int) -> None:
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise unknown_name(name, value, choices)
+
+
+def require_bool(name: str, value: Any) -> None:
+    if np.ndim(value) or value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+
+
+def require_level(level: object) -> None:
+    require_number("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
+
+
+def check_seed(seed: ArrayLike) -> None:
+    """For a batched analysis, which gets one a cell."""
+    requirement = "a whole number from 0 to 2**53"
+    require("seed", seed, lambda s: (s >= 0) & (s <= LARGEST_SEED) & (s == s.round()), requirement)
+
+
+def check_one_seed(seed: int) -> None:
+    require_count("seed", seed, 0, LARGEST_SEED)

@@ -4,11 +4,9 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sweeplab.exploration.ranges import Floats, Range
-
-Bools = NDArray[np.bool_]
+from sweeplab.exploration.ranges import Range
+from sweeplab.numerics.arrays import Bools, Floats
 
 _MOST_BOXES = 3
 _LEAST_GAIN = 1.1  # of a further side

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from sweeplab.exploration.methods import Estimates, Method
-from sweeplab.exploration.ranges import Floats
+from sweeplab.numerics.arrays import Floats
 
 CONFIDENCE = 0.95
 RUNS = 16

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.exploration.ranges import Floats, Range
+from sweeplab.exploration.ranges import Range
+from sweeplab.numerics.arrays import Floats
 
 Estimates = dict[str, Floats]
 

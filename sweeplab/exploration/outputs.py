@@ -8,11 +8,12 @@ import pandas as pd
 
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError
-from sweeplab.exploration.failing_region import Bools, describe_region
+from sweeplab.exploration.failing_region import describe_region
 from sweeplab.exploration.intervals import estimate_with_margins
 from sweeplab.exploration.methods import Method
 from sweeplab.exploration.points import Column
-from sweeplab.exploration.ranges import Floats, Range
+from sweeplab.exploration.ranges import Range
+from sweeplab.numerics.arrays import Bools, Floats
 
 MOST_CLASSES = 32
 _FEWEST_BLOCKS = 16  # in the history

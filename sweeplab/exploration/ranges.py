@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from sweeplab.analyses.requirements import require_count
 from sweeplab.errors import InputError, unknown_name
+from sweeplab.numerics.arrays import Floats
 from sweeplab.store.selection import stored_name
-
-Floats = NDArray[np.float64]
 
 _FORMS = '(low, high), (low, high, "log") or {"from": low, "to": high, "log": True}'
 _STANDARD_ERRORS = 1.96

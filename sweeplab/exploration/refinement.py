@@ -10,7 +10,6 @@ import xarray as xr
 from sweeplab.errors import InputError, SweepError
 from sweeplab.exploration.points import Points, Store, SweepOptions, read_columns
 from sweeplab.exploration.ranges import (
-    Floats,
     Range,
     is_finite_number,
     labelled,
@@ -20,6 +19,7 @@ from sweeplab.exploration.ranges import (
 )
 from sweeplab.exploration.regions import MOST_REGIONS, NO_RESULT, Regions
 from sweeplab.exploration.subdivision import Map, subdivide
+from sweeplab.numerics.arrays import Floats
 
 FINEST = 4096  # cells a side
 _OWN_NAMES = frozenset(

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from sweeplab.errors import InputError
 from sweeplab.exploration.points import Column
-from sweeplab.exploration.ranges import Floats
 from sweeplab.exploration.subdivision import Codes, crossed
+from sweeplab.numerics.arrays import Floats
 
 MOST_REGIONS = 100
 NO_RESULT = -1

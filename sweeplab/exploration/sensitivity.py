@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweeplab.analyses.requirements import require_count
+from sweeplab.analyses.requirements import check_one_seed, require_bool, require_count
 from sweeplab.contract.flags import flag_phrases
 from sweeplab.errors import InputError, SweepError, unknown_name
 from sweeplab.exploration.fitted import around_fit, fit_caveats
@@ -114,7 +114,7 @@ def sensitivity(
         raise unknown_name("method", method, DEFAULT_SAMPLES)
     asked = DEFAULT_SAMPLES[method] if samples is None else samples
     blocks = power_of_two("samples", asked, MOST_CELLS)
-    require_count("seed", seed, 0, 2**53)
+    check_one_seed(seed)
     seed = int(seed)
     _check_settings(ranges, blocks, method, second_order, levels, tolerance, max_dropped)
 
@@ -165,8 +165,7 @@ def _check_settings(
 ) -> None:
     if "seed" in ranges:
         raise InputError("seed cannot have a range. Leave it out, and noise_share measures it.")
-    if second_order not in (False, True):
-        raise InputError(f"second_order must be True or False, not {second_order!r}.")
+    require_bool("second_order", second_order)
     if second_order and method != "sobol":
         raise InputError('Second-order indices need method="sobol".')
     require_count("levels", levels, 2, 1000)

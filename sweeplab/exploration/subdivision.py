@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.exploration.ranges import Floats
+from sweeplab.numerics.arrays import Bools, Floats
 
-Bools = NDArray[np.bool_]
 Codes = NDArray[np.int8]
 
 _FURTHEST_LOOK = 8  # cells

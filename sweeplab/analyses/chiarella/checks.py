@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from sweeplab.analyses.requirements import require, require_number
 
-LARGEST_SEED = 2**53  # a seed may travel as a float, which holds whole numbers up to here
-
 
 def _not_negative(values: NDArray[Any]) -> Any:
     return np.isfinite(values) & (values >= 0)
@@ -56,11 +54,6 @@ def check_monthly_alpha(alpha: ArrayLike, lag: object) -> None:
     if lag is not None:
         requirement = "at most 1 in the monthly map (use lag=None for a memory under a month)"
         require("alpha", alpha, lambda a: a <= 1, requirement)
-
-
-def check_seed(seed: ArrayLike) -> None:
-    requirement = "a whole number from 0 to 2**53"
-    require("seed", seed, lambda s: (s >= 0) & (s <= LARGEST_SEED) & (s == s.round()), requirement)
 
 
 DRIFT_CHECKS = check_kappa, check_kappa3, check_beta, check_gamma, check_alpha

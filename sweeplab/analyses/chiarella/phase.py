@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS
-from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.numerics.chiarella.phase_names import PHASES
 from sweeplab.numerics.chiarella.phases import portraits
 from sweeplab.numerics.chiarella.stability import Models

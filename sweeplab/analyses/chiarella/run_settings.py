@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS, check_seed
-from sweeplab.analyses.flags import FLAGS
-from sweeplab.analyses.requirements import require, require_choice, require_number
+from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS
+from sweeplab.analyses.requirements import check_seed, require, require_choice, require_number
 from sweeplab.contract import Check, Result, check_arguments
+from sweeplab.contract.flags import FLAGS
 from sweeplab.errors import InputError
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.scales import Cells
 
 MOST_STEPS = 1e11  # in one cell; about two hours

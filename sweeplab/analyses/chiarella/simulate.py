@@ -14,10 +14,10 @@ from sweeplab.analyses.chiarella.run_settings import (
     check_scheme,
     limit_work,
 )
-from sweeplab.analyses.flags import join_flags
 from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.contract.flags import join_flags
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.long_runs import choose_burn_in
 from sweeplab.numerics.chiarella.scales import LEAST_NOISE, Cells, estimate_scales
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code

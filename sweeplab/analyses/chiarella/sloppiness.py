@@ -15,11 +15,11 @@ from sweeplab.analyses.chiarella.run_settings import (
     as_cells,
     limit_work,
 )
-from sweeplab.analyses.flags import FLAGS, join_flags
-from sweeplab.analyses.requirements import require, require_choice, require_number
+from sweeplab.analyses.requirements import require, require_bool, require_choice, require_number
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.differences import difference_sums
 from sweeplab.numerics.chiarella.hessians import (
     BURN_IN,
@@ -72,8 +72,7 @@ def _check_nudge(nudge: object) -> None:
 
 
 def _check_keep_unsettled(keep_unsettled: object) -> None:
-    if not isinstance(keep_unsettled, bool | np.bool_):
-        raise InputError(f"keep_unsettled must be True or False, not {keep_unsettled!r}.")
+    require_bool("keep_unsettled", keep_unsettled)
 
 
 def _check_step(dt: float | None, months: float) -> None:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, NOISE_CHECKS, check_lag
 from sweeplab.analyses.chiarella.run_settings import PARAMETERS, as_cells
 from sweeplab.analyses.chiarella.simulate import RESULTS as SIMULATED
-from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS
 from sweeplab.numerics.chiarella.stationary_law import Law, stationary_law
 

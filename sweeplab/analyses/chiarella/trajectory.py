@@ -15,11 +15,11 @@ from sweeplab.analyses.chiarella.run_settings import (
     limit_work,
     require_duration,
 )
-from sweeplab.analyses.flags import join_flags
 from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval
 from sweeplab.numerics.chiarella.scales import Cells
 from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.analyses.chiarella.checks import LARGEST_SEED
 from sweeplab.analyses.requirements import require_count
 from sweeplab.errors import InputError
 
@@ -64,7 +63,3 @@ def is_sorted(values: NDArray[np.float64]) -> bool:
 
 def check_resamples(resamples: int) -> None:
     require_count("resamples", resamples, 1, MOST_RESAMPLES)
-
-
-def check_one_seed(seed: int) -> None:
-    require_count("seed", seed, 0, LARGEST_SEED)

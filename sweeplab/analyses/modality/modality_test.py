@@ -5,18 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.flags import FLAGS, join_flags
-from sweeplab.analyses.modality.checks import (
-    MOST_DRAWS,
-    as_sample,
-    check_one_seed,
-    check_resamples,
-    is_sorted,
-)
-from sweeplab.analyses.requirements import require_choice, require_count
+from sweeplab.analyses.modality.checks import MOST_DRAWS, as_sample, check_resamples, is_sorted
+from sweeplab.analyses.requirements import check_one_seed, require_choice, require_count
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError
-from sweeplab.numerics.modality.bandwidth import Floats, critical_bandwidth, trim_of
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.modality.bandwidth import critical_bandwidth, trim_of
 from sweeplab.numerics.modality.copula import copula_test
 from sweeplab.numerics.modality.persistence import effective_size
 from sweeplab.numerics.modality.silverman import silverman_test

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from sweeplab.analyses.requirements import require_choice, require_count
+from sweeplab.analyses.requirements import require_bool, require_choice, require_count
 from sweeplab.analyses.switching.sample import span
 from sweeplab.errors import InputError
 from sweeplab.numerics.switching.regimes import ORDERINGS
@@ -42,8 +40,7 @@ def check_chartists(chartists: str) -> None:
 def check_form(intercepts: bool, free_lags: bool, common_variance: bool) -> None:
     options = {"intercepts": intercepts, "free_lags": free_lags, "common_variance": common_variance}
     for name, value in options.items():
-        if np.ndim(value) or value not in (True, False):
-            raise InputError(f"{name} must be True or False, not {value!r}.")
+        require_bool(name, value)
 
 
 def check_starts(starts: int) -> None:

@@ -7,18 +7,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.analyses.flags import FLAGS, join_flags
-from sweeplab.analyses.modality.checks import check_one_seed
-from sweeplab.analyses.requirements import require, require_choice, require_count, require_number
+from sweeplab.analyses.requirements import (
+    check_one_seed,
+    require,
+    require_choice,
+    require_count,
+    require_number,
+)
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.contestants import CONTESTANTS, Settings, Window, nesting
 from sweeplab.analyses.switching.sample import FEWEST_MONTHS, SAMPLE_RESULTS, Sample, span
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import highest_order
 from sweeplab.numerics.calibration.fit import Options
 from sweeplab.numerics.switching import accuracy
-from sweeplab.numerics.switching.hamilton import Floats
 from sweeplab.numerics.switching.regimes import Form
 from sweeplab.prices.months import months_of
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from sweeplab.analyses.switching.sample import has_noise
 from sweeplab.errors import InputError
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Options, fit_model
 from sweeplab.numerics.switching import linear
 from sweeplab.numerics.switching.chiarella_forecast import expected_chiarella_returns
-from sweeplab.numerics.switching.hamilton import Floats
 from sweeplab.numerics.switching.regimes import Form, expected_returns
 
 

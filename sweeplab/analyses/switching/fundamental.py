@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.flags import FLAGS, join_flags
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, TIME, Sample, autocorrelation
 from sweeplab.contract import Result, analysis
-from sweeplab.numerics.switching.hamilton import Floats
+from sweeplab.contract.flags import FLAGS, join_flags
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.switching.unit_root import dickey_fuller
 
 GORDON_RESULTS = {

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.flags import FLAGS, join_flags
-from sweeplab.analyses.modality.checks import check_one_seed
+from sweeplab.analyses.requirements import check_one_seed
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
 from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, TIME, Sample
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.numerics.switching.regimes import LAGS, ORDERINGS, Form
 from sweeplab.numerics.switching.regression import Estimate, most_credible
 

@@ -7,14 +7,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from sweeplab.analyses.chiarella.checks import check_seed
-from sweeplab.analyses.flags import join_flags
-from sweeplab.analyses.requirements import require_count, require_number
+from sweeplab.analyses.requirements import check_seed, require_count, require_level, require_number
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.markov import ENDINGS, PARAMETERS, describe_ending
 from sweeplab.analyses.switching.sample import FEWEST_MONTHS
 from sweeplab.analyses.switching.state_space import ESTIMATES
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.noise import normal_pairs
 from sweeplab.numerics.switching import hamilton, linear
@@ -156,7 +155,7 @@ def percentile_intervals(cube: xr.Dataset, *, level: float = 0.95, dim: str = "s
     Its labels are "fit" (the simulated model's value), "mean", "std", "low", "median", "high" and
     "draws". Missing draws are left out, and the mean of a bool is its share.
     """
-    require_number("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1, such as 0.95")
+    require_level(level)
     if dim not in cube.dims:
         raise unknown_name("axis", dim, cube.dims)
     names = [

@@ -7,7 +7,7 @@ import pandas as pd
 
 from sweeplab.contract import Result
 from sweeplab.errors import InputError, some
-from sweeplab.numerics.switching.hamilton import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.switching.linear import gordon
 from sweeplab.prices.monthly import monthly_prices
 from sweeplab.prices.months import Days, Months, month_name, months_of, periods, span_name

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 import scipy.special
 
-from sweeplab.analyses.flags import FLAGS, join_flags
-from sweeplab.analyses.modality.checks import check_one_seed
-from sweeplab.analyses.requirements import require_number
+from sweeplab.analyses.requirements import check_one_seed, require_number
 from sweeplab.analyses.switching import checks
 from sweeplab.analyses.switching.cycles import CYCLE_RESULTS, describe_cycle
 from sweeplab.analyses.switching.fundamental import GORDON_RESULTS, gordon_results
 from sweeplab.analyses.switching.sample import SAMPLE_RESULTS, Sample, autocorrelation
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError
 from sweeplab.numerics.switching import linear
 

@@ -10,12 +10,12 @@ import math
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.arrays import Floats
 
 FEWEST_PAIRS = 10
 
 
-def interval_coverage(errors: Array, second_errors: Array, level: float) -> float:
+def interval_coverage(errors: Floats, second_errors: Floats, level: float) -> float:
     """The share of `errors` that lie in the central range of their own estimate's errors.
 
     `errors[i]` is an estimate less the truth, and `second_errors[i]` is the error in refitting one
@@ -27,7 +27,7 @@ def interval_coverage(errors: Array, second_errors: Array, level: float) -> floa
     if np.count_nonzero(known) < FEWEST_PAIRS or not np.ptp(second_errors[known]):
         return math.nan
 
-    def line_through(values: Array) -> Array:
+    def line_through(values: Floats) -> Floats:
         slope, middle = map(float, np.polyfit(ranks[known], values[known], 1))
         return middle + slope * ranks
 

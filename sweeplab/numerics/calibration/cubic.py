@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.gaussian import SIXTH_MOMENT
 from sweeplab.numerics.calibration.lattice import Lattice, needed_density
 from sweeplab.numerics.calibration.linear import fit_linear
-from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters, spread
+from sweeplab.numerics.calibration.records import Estimate, Observed, Parameters, spread
 from sweeplab.numerics.calibration.score import climb, gaussian_score, to_parameters, to_point
 
-Score = Callable[[Array], tuple[float, Array]]
+Score = Callable[[Floats], tuple[float, Floats]]
 
 # κ in units of the linear fit's, the cubic pull at one standard deviation of price in the same
 # units, and v0 in standard deviations.
@@ -37,7 +38,7 @@ def sixth_moment(filter: str) -> float:
     return SIXTH_MOMENT.get(filter, SIXTH_MOMENT["moments"])
 
 
-def observed_covariance(parameters: Parameters, observed: Observed, filter: str) -> Array:
+def observed_covariance(parameters: Parameters, observed: Observed, filter: str) -> Floats:
     """The inverse of the observed information. A κ₃ of zero is held there.
 
     All of it is NaN where the likelihood does not curve down in every direction.
@@ -105,12 +106,12 @@ def _climb_lattice(start: Parameters, lattice: Lattice, noise_ratio: float) -> E
     axes = scales[:, None] * np.linalg.cholesky(np.linalg.inv(correlation)[order][:, order])[order]
     floor = -start.kappa3 / axes[1, 0]
 
-    def parameters_at(place: Array) -> Parameters:
+    def parameters_at(place: Floats) -> Parameters:
         point = origin + axes @ place
         point[1] = axes[1, 0] * (place[0] - floor)
         return to_parameters(point, noise_ratio)
 
-    def depth(place: Array) -> tuple[float, Array]:
+    def depth(place: Floats) -> tuple[float, Floats]:
         height, gradient = lattice.score(parameters_at(place))
         return -height, -gradient @ axes
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.arrays import Floats
 
 MONTHS_PER_ORDER = 120
 
@@ -21,7 +21,7 @@ def highest_order(months: int) -> int:
 
 
 @functools.lru_cache(maxsize=16)
-def polynomial_basis(months: int, order: int) -> Array:
+def polynomial_basis(months: int, order: int) -> Floats:
     """Rows that span the Legendre polynomials, and are orthonormal over evenly spaced months.
 
     They are the discrete Legendre polynomials, so least squares needs no matrix to be solved.
@@ -38,8 +38,8 @@ def polynomial_basis(months: int, order: int) -> Array:
     return basis
 
 
-def fit_drift(log_prices: Array, order: int) -> Array:
+def fit_drift(log_prices: Floats, order: int) -> Floats:
     """The least-squares polynomial through the log prices."""
     basis = polynomial_basis(log_prices.size, order)
-    drift: Array = log_prices[0] + (basis @ (log_prices - log_prices[0])) @ basis
+    drift: Floats = log_prices[0] + (basis @ (log_prices - log_prices[0])) @ basis
     return drift

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.gaussian import run_filter, run_smoother
 from sweeplab.numerics.calibration.newton import damped_step
-from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters, spread
+from sweeplab.numerics.calibration.records import Estimate, Observed, Parameters, spread
 from sweeplab.numerics.jit import kernel
 
 TOLERANCE = 1e-5  # of the total log-likelihood; per month, EM would stop beside its start
@@ -50,7 +51,7 @@ def fit_em(
 
 @kernel
 def _maximise(
-    observed: Observed, sigma_v: float, states: Array, cubic: bool
+    observed: Observed, sigma_v: float, states: Floats, cubic: bool
 ) -> tuple[float, float, float, float, float]:
     """κ, κ₃ and β, and the expected sums of squares of the price's and the value's shocks."""
     prices, returns, demand = observed

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeplab.errors import InputError
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration import cubic
 from sweeplab.numerics.calibration.drift import default_order, fit_drift
 from sweeplab.numerics.calibration.em import em_start, fit_em
@@ -21,7 +22,6 @@ from sweeplab.numerics.calibration.gaussian import (
 from sweeplab.numerics.calibration.lattice import Lattice
 from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.records import (
-    Array,
     Dedrifted,
     Estimate,
     Observed,
@@ -60,7 +60,7 @@ class Fit(NamedTuple):
         """The de-drifted value; add `series.drift` to set it beside the log prices."""
         return filter_values(self.estimate.parameters, self.observed, self.options.filter)
 
-    def covariance(self) -> Array:
+    def covariance(self) -> Floats:
         """The inverse observed information of κ, κ₃, β, σN and v0, with all else held."""
         if self.estimate.covariance is not None:
             return self.estimate.covariance
@@ -68,12 +68,12 @@ class Fit(NamedTuple):
         return cubic.observed_covariance(parameters, self.observed, self.options.filter)
 
 
-def fit_model(log_prices: Array, options: Options) -> Fit:
+def fit_model(log_prices: Floats, options: Options) -> Fit:
     """Run every step of a calibration on monthly log prices."""
     return fit_dedrifted(dedrift(log_prices, options), options)
 
 
-def dedrift(log_prices: Array, options: Options) -> Dedrifted:
+def dedrift(log_prices: Floats, options: Options) -> Dedrifted:
     """Take the drift out, and settle α."""
     order = default_order(log_prices.size) if options.drift_order is None else options.drift_order
     drift = fit_drift(log_prices, order)

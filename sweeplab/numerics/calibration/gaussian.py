@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array, Observed, Parameters, Values
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.records import Observed, Parameters, Values
 from sweeplab.numerics.jit import inlined, kernel
 
 SIXTH_MOMENT = {"moments": 6.0, "unscented": 0.0}
@@ -77,7 +78,7 @@ def kalman_log_likelihood(parameters: Parameters, observed: Observed) -> float:
 
 
 @kernel
-def run_filter(parameters: Parameters, observed: Observed, sixth: float, states: Array) -> float:
+def run_filter(parameters: Parameters, observed: Observed, sixth: float, states: Floats) -> float:
     """The log-likelihood. Rows 0 and 1 of `states` get the predicted means and variances."""
     kappa, kappa3, beta, sigma_n, sigma_v, mean = parameters
     prices, returns, demand = observed
@@ -98,7 +99,7 @@ def run_filter(parameters: Parameters, observed: Observed, sixth: float, states:
 
 
 @kernel
-def run_smoother(sigma_v: float, states: Array) -> None:
+def run_smoother(sigma_v: float, states: Floats) -> None:
     """Fill rows 2 and 3 of `states` with the Rauch–Tung–Striebel means and variances."""
     last, step = states.shape[1] - 1, sigma_v * sigma_v
     mean, variance = states[0, last], states[1, last]

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.calibration.records import Array, Observed, Parameters, Values
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.records import Observed, Parameters, Values
 from sweeplab.numerics.chiarella.model import value_demand, value_demand_slope
 from sweeplab.numerics.elementary import exp
 from sweeplab.numerics.jit import kernel
@@ -23,12 +24,12 @@ _DENSEST = 8.0
 
 class _Grid(NamedTuple):
     density: float  # points per σV
-    taps: Array  # one side of a month's step
+    taps: Floats  # one side of a month's step
     widest: int  # window
     first: NDArray[np.int64]  # the j at which each month's window starts
     offsets: NDArray[np.int64]  # where it starts in the flat arrays
-    predicted: Array
-    evidence: Array  # the return's scaled density; the smoothed mass after the backward pass
+    predicted: Floats
+    evidence: Floats  # the return's scaled density; the smoothed mass after the backward pass
 
 
 class Lattice:
@@ -55,7 +56,7 @@ class Lattice:
     def log_likelihood(self, parameters: Parameters) -> float:
         return _forward(parameters, self.observed, self._grid)
 
-    def score(self, parameters: Parameters) -> tuple[float, Array]:
+    def score(self, parameters: Parameters) -> tuple[float, Floats]:
         """The log-likelihood, and its gradient in (κ, κ₃, β, log σN, v0) with σV tied to σN."""
         height = self.log_likelihood(parameters)
         return height, _backward(parameters, self.observed, self._grid).sum(axis=1)
@@ -80,7 +81,7 @@ def needed_density(parameters: Parameters, observed: Observed) -> float:
 
 
 @kernel
-def _diffuse(padded: Array, taps: Array, result: Array) -> None:
+def _diffuse(padded: Floats, taps: Floats, result: Floats) -> None:
     """Convolve with one month's step. `padded` reaches `taps.size - 1` past each end."""
     reach = taps.size - 1
     centre, weight = padded[reach:], taps[0]
@@ -145,7 +146,7 @@ def _forward(parameters: Parameters, observed: Observed, grid: _Grid) -> float:
 
 
 @kernel
-def _backward(parameters: Parameters, observed: Observed, grid: _Grid) -> Array:
+def _backward(parameters: Parameters, observed: Observed, grid: _Grid) -> Floats:
     """Smooth, and return the gradient as one sum for each place in the window, which vectorises."""
     kappa, kappa3, beta, sigma_n, sigma_v, v0 = parameters
     prices, returns, demand = observed
@@ -183,7 +184,7 @@ def _backward(parameters: Parameters, observed: Observed, grid: _Grid) -> Array:
 
 
 @kernel
-def _window_moments(masses: Array, offsets: NDArray[np.int64]) -> tuple[Array, Array]:
+def _window_moments(masses: Floats, offsets: NDArray[np.int64]) -> tuple[Floats, Floats]:
     """The mean place within each window, and its standard deviation."""
     means, stds = np.empty(offsets.size - 1), np.empty(offsets.size - 1)
     for t in range(means.size):

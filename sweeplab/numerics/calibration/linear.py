@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array, Estimate, Observed, Parameters
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.records import Estimate, Observed, Parameters
 from sweeplab.numerics.jit import kernel
 
 KAPPA_RANGE = (0.001, 1.5)
@@ -67,13 +68,13 @@ def fit_linear(observed: Observed, noise_ratio: float) -> Estimate:
 
 @kernel
 def _profile(
-    kappas: Array,
+    kappas: Floats,
     noise_share: float,
     value_share: float,
-    prices: Array,
-    returns: Array,
-    demand: Array,
-) -> Array:
+    prices: Floats,
+    returns: Floats,
+    demand: Floats,
+) -> Floats:
     """For each κ: the log-likelihood, β, √(σN² + σV²), v0, and the covariance of β and v0."""
     months = returns.size
     profile = np.empty((kappas.size, 7))

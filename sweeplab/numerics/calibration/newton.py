@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 
 
 @kernel
-def damped_step(curvature: Array, slope: Array, damping: float) -> Array:
+def damped_step(curvature: Floats, slope: Floats, damping: float) -> Floats:
     """Solve (C + damping · diag C) step = slope, for a small positive definite C."""
     size = slope.size
     rows = np.empty((size, size + 1))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit, Options, estimate, fit_model
-from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.calibration.surrogates import flipped_walks
 
 STATISTICS = ("kappa", "kappa3", "beta", "beta_gamma", "kappa_linear", "cubic_ratio")
@@ -19,8 +19,8 @@ class NullTest(NamedTuple):
     """A fit's `STATISTICS`, and one row of them for each surrogate."""
 
     fit: Fit
-    observed: Array
-    surrogates: Array
+    observed: Floats
+    surrogates: Floats
 
     def p_values(self) -> dict[str, float]:
         """How often a walk's statistic is at least the data's, counting the data as one."""
@@ -29,12 +29,12 @@ class NullTest(NamedTuple):
         chances[np.isnan(self.observed)] = np.nan
         return {name: float(chances[STATISTICS.index(of)]) for name, of in TESTS.items()}
 
-    def quantiles(self, levels: Array | tuple[float, ...]) -> Array:
+    def quantiles(self, levels: Floats | tuple[float, ...]) -> Floats:
         """One row for each statistic. Level k / (B + 1) is the k-th smallest of B surrogates."""
         return np.quantile(self.surrogates, levels, axis=0, method="weibull").T
 
 
-def compare_with_walks(log_prices: Array, options: Options, resamples: int, seed: int) -> NullTest:
+def compare_with_walks(log_prices: Floats, options: Options, resamples: int, seed: int) -> NullTest:
     """Fit the series and its surrogates alike, each with its own drift and its own estimates."""
     fit = fit_model(log_prices, options)
     walks = flipped_walks(log_prices, resamples, seed)

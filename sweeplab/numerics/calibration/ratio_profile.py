@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.arrays import Floats
 
 TRIAL_RATIOS = np.array([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 14, 20, 50, math.inf])
 DROP = 1.92  # half of χ²'s 95% point, with one degree of freedom
@@ -29,7 +29,7 @@ class Interval(NamedTuple):
         return f"{low} to {high}" if self.low else f"unbounded below, up to {high}"
 
 
-def ratio_interval(heights: Array, drop: float = DROP) -> Interval:
+def ratio_interval(heights: Floats, drop: float = DROP) -> Interval:
     """The best Σ, and the span of all those within `drop` of it, from heights at `TRIAL_RATIOS`."""
     from scipy.interpolate import CubicSpline
 

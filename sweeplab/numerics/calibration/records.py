@@ -3,16 +3,13 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-Array = NDArray[np.float64]
+from sweeplab.numerics.arrays import Floats
 
 ESTIMATED = ("kappa", "kappa3", "beta", "sigma_n", "v0")
 """The order of every gradient and covariance."""
 
 
-def spread(sample: Array) -> float:
+def spread(sample: Floats) -> float:
     """`sample.std()`, without the overhead that would show in a null test."""
     centred = sample - sample.sum() / sample.size
     return math.sqrt(centred @ centred / sample.size)
@@ -23,18 +20,18 @@ class Dedrifted(NamedTuple):
 
     drift_order: int
     alpha: float
-    drift: Array
-    prices: Array
-    returns: Array
-    trend: Array  # at each price; it drives the return that follows
+    drift: Floats
+    prices: Floats
+    returns: Floats
+    trend: Floats  # at each price; it drives the return that follows
 
 
 class Observed(NamedTuple):
     """One entry a return: `returns[t]` follows `prices[t]`, and `demand[t]` is tanh(γ m[t])."""
 
-    prices: Array
-    returns: Array
-    demand: Array
+    prices: Floats
+    returns: Floats
+    demand: Floats
 
 
 class Parameters(NamedTuple):
@@ -55,14 +52,14 @@ class Estimate(NamedTuple):
     log_likelihood: float
     converged: bool
     boundary: bool
-    covariance: Array | None = None  # along ESTIMATED; NaN for what was not free to move
+    covariance: Floats | None = None  # along ESTIMATED; NaN for what was not free to move
     iterations: int = 0  # of EM
 
 
 class Values(NamedTuple):
     """The de-drifted log value at each price. `filtered` has seen no later price."""
 
-    filtered: Array
-    filtered_std: Array
-    smoothed: Array
-    smoothed_std: Array
+    filtered: Floats
+    filtered_std: Floats
+    smoothed: Floats
+    smoothed_std: Floats

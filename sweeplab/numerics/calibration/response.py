@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.newton import damped_step
 from sweeplab.numerics.calibration.ratio_profile import DROP
-from sweeplab.numerics.calibration.records import Array, Dedrifted, spread
+from sweeplab.numerics.calibration.records import Dedrifted, spread
 from sweeplab.numerics.elementary import tanh
 from sweeplab.numerics.jit import kernel
 
@@ -102,7 +103,7 @@ class Response:
 
 
 @kernel
-def _share_out(trend: Array, returns: Array, prices: Array) -> Array:
+def _share_out(trend: Floats, returns: Floats, prices: Floats) -> Floats:
     """Add each month to its two nearest nodes.
 
     The rows sum 1, the returns, the prices, and at the lower node the product of the two shares,
@@ -122,7 +123,7 @@ def _share_out(trend: Array, returns: Array, prices: Array) -> Array:
 
 @kernel
 def _least_squares(
-    curve: Array, positions: Array, counts: Array, totals: Array
+    curve: Floats, positions: Floats, counts: Floats, totals: Floats
 ) -> tuple[float, float]:
     """Move `curve` to a minimum by Levenberg–Marquardt.
 

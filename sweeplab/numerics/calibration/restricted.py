@@ -13,10 +13,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import polynomial_basis
 from sweeplab.numerics.calibration.gaussian import gather
 from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS
-from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.jit import kernel
 
 AVERAGING = 2 - math.sqrt(3)  # θ of a random walk's averages over whole months
@@ -32,7 +32,7 @@ Surface = Callable[[float, float], float]
 class Restricted:
     """One series' restricted likelihood, with the noise's scale profiled out."""
 
-    def __init__(self, log_prices: Array, drift_order: int, alpha: float, lag: int) -> None:
+    def __init__(self, log_prices: Floats, drift_order: int, alpha: float, lag: int) -> None:
         slopes = np.diff(polynomial_basis(log_prices.size, drift_order)[1:]).T
         self._columns = np.zeros((len(slopes) + 3, drift_order + 1))
         self._columns[3:] = np.column_stack([np.linalg.qr(slopes)[0], np.diff(log_prices)])
@@ -56,7 +56,7 @@ class Restricted:
         ends, averages = (_maximise(self.surface(4.0, kind), -4.0, 0.0) for kind in (False, True))
         return averages[0] > ends[0]
 
-    def profile(self, averaged: bool) -> Array:
+    def profile(self, averaged: bool) -> Floats:
         """Rows of log-likelihood, κ and βγ, each maximised at every one of `TRIAL_RATIOS`."""
         profile, log_kappa, trend = np.empty((3, TRIAL_RATIOS.size)), -4.0, 0.0
         for column, ratio in reversed(list(enumerate(TRIAL_RATIOS.tolist()))):
@@ -111,7 +111,7 @@ def _climb(surface: Surface, x: float, b: float) -> tuple[float, float, float]:
 
 
 @kernel
-def _covariances(ar: Array, ma: Array) -> Array:
+def _covariances(ar: Floats, ma: Floats) -> Floats:
     """By lag up to 3: of r with r, of ar(L)r with earlier r, and of ar(L)r with itself.
 
     They are NaN if the model is unstable.
@@ -146,7 +146,7 @@ def _covariances(ar: Array, ma: Array) -> Array:
 @kernel
 def _arma(
     kappa: float, trend: float, alpha: float, lag: int, ratio: float, echo: float
-) -> tuple[Array, Array]:
+) -> tuple[Floats, Floats]:
     """The coefficients of ar(L), and the returns' `_covariances`."""
     keep, q = 1.0 - alpha, (kappa / ratio) ** 2
     omega = 1.0 + q / 2 - math.sqrt(q + q * q / 4)
@@ -160,7 +160,7 @@ def _arma(
 
 
 @kernel
-def _whiten(columns: Array, ar: Array, covariances: Array, white: Array) -> float:
+def _whiten(columns: Floats, ar: Floats, covariances: Floats, white: Floats) -> float:
     """Fill `white` with the whitened columns, and return the covariance's log determinant.
 
     From the fourth month on, ar(L) is applied first. That leaves a covariance with three bands
@@ -193,7 +193,7 @@ def _whiten(columns: Array, ar: Array, covariances: Array, white: Array) -> floa
 
 
 @kernel
-def _regress(gram: Array, log_determinant: float, months: int) -> float:
+def _regress(gram: Floats, log_determinant: float, months: int) -> float:
     """The log-likelihood, from the products of the whitened slopes and, last, the returns."""
     last = len(gram) - 1
     for pivot in range(last):

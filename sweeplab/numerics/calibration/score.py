@@ -7,21 +7,22 @@ import math
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.gaussian import demand_moments, gather, gaussian_total
 from sweeplab.numerics.calibration.newton import damped_step
-from sweeplab.numerics.calibration.records import Array, Observed, Parameters
+from sweeplab.numerics.calibration.records import Observed, Parameters
 from sweeplab.numerics.jit import kernel
 
 _MOST_STEPS = 200
 _TOLERANCE = 1e-8  # twice the log-likelihood that a full step still expects to gain
 
 
-def to_point(parameters: Parameters) -> Array:
+def to_point(parameters: Parameters) -> Floats:
     kappa, kappa3, beta, sigma_n, _, v0 = parameters
     return np.array([kappa, kappa3, beta, math.log(sigma_n), v0])
 
 
-def to_parameters(point: Array, noise_ratio: float) -> Parameters:
+def to_parameters(point: Floats, noise_ratio: float) -> Parameters:
     kappa, kappa3, beta, log_sigma, v0 = point.tolist()
     sigma_n = math.exp(log_sigma)
     return Parameters(kappa, kappa3, beta, sigma_n, sigma_n / noise_ratio, v0)
@@ -29,8 +30,8 @@ def to_parameters(point: Array, noise_ratio: float) -> Parameters:
 
 @kernel
 def gaussian_score(
-    point: Array, noise_ratio: float, observed: Observed, sixth: float
-) -> tuple[float, Array, Array]:
+    point: Floats, noise_ratio: float, observed: Observed, sixth: float
+) -> tuple[float, Floats, Floats]:
     """The log-likelihood, its gradient by forward sensitivities, and Fisher's information."""
     kappa, kappa3, beta, mean = point[0], point[1], point[2], point[4]
     prices, returns, demand = observed
@@ -83,7 +84,9 @@ def gaussian_score(
 
 
 @kernel
-def climb(point: Array, noise_ratio: float, observed: Observed, sixth: float) -> tuple[float, bool]:
+def climb(
+    point: Floats, noise_ratio: float, observed: Observed, sixth: float
+) -> tuple[float, bool]:
     """Move `point` to a maximum with κ₃ ≥ 0; return its height, and whether it was reached.
 
     Fisher scoring covers the distance. Near the top BFGS takes over, since with fat tails the
@@ -119,7 +122,7 @@ def climb(point: Array, noise_ratio: float, observed: Observed, sixth: float) ->
 
 
 @kernel
-def _bounded_step(point: Array, gradient: Array, curvature: Array, damping: float) -> Array:
+def _bounded_step(point: Floats, gradient: Floats, curvature: Floats, damping: float) -> Floats:
     """Newton's step, leaving κ₃ alone where it would go below zero."""
     step = damped_step(curvature, gradient, damping)
     if point[1] > 0.0 or step[1] > 0.0:
@@ -134,7 +137,7 @@ def _bounded_step(point: Array, gradient: Array, curvature: Array, damping: floa
 
 
 @kernel
-def _learn_curvature(curvature: Array, step: Array, fall: Array) -> bool:
+def _learn_curvature(curvature: Floats, step: Floats, fall: Floats) -> bool:
     """Apply the BFGS update for a fall in the gradient, unless the surface is not concave."""
     foreseen, expected, actual = np.zeros(5), 0.0, 0.0
     for i in range(5):

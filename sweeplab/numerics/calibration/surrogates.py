@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.trend import trend_signal
 from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.jit import kernel
@@ -14,12 +14,12 @@ BURN_IN = 2400  # months
 _MOST_AUTOCORRELATION = 0.45
 
 
-def first_autocorrelation(returns: Array) -> float:
+def first_autocorrelation(returns: Floats) -> float:
     centred = returns - returns.sum() / returns.size
     return float(centred[1:] @ centred[:-1] / (centred @ centred))
 
 
-def flipped_walks(log_prices: Array, count: int, seed: int) -> Iterator[Array]:
+def flipped_walks(log_prices: Floats, count: int, seed: int) -> Iterator[Floats]:
     """Random walks with the series' own volatility, month by month, and its own averaging.
 
     Averaging over a month makes returns a moving average of two shocks. So the shocks get random
@@ -41,14 +41,14 @@ def flipped_walks(log_prices: Array, count: int, seed: int) -> Iterator[Array]:
 
 def model_path(
     model: Model, lag: int, sigma_n: float, sigma_v: float, months: int, rng: np.random.Generator
-) -> Array:
+) -> Floats:
     """Log prices of the monthly map, after a burn-in. They are not finite if the path escaped."""
     shocks = rng.standard_normal((BURN_IN + months, 2)) * (sigma_n, sigma_v)
     return _walk(model, lag, shocks)[BURN_IN:]
 
 
 @kernel
-def _walk(model: Model, lag: int, shocks: Array) -> Array:
+def _walk(model: Model, lag: int, shocks: Floats) -> Floats:
     prices = np.empty(len(shocks))
     price = mispricing = trend = change = 0.0
     for t in range(len(shocks)):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 
 LONGEST_MEMORY = 36  # months
 
 
 @kernel
-def trend_signal(returns: Array, alpha: float, lag: int) -> Array:
+def trend_signal(returns: Floats, alpha: float, lag: int) -> Floats:
     """The moving average m at each price, so one more than there are returns; m[0] = 0."""
     trend = np.zeros(returns.size + 1)
     average = 0.0
@@ -19,15 +19,15 @@ def trend_signal(returns: Array, alpha: float, lag: int) -> Array:
     return trend
 
 
-def sharpe_ratios(returns: Array, lag: int) -> Array:
+def sharpe_ratios(returns: Floats, lag: int) -> Floats:
     """The monthly Sharpe ratio of holding m, for α = 1, 1/2, ... 1/36."""
     memories = range(1, LONGEST_MEMORY + 1)
     gains = np.array([trend_signal(returns, 1 / h, lag)[:-1] for h in memories]) * returns
     mean = gains.mean(axis=1)
-    ratios: Array = mean / np.sqrt(np.vecdot(gains, gains) / returns.size - mean**2)
+    ratios: Floats = mean / np.sqrt(np.vecdot(gains, gains) / returns.size - mean**2)
     return ratios
 
 
-def sharpe_alpha(returns: Array, lag: int) -> float:
+def sharpe_alpha(returns: Floats, lag: int) -> float:
     """The paper's Eq. 15."""
     return 1 / (1 + int(np.argmax(sharpe_ratios(returns, lag))))

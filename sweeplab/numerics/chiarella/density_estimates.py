@@ -6,7 +6,7 @@ row leaves one batch out, for jackknife errors.
 
 import math
 
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 
 _ENOUGH_SAMPLES = 16  # in a bin, for its mean demand to be used

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.density_estimates import (
     balance_flux,
     blend,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweeplab.numerics.chiarella.arrays import Floats, Seeds
+from sweeplab.numerics.arrays import Floats, Seeds
 from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.chiarella.tangents import Sums, chunk_lengths, shocks
 from sweeplab.numerics.jit import lane_kernel

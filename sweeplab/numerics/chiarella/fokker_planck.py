@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, toeplitz
 
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.model import Model, price_drift
 from sweeplab.numerics.jit import kernel
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
+from sweeplab.numerics.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella.scales import Cells
 from sweeplab.numerics.chiarella.tangents import Sums, tangent_sums
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella import stepping as rows
-from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella.scales import Cells, Scales
 from sweeplab.numerics.chiarella.schedule import Tile, tiles
 from sweeplab.numerics.chiarella.stepping import (

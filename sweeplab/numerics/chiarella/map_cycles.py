@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeplab.numerics.chiarella.arrays import Bools, Floats
+from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.chiarella.stability import (
     Cycles,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.density_estimates import jackknife_variance
 from sweeplab.numerics.jit import inlined, kernel
 

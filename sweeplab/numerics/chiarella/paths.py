@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella import stepping as rows
-from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella.scales import Cells, Scales, estimate_scales
 from sweeplab.numerics.chiarella.schedule import (
     BASE_STEP,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.chiarella.arrays import Bools, Floats
+from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.chiarella.flow_cycles import flow_cycles
 from sweeplab.numerics.chiarella.map_cycles import map_cycles
 from sweeplab.numerics.chiarella.phase_names import Phase

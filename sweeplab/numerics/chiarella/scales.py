@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.chiarella.arrays import Bools, Floats
+from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.chiarella.stability import Models
 from sweeplab.numerics.jit import inlined, kernel
 

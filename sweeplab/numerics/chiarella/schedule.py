@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.brownian import Brownian, brownian
-from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella.scales import Cells, Scales
 from sweeplab.numerics.chiarella.stepping import EULER, HEUN, ROWS, TILE, VALUE_NOISE
 from sweeplab.numerics.lanes import WIDTH, aligned_zeros

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.chiarella.arrays import Bools, Floats, Seeds
+from sweeplab.numerics.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella.density_shape import (
     DENSITY_BINS,
     SHAPE,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.chiarella.arrays import Bools, Floats
+from sweeplab.numerics.arrays import Bools, Floats
 
 _ROUNDING = 4 * np.finfo(float).eps
 _SMALL_CYCLE = 1e-3  # the size of the terms that the normal form leaves out

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from sweeplab.numerics.chiarella.arrays import Floats
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS
 from sweeplab.numerics.chiarella.fokker_planck import Grid, solve
 from sweeplab.numerics.chiarella.model import Model

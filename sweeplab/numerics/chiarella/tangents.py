@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.chiarella.arrays import Floats, Seeds
+from sweeplab.numerics.arrays import Floats, Seeds
 from sweeplab.numerics.chiarella.model import (
     trend_demand_and_slope,
     value_demand,

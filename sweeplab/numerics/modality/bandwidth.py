@@ -7,11 +7,9 @@ directly with the kernel's slope: an FFT's round-off would invent modes in the t
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
-
-Floats = NDArray[np.float64]
 
 REACH = 8  # bandwidths beyond which the kernel counts as zero
 FINE = 64  # lattice points per bandwidth for a reported bandwidth, good to about 1e-4

@@ -12,10 +12,10 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, ndtri
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 from sweeplab.numerics.modality.bandwidth import (
     COARSE,
-    Floats,
     central_width,
     count_wider,
     critical_bandwidth,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
-from sweeplab.numerics.modality.bandwidth import Floats
+from sweeplab.numerics.arrays import Floats
 
 
 def jensen_shannon(first: ArrayLike, second: ArrayLike) -> Floats:

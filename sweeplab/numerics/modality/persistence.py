@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import solve_toeplitz
 
-from sweeplab.numerics.modality.bandwidth import Floats
+from sweeplab.numerics.arrays import Floats
 
 MAX_ORDER = 12
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 from sweeplab.numerics.modality.bandwidth import (
     COARSE,
-    Floats,
     count_peaks,
     critical_bandwidth,
     slope_taps,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.modality.bandwidth import Floats, central_width
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.modality.bandwidth import central_width
 
 
 class Ties(NamedTuple):

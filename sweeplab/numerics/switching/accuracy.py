@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.special
 
-from sweeplab.numerics.switching.hamilton import Floats
+from sweeplab.numerics.arrays import Floats
 
 MCS_SIZE = 0.1
 _BLOCKS_AT_A_TIME = 2**16

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 from sweeplab.numerics.switching.bfgs import assign, bfgs
 from sweeplab.numerics.switching.hamilton import (
@@ -15,7 +16,6 @@ from sweeplab.numerics.switching.hamilton import (
     STAY,
     VARIANCE,
     VARIANCE_FLOOR,
-    Floats,
     Problem,
     em_step,
 )

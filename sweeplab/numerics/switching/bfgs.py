@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 from sweeplab.numerics.switching.hamilton import (
     EDGE,
@@ -16,7 +17,6 @@ from sweeplab.numerics.switching.hamilton import (
     STAY,
     VARIANCE,
     VARIANCE_FLOOR,
-    Floats,
     Problem,
     em_step,
 )

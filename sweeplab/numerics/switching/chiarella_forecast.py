@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.jit import kernel
 from sweeplab.numerics.noise import normal_pairs
-from sweeplab.numerics.switching.hamilton import Floats
 
 PAIRS = 512  # of antithetic paths
 

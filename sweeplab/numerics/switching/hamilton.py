@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.elementary import exp
 from sweeplab.numerics.jit import kernel
-
-Floats = NDArray[np.float64]
 
 STAY, VARIANCE, COEFFICIENTS = 0, 2, 4  # where each part of theta starts
 RESIDUAL, FILTERED, GAIN, SMOOTHED, WORK_ROWS = 0, 2, 4, 6, 8  # two rows of `work` each

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.jit import kernel
 from sweeplab.numerics.noise import normal_pairs
-from sweeplab.numerics.switching.hamilton import Floats
 
 LEAST_MISPRICING = 1e-10  # a smaller range of x is rounding
 

@@ -8,15 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.noise import normal_pairs
 from sweeplab.numerics.switching import ascent, hamilton
-from sweeplab.numerics.switching.hamilton import (
-    COEFFICIENTS,
-    STAY,
-    VARIANCE,
-    VARIANCE_FLOOR,
-    Floats,
-)
+from sweeplab.numerics.switching.hamilton import COEFFICIENTS, STAY, VARIANCE, VARIANCE_FLOOR
 
 MOST_STEPS = 5000
 _NEAR_EDGE = 1e-5  # a climb nears a probability of 0 or 1 without reaching it

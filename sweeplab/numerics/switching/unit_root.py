@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sweeplab.numerics.switching.hamilton import Floats
+from sweeplab.numerics.arrays import Floats
 
 
 def dickey_fuller(series: Floats, trend: bool) -> tuple[float, float, int]:

@@ -7,10 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.analyses.chiarella.assessment import comparison, inputs, verdicts
-from sweeplab.analyses.chiarella.calibration_flags import flag_results
-from sweeplab.analyses.flags import join_flags
+from sweeplab.analyses.chiarella.calibration.caveats import flag_results
+from sweeplab.analyses.chiarella.calibration.inputs import MARKED
 from sweeplab.analyses.modality.modality_test import FEW_SWINGS
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import join_flags
 from sweeplab.numerics.modality.persistence import effective_size
 
 RESULTS = {
@@ -26,7 +27,7 @@ RESULTS = {
 }
 
 
-@analysis(RESULTS, checks=inputs.CHECKS)
+@analysis(RESULTS, checks=inputs.CHECKS, describes=MARKED)
 def assess_mispricing(
     fit: xr.Dataset | None = None,
     *,

@@ -8,10 +8,10 @@ import numpy as np
 from sweeplab.analyses.chiarella.assessment.family import FLOOR_PATHS, MOVED, Family
 from sweeplab.analyses.chiarella.assessment.inputs import KINDS, Calibration
 from sweeplab.analyses.chiarella.assessment.matching import match_variance
-from sweeplab.analyses.chiarella.calibration_flags import Caveats
-from sweeplab.analyses.chiarella.calibration_results import ESTIMATES
+from sweeplab.analyses.chiarella.calibration.caveats import Caveats
+from sweeplab.analyses.chiarella.calibration.results import ESTIMATES
 from sweeplab.contract import Result
-from sweeplab.numerics.calibration.records import Array
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.modality.distance import counts_between, distances_from
 
 BINS = 41
@@ -73,13 +73,13 @@ def compare(
     }
 
 
-def _pooled(paths: Array) -> Array:
+def _pooled(paths: Floats) -> Floats:
     """The paths as one sorted sample, mirrored, since the model's law is symmetric."""
     sizes = np.sort(np.abs(paths), axis=None)
     return np.concatenate([-sizes[::-1], sizes])
 
 
-def _densities(mispricings: dict[str, Array], pooled: Array) -> dict[str, Array]:
+def _densities(mispricings: dict[str, Floats], pooled: Floats) -> dict[str, Floats]:
     """The three densities on shared bins, which hold all the data and 99.9% of the model."""
     samples = {kind: np.sort(series) for kind, series in mispricings.items()}
     reach = max(np.abs(sample).max() for sample in samples.values())
@@ -93,7 +93,7 @@ def _densities(mispricings: dict[str, Array], pooled: Array) -> dict[str, Array]
     return results
 
 
-def _distances(smoothed: Array, paths: Array, pooled: Array) -> dict[str, float]:
+def _distances(smoothed: Floats, paths: Floats, pooled: Floats) -> dict[str, float]:
     """The data's distance from the model, and the distances that chance alone gives."""
     names = "js_distance", "js_floor_low", "js_floor", "js_floor_high"
     if not paths.size:

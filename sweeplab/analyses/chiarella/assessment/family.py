@@ -7,7 +7,8 @@ import xarray as xr
 
 from sweeplab.analyses.chiarella.simulate import simulate
 from sweeplab.analyses.chiarella.trajectory import trajectory
-from sweeplab.numerics.calibration.records import ESTIMATED, Array, Parameters
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.records import ESTIMATED, Parameters
 
 FLOOR_PATHS = 200
 MOVED = ESTIMATED[:-1]  # the mispricing's law does not depend on v0
@@ -27,15 +28,15 @@ class Family(NamedTuple):
     noise_ratio: float
     lag: int | None
 
-    def parameters(self, point: Array) -> Parameters:
+    def parameters(self, point: Floats) -> Parameters:
         kappa, kappa3, beta, sigma_n, v0 = point.tolist()
         return Parameters(kappa, kappa3, beta, sigma_n, sigma_n / self.noise_ratio, v0)
 
-    def simulate(self, points: Array, seed: int, months: float = _SCAN_MONTHS) -> xr.Dataset:
+    def simulate(self, points: Floats, seed: int, months: float = _SCAN_MONTHS) -> xr.Dataset:
         """Long-run statistics at one point, or at each row, all from the same noise."""
         return simulate(**self._arguments(points), months=months, seed=seed)
 
-    def paths(self, point: Array, months: int, burn_in: float, seed: int) -> Array:
+    def paths(self, point: Floats, months: int, burn_in: float, seed: int) -> Floats:
         """Stationary stretches of true mispricing, one a row, each of `months` or more.
 
         Those that escape are left out, and if most do there are none.
@@ -46,13 +47,13 @@ class Family(NamedTuple):
         count = max(FLOOR_PATHS, _POOLED_MONTHS // kept)
         seeds = np.random.default_rng(seed).integers(2**53, size=count)
         path = trajectory(**self._arguments(point), months=dropped + kept, seed=seeds)
-        stretches: Array = path["mispricing"].to_numpy()[~path["diverged"].to_numpy(), -kept:]
+        stretches: Floats = path["mispricing"].to_numpy()[~path["diverged"].to_numpy(), -kept:]
         return stretches if 2 * len(stretches) > count else stretches[:0]
 
-    def _arguments(self, points: Array) -> dict[str, Any]:
+    def _arguments(self, points: Floats) -> dict[str, Any]:
         return self._asdict() | dict(zip(MOVED, points.T[:-1], strict=True))
 
 
-def as_point(source: object) -> Array:
+def as_point(source: object) -> Floats:
     """The point of a fit's parameters, or of a calibration."""
     return np.array([getattr(source, name) for name in ESTIMATED])

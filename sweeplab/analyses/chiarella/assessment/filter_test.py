@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from sweeplab.analyses.chiarella.assessment.family import Family, as_point
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
 from sweeplab.numerics.calibration.linear import fit_linear
-from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.calibration.surrogates import model_path
 from sweeplab.numerics.chiarella.model import Model
 from sweeplab.numerics.modality.bandwidth import (
@@ -24,7 +24,7 @@ from sweeplab.numerics.modality.bandwidth import (
 _CANDIDATES = 32
 
 
-def filter_test(log_prices: Array, options: Options, resamples: int, seed: int) -> Array:
+def filter_test(log_prices: Floats, options: Options, resamples: int, seed: int) -> Floats:
     """The p-values of the filtered and the smoothed mispricing; NaN if there is no null model.
 
     Resampling stops once it is clear that p exceeds 5% (Besag and Clifford, 1991).
@@ -54,7 +54,7 @@ def filter_test(log_prices: Array, options: Options, resamples: int, seed: int) 
     return np.full(2, math.nan)
 
 
-def nearest_unimodal(fit: Fit, family: Family, seed: int) -> Array | None:
+def nearest_unimodal(fit: Fit, family: Family, seed: int) -> Floats | None:
     """The first unimodal model on the line from the fit to the linear fit, with βγ at most 1/2.
 
     A fit that is unimodal is its own null. Any other ends on the boundary, with a flat top.
@@ -67,6 +67,6 @@ def nearest_unimodal(fit: Fit, family: Family, seed: int) -> Array | None:
     return line[unimodal[0]] if unimodal.size else None
 
 
-def _mispricings(fit: Fit) -> Array:
+def _mispricings(fit: Fit) -> Floats:
     values = fit.values()
     return np.array([fit.series.prices - values.filtered, fit.series.prices - values.smoothed])

@@ -6,15 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweeplab.analyses.chiarella import calibration_inputs as inputs
 from sweeplab.analyses.chiarella import checks
 from sweeplab.analyses.chiarella.assessment.family import as_point
-from sweeplab.analyses.modality.checks import as_sample, check_one_seed
+from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.modality.checks import as_sample
 from sweeplab.analyses.modality.modality_test import TESTS
-from sweeplab.analyses.requirements import require_choice, require_count, require_number
+from sweeplab.analyses.requirements import (
+    check_one_seed,
+    require_bool,
+    require_choice,
+    require_count,
+    require_level,
+    require_number,
+)
 from sweeplab.errors import InputError
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Options, dedrift, log_likelihood, observe
-from sweeplab.numerics.calibration.records import Array, Observed, Parameters
+from sweeplab.numerics.calibration.records import Observed, Parameters
+from sweeplab.store.selection import stored_name
 
 KINDS = ("filtered", "smoothed")
 _SERIES = ("log_price", "mispricing_filtered", "mispricing_smoothed", "trend")
@@ -29,10 +38,10 @@ _OPTIONAL: dict[str, Any] = {
 class Calibration(NamedTuple):
     """The results of `calibrate` that an assessment reads."""
 
-    log_price: Array
-    mispricing_filtered: Array
-    mispricing_smoothed: Array
-    trend: Array
+    log_price: Floats
+    mispricing_filtered: Floats
+    mispricing_smoothed: Floats
+    trend: Floats
     kappa: float
     kappa3: float
     beta: float
@@ -49,11 +58,11 @@ class Calibration(NamedTuple):
     flags: str
 
     @property
-    def point(self) -> Array:
+    def point(self) -> Floats:
         return as_point(self)
 
     @property
-    def mispricings(self) -> dict[str, Array]:
+    def mispricings(self) -> dict[str, Floats]:
         return dict(zip(KINDS, (self.mispricing_filtered, self.mispricing_smoothed), strict=True))
 
     def options(self) -> Options:
@@ -107,8 +116,7 @@ def _results_of(fit: xr.Dataset | None) -> dict[str, Any]:
         )
     results: dict[str, Any] = {}
     for name in Calibration._fields:
-        source = next((key for key in (f"{name}_used", name) if key in fit.variables), None)
-        if source is None:
+        if (source := stored_name(fit, name)) not in fit.variables:
             continue
         values = fit[source].compute()
         if axes := [dim for dim in values.dims if dim != "time"]:
@@ -141,13 +149,12 @@ def check_matching(matching: str) -> None:
 
 
 def check_continuous(continuous: bool) -> None:
-    if continuous not in (True, False):
-        raise InputError(f"continuous must be True or False, not {continuous!r}.")
+    require_bool("continuous", continuous)
 
 
 def check_level(level: float, resamples: int) -> None:
     require_count("resamples", resamples, 1, 100_000)
-    require_number("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
+    require_level(level)
     if level < 1 / (resamples + 1):
         raise InputError(
             f"With resamples={resamples} no p-value can reach level={level:g}. "

@@ -7,14 +7,14 @@ import numpy as np
 
 from sweeplab.analyses.chiarella.assessment.family import MOVED, Family
 from sweeplab.analyses.chiarella.assessment.inputs import Calibration
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.cubic import observed_covariance
 from sweeplab.numerics.calibration.fit import log_likelihood
-from sweeplab.numerics.calibration.records import Array
 
 _MOVED = len(MOVED)
 
 
-def match_variance(family: Family, calibration: Calibration, seed: int) -> tuple[Array, float]:
+def match_variance(family: Family, calibration: Calibration, seed: int) -> tuple[Floats, float]:
     """Move along C·∇Var, which locally costs the least likelihood, until the spreads agree.
 
     C is the calibration's covariance. Returns the new point and the log-likelihood that it gives
@@ -27,7 +27,7 @@ def match_variance(family: Family, calibration: Calibration, seed: int) -> tuple
     if not covariance.any():
         return unmatched
 
-    def misfits(points: Sequence[Array] | Array) -> Array:
+    def misfits(points: Sequence[Floats] | Floats) -> Floats:
         """The log of each point's spread over the target; NaN where there is no such model."""
         rows = np.asarray(points)
         possible = (rows[:, 1] >= 0) & (rows[:, 3] > 0)

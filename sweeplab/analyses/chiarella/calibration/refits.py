@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweeplab.analyses.chiarella import calibration_inputs as inputs
-from sweeplab.analyses.chiarella import calibration_results as shared
 from sweeplab.analyses.chiarella import checks
-from sweeplab.analyses.chiarella.calibration_flags import fit_caveats, flag_results
-from sweeplab.analyses.flags import FLAGS, join_flags
-from sweeplab.analyses.requirements import require, require_count
+from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration import results as shared
+from sweeplab.analyses.chiarella.calibration.caveats import fit_caveats, flag_results
+from sweeplab.analyses.requirements import check_one_seed, require, require_count, require_level
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError
 from sweeplab.numerics.calibration.coverage import interval_coverage
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
@@ -84,7 +84,7 @@ def _check_estimator(
 _CHECKS = (
     *(checks.check_kappa, checks.check_kappa3, checks.check_beta, checks.check_sigma_n),
     *(_check_truth, inputs.check_alpha, inputs.check_gamma, inputs.check_noise_ratio),
-    *(inputs.check_lag, inputs.check_filter, _check_length, _check_estimator, checks.check_seed),
+    *(inputs.check_lag, inputs.check_filter, _check_length, _check_estimator, check_one_seed),
 )
 
 
@@ -172,7 +172,7 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     """
     if "seed" not in cube.dims or "kappa_again" not in cube or cube.sizes["seed"] < 20:
         raise InputError("summarise_refits needs a sweep of refit over at least 20 values of seed.")
-    require("level", level, lambda x: (x > 0) & (x < 1), "between 0 and 1")
+    require_level(level)
     results = cube.drop_vars([name for name in cube.coords if name not in cube.dims])
 
     def collect(suffix: str) -> xr.DataArray:

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella import calibration_inputs as inputs
-from sweeplab.analyses.chiarella import calibration_results as shared
-from sweeplab.analyses.chiarella.calibration_flags import fit_caveats, flag_results, price_caveats
-from sweeplab.analyses.chiarella.checks import check_seed
-from sweeplab.analyses.requirements import require_count
+from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration import results as shared
+from sweeplab.analyses.chiarella.calibration.caveats import fit_caveats, flag_results, price_caveats
+from sweeplab.analyses.requirements import check_one_seed, require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.calibration.null import STATISTICS, NullTest, compare_with_walks
 
@@ -57,7 +56,7 @@ def check_resamples(resamples: int) -> None:
     require_count("resamples", resamples, 19, 100_000)  # fewer cannot reject at 5%
 
 
-RESAMPLING_CHECKS = (*inputs.FIT_CHECKS, check_resamples, check_seed)
+RESAMPLING_CHECKS = (*inputs.FIT_CHECKS, check_resamples, check_one_seed)
 
 
 @analysis(RESULTS, checks=[*RESAMPLING_CHECKS, inputs.check_series], describes=inputs.MARKED)

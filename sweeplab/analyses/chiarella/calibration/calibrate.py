@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from sweeplab.analyses.chiarella import calibration_inputs as inputs
-from sweeplab.analyses.chiarella.calibration_flags import flag_results
-from sweeplab.analyses.chiarella.calibration_results import (
+from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration.caveats import flag_results
+from sweeplab.analyses.chiarella.calibration.results import (
     HISTORIES,
     SCALARS,
     TIME,

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella import calibration_groups as groups
-from sweeplab.analyses.chiarella import calibration_inputs as inputs
-from sweeplab.analyses.chiarella.calibration_flags import Caveats, flag_results
-from sweeplab.analyses.chiarella.calibration_groups import PerCase
-from sweeplab.analyses.chiarella.calibration_results import (
+from sweeplab.analyses.chiarella.calibration import groups, inputs
+from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results
+from sweeplab.analyses.chiarella.calibration.groups import PerCase
+from sweeplab.analyses.chiarella.calibration.results import (
     HISTORIES,
     SCALARS,
     TIME,
@@ -18,11 +17,11 @@ from sweeplab.analyses.chiarella.calibration_results import (
     scalars,
 )
 from sweeplab.contract import Check, Result, analysis
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.em import em_start, fit_em
 from sweeplab.numerics.calibration.fit import Fit, dedrift, fit_dedrifted, log_likelihood
 from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS, ratio_interval
-from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.calibration.response import Response
 
 _EACH = {
@@ -128,14 +127,14 @@ def calibrate_class(
     }
 
 
-def _step1_by_profile(fit: Fit) -> tuple[float, Array]:
+def _step1_by_profile(fit: Fit) -> tuple[float, Floats]:
     """An asset's own Σ, and its log-likelihood at each trial Σ with the rest re-optimised."""
     trials = TRIAL_RATIOS.tolist()
     heights = np.array([fit_linear(fit.observed, ratio).log_likelihood for ratio in trials])
     return ratio_interval(heights).best, heights
 
 
-def _step1_by_em(fit: Fit) -> tuple[float, Array]:
+def _step1_by_em(fit: Fit) -> tuple[float, Floats]:
     """An asset's own Σ, and its log-likelihood at each trial Σ with the rest left as EM had it."""
     start = em_start(fit.observed, fit.options.noise_ratio, cubic=False)
     own = fit_em(fit.observed, start, tied=False).parameters

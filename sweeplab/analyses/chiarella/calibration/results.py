@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from sweeplab.analyses.chiarella.calibration_flags import (
+from sweeplab.analyses.chiarella.calibration.caveats import (
     Caveats,
     error_caveats,
     fit_caveats,
     price_caveats,
 )
-from sweeplab.analyses.chiarella.calibration_inputs import AssumedRatio
-from sweeplab.analyses.flags import FLAGS
+from sweeplab.analyses.chiarella.calibration.inputs import AssumedRatio
 from sweeplab.contract import Result
+from sweeplab.contract.flags import FLAGS
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit
-from sweeplab.numerics.calibration.records import ESTIMATED, Array, spread
+from sweeplab.numerics.calibration.records import ESTIMATED, spread
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 
 _LOG = "log price"
@@ -141,7 +142,7 @@ def marks(fit: Fit) -> dict[str, float]:
     }
 
 
-def scalars(fit: Fit, log_prices: Array, ratio: AssumedRatio) -> tuple[dict[str, Any], Caveats]:
+def scalars(fit: Fit, log_prices: Floats, ratio: AssumedRatio) -> tuple[dict[str, Any], Caveats]:
     """The results in `SCALARS`, with the flags left as caveats that the caller may add to."""
     estimate, series = fit.estimate, fit.series
     errors = standard_errors(fit, ratio)
@@ -169,7 +170,7 @@ def _response(fit: Fit) -> dict[str, float]:
     return dict(zip(_RESPONSE, values, strict=True))
 
 
-def histories(fit: Fit, log_prices: Array) -> dict[str, Array]:
+def histories(fit: Fit, log_prices: Floats) -> dict[str, Floats]:
     """The results in `HISTORIES`."""
     series, values = fit.series, fit.values()
     return {

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sweeplab.analyses.flags import join_flags
+from sweeplab.contract.flags import join_flags
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit
-from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 from sweeplab.numerics.calibration.trend import LONGEST_MEMORY
 
@@ -18,7 +18,7 @@ Caveats = dict[str, tuple[bool, str]]
 """For each bool result: its value, and its phrase in `flags`."""
 
 
-def price_caveats(log_prices: Array) -> Caveats:
+def price_caveats(log_prices: Floats) -> Caveats:
     """What the prices show before any fit."""
     returns = log_prices[1:] - log_prices[:-1]
     middle = np.partition(returns, returns.size // 2)[returns.size // 2]
@@ -35,7 +35,7 @@ def price_caveats(log_prices: Array) -> Caveats:
     }
 
 
-def _is_stale(squares: Array, typical: float) -> bool:
+def _is_stale(squares: Floats, typical: float) -> bool:
     """From each month's squared move: a peg throughout, one for a year, or many idle months."""
     running = squares.cumsum()
     calmest_year = min(running[11], (running[12:] - running[:-12]).min()) / 12

@@ -9,9 +9,9 @@ import pandas as pd
 from sweeplab.analyses.requirements import require_choice, require_count, require_number
 from sweeplab.contract import Check
 from sweeplab.errors import InputError, unknown_name
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import highest_order
 from sweeplab.numerics.calibration.fit import Options, dedrift
-from sweeplab.numerics.calibration.records import Array
 from sweeplab.prices.monthly import monthly_prices
 
 FEWEST_MONTHS = 60
@@ -30,7 +30,7 @@ class Monthly(NamedTuple):
     """Prices as the numerics take them."""
 
     dates: np.ndarray[Any, np.dtype[np.datetime64]]
-    log_prices: Array
+    log_prices: Floats
 
 
 class AssumedRatio(NamedTuple):
@@ -126,7 +126,7 @@ def check_series(prices: pd.Series, drift_order: int | None) -> None:
     require_movement(log_prices, drift_order)
 
 
-def require_movement(log_prices: Array, drift_order: int | None) -> None:
+def require_movement(log_prices: Floats, drift_order: int | None) -> None:
     moving = np.count_nonzero(log_prices[1:] != log_prices[:-1])
     if 2 * moving < log_prices.size:
         raise InputError(

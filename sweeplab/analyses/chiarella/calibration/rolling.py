@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella import calibration_inputs as inputs
-from sweeplab.analyses.chiarella import calibration_results as shared
-from sweeplab.analyses.chiarella.calibration_flags import Caveats, fit_caveats, price_caveats
-from sweeplab.analyses.chiarella.null_test import COMPARISONS, LEVEL, RESAMPLING_CHECKS, comparisons
-from sweeplab.analyses.flags import FLAGS
+from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration import results as shared
+from sweeplab.analyses.chiarella.calibration.caveats import Caveats, fit_caveats, price_caveats
+from sweeplab.analyses.chiarella.calibration.null_test import (
+    COMPARISONS,
+    LEVEL,
+    RESAMPLING_CHECKS,
+    comparisons,
+)
 from sweeplab.analyses.requirements import require_count
 from sweeplab.contract import Result, analysis
+from sweeplab.contract.flags import FLAGS
 from sweeplab.errors import InputError
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Options
 from sweeplab.numerics.calibration.null import compare_with_walks
-from sweeplab.numerics.calibration.records import Array
 
 _WINDOW = {
     **COMPARISONS,
@@ -107,7 +112,7 @@ def calibrate_rolling(
 
 
 def _window(
-    log_prices: Array, options: Options, resamples: int, seed: int
+    log_prices: Floats, options: Options, resamples: int, seed: int
 ) -> tuple[dict[str, float], Caveats]:
     try:
         inputs.require_movement(log_prices, options.drift_order)

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella import calibration_groups as groups
-from sweeplab.analyses.chiarella import calibration_inputs as inputs
-from sweeplab.analyses.chiarella.calibration_flags import Caveats, flag_results, price_caveats
-from sweeplab.analyses.chiarella.calibration_groups import PerCase
-from sweeplab.analyses.chiarella.calibration_results import PRICE_FLAGS, SETTINGS
+from sweeplab.analyses.chiarella.calibration import groups, inputs
+from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results, price_caveats
+from sweeplab.analyses.chiarella.calibration.groups import PerCase
+from sweeplab.analyses.chiarella.calibration.results import PRICE_FLAGS, SETTINGS
 from sweeplab.contract import Check, Result, analysis
 from sweeplab.errors import InputError
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import dedrift
 from sweeplab.numerics.calibration.ratio_profile import DROP, TRIAL_RATIOS, Interval, ratio_interval
-from sweeplab.numerics.calibration.records import Array
 from sweeplab.numerics.calibration.restricted import Restricted
 
 _INTERVAL = {
@@ -127,7 +126,7 @@ def _study(prices: pd.Series, averaged: bool | None, **arguments: Any) -> _Asset
     return _Asset(results, caveats, pd.Series(series.returns, monthly.dates[1:]))
 
 
-def _interval_results(interval: Interval, profile: Array) -> dict[str, Any]:
+def _interval_results(interval: Interval, profile: Floats) -> dict[str, Any]:
     return dict(zip(_INTERVAL, (*interval, str(interval), profile - profile.max()), strict=True))
 
 

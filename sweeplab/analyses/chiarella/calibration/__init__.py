@@ -1,0 +1,1 @@
+"""Fitting the model to prices, and asking whether to believe the fit."""
