@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 
 import sweeplab as sl
-from benchmarks.measure import Ratio, cpu_seconds
+from benchmarks.measure import Ratio, cpu_seconds, size_lasting
 from benchmarks.peers_simulation import DT, jax_paths, scalar_path
 from sweeplab.contract import spec_of
 from sweeplab.numerics.jit import lane_kernel
@@ -28,6 +28,7 @@ US = {
     "noise_ratio": 3.8,
 }
 PEER_CELL = np.array([*list(US.values())[:-1], US["sigma_n"] / US["noise_ratio"]])
+MULTIPLICATIONS = 15  # in an Euler step, many of them fused with an addition
 EULER = {"scheme": "euler", "dt": DT}
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -54,6 +55,23 @@ def divide(rows: np.ndarray, rounds: int) -> None:
     for _ in range(rounds):
         for row in range(4):
             store(rows, row, load(rows, row) / load(rows, 4))
+
+
+@lane_kernel
+def multiply(rows: np.ndarray, rounds: int) -> None:
+    """Four chains that stay in registers, so only the multipliers limit them."""
+    a, b, c, d, factor = load(rows, 0), load(rows, 1), load(rows, 2), load(rows, 3), load(rows, 4)
+    for _ in range(rounds):
+        a, b, c, d = a * factor, b * factor, c * factor, d * factor
+    store(rows, 0, a + b + c + d)
+
+
+def arithmetic_limit() -> float:
+    """The seconds of a step's one division or of its multiplications, whichever take longer."""
+    lanes, rounds = aligned_zeros(5, WIDTH) + 1.000000123, 10**6
+    division = cpu_seconds(lambda: divide(lanes, rounds))
+    multiplication = cpu_seconds(lambda: multiply(lanes, rounds))
+    return max(division, MULTIPLICATIONS * multiplication) / (4 * WIDTH * rounds)
 
 
 def shared_euler_step(vectors: str, target: float) -> list[Ratio]:
@@ -96,10 +114,8 @@ def against_peers() -> Iterator[Ratio]:
     work, peer = "Euler step, a seed per cell", "scalar numba with a Generator"
     yield Ratio(work, peer, own * 1e9, scalar_cell / (1e5 / DT) * 1e9, "ns", 5 if is_wide else 3.5)
 
-    lanes = aligned_zeros(5, WIDTH) + 1.000000123
-    division = cpu_seconds(lambda: divide(lanes, 10**6)) / (4 * WIDTH * 10**6)
-    work, peer = "Euler step, against the processor's limit", "its one division alone"
-    yield Ratio(work, peer, rows[0].ours, division * 1e9, "ns")
+    work, peer = "Euler step, against the processor's limit", "its arithmetic alone"
+    yield Ratio(work, peer, rows[0].ours, arithmetic_limit() * 1e9, "ns")
 
     plain = swept({"beta": betas(1024)}, 3)
     work, peer = "A default cell of 10⁵ months", "scalar numba at dt=0.01"
@@ -127,13 +143,19 @@ def awkward_grids(plain: float) -> Iterator[Ratio]:
 
 
 def against_the_kernel() -> Iterator[Ratio]:
-    grid = {"kappa": np.linspace(-0.02, 0.05, 90), "beta": betas(90)}
-    flat = dict(zip(grid, (axis.ravel() for axis in np.meshgrid(*grid.values())), strict=True))
     spec = spec_of(sl.simulate)
-    arguments = spec.as_arrays(US | flat | {"seed": 0})
-    bare = cpu_seconds(lambda: spec.bare(**arguments), 1, warm=False)
-    whole = swept(grid, 1) * 90**2
-    yield Ratio("A sweep of 8,100 default cells", "the bare kernel", whole, bare, "s", 0.84)
+
+    def plane(count: int) -> dict:
+        return {"kappa": np.linspace(-0.02, 0.05, 90), "beta": betas(count)}
+
+    def kernel(count: int) -> None:
+        kappa, beta = (axis.ravel() for axis in np.meshgrid(*plane(count).values()))
+        spec.bare(**spec.as_arrays(US | {"kappa": kappa, "beta": beta, "seed": 0}))
+
+    count = size_lasting(11, kernel, 16)
+    bare = cpu_seconds(lambda: kernel(count), 1, warm=False)
+    whole = swept(plane(count), 1) * 90 * count
+    yield Ratio("A sweep of ten seconds", "the bare kernel", whole, bare, "s", 0.84)
 
 
 def run() -> Iterator[Ratio]:

@@ -29,6 +29,11 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3, warm: bool = True)
     return min(times)
 
 
+def size_lasting(seconds: float, work: Callable[[int], object], trial: int) -> int:
+    """The size at which `work` takes this long here, scaled from a trial."""
+    return round(trial * seconds / cpu_seconds(lambda: work(trial), 2))
+
+
 def peak_megabytes() -> float:
     """The most memory that this process has held. Linux only, like the pinning to one core."""
     status = Path("/proc/self/status").read_text()

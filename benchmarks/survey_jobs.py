@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import sweeplab as sl
+from benchmarks.measure import size_lasting
 from benchmarks.survey_calls import (
     ALONE,
     RUN,
@@ -29,7 +30,6 @@ MODEL = {"kappa": 0.04, "kappa3": 0.3, "beta": 0.06, "gamma": 7.0, "alpha": 0.17
 NOISY = MODEL | {"sigma_n": 0.05, "noise_ratio": 2.9}
 REGIMES = {"a": 0.83, "sigma_f": 0.02, "sigma_c": 0.05, "p_ff": 0.94, "p_cc": 0.88}
 LINEAR = NOISY | {"kappa3": 0.0}
-LONG_CELLS = 768
 PLANE = {"kappa": [0.01, 0.2], "beta": [0.0, 0.4]}
 
 
@@ -234,10 +234,16 @@ def _help():
 
 
 def _long_simulation():
-    grid, spec = NOISY | kappas(LONG_CELLS) | {"months": 10**6}, sl.simulate.__sweeplab__
-    sl.simulate(**NOISY)
-    bare = partial(spec.bare, **spec.as_arrays(grid | {"seed": 0}))
-    return Calls(bare, analysis("simulate", grid).sweep, new_command(RUN))
+    spec = sl.simulate.__sweeplab__
+
+    def grid(cells):
+        return NOISY | kappas(cells) | {"months": 10**6}
+
+    def bare(cells):
+        spec.bare(**spec.as_arrays(grid(cells) | {"seed": 0}))
+
+    cells = size_lasting(11, bare, 128)
+    return Calls(partial(bare, cells), analysis("simulate", grid(cells)).sweep, new_command(RUN))
 
 
 # Each is run once: what it is, its calls, and the most that they may cost over the first of them.
