@@ -96,3 +96,34 @@ def test_a_series_never_takes_the_dates_of_its_neighbour(read):
 
 def test_a_missing_code_given_as_text_matches_however_it_is_written(read):
     assert len(read(DAYS, row="{date},{price:.4f}", missing=["1.25"])) == len(DAYS) - 1
+
+
+@pytest.mark.parametrize("respelt", ["crude oil", "Crude Oil.", "Crude  Oil", "\uff23rude Oil"])
+def test_a_name_typed_two_ways_does_not_cut_its_series_short(read, tmp_path, respelt):
+    rows = [f"{m:%F},{'Crude Oil' if m.year < 2019 else respelt}" for m in MONTHS]
+    rows += [f"{m:%F},Gold" for m in MONTHS]
+    with pytest.raises(sl.InputError, match=r"row 86: .* looks like 'Crude Oil' in row 2"):
+        read(rows, "Date,Ticker,Close", where={"Ticker": "Crude Oil"})
+    with pytest.raises(sl.InputError, match=r"row 86: .* looks like 'Crude Oil' in row 2"):
+        sl.read_assets(tmp_path / "prices.csv")
+    assert read(rows, "Date,Ticker,Close", where={"Ticker": "Gold"}).index.equals(MONTHS)
+
+
+def test_an_accent_stored_in_two_ways_is_one_name(read, tmp_path):
+    whole, split = "Nestl\u00e9", "Nestle\u0301"
+    rows = [f"{m:%F},{whole if m.year < 2019 else split}" for m in MONTHS]
+    rows += [f"{m:%F},Gold" for m in MONTHS]
+    assert read(rows, "Date,Ticker,Close", where={"Ticker": whole}).index.equals(MONTHS)
+    assets = sl.read_assets(tmp_path / "prices.csv")
+    assert {name: len(case["prices"]) for name, case in assets.items()} == {whole: 108, "Gold": 108}
+
+
+def test_like_names_on_the_same_dates_are_different_series(read, tmp_path):
+    rows = [f"{month:%F},{name}" for name in ("GBP", "GBp") for month in MONTHS]
+    assert read(rows, "Date,Ticker,Close", where={"Ticker": "GBp"}).iloc[0] == len(MONTHS) + 1.25
+    assert list(sl.read_assets(tmp_path / "prices.csv")) == ["GBP", "GBp"]
+
+
+def test_two_unnamed_series_are_not_blamed_on_one_row(read):
+    with pytest.raises(sl.InputError, match=r"108 rows conflict .* several series"):
+        read([*MONTHS.strftime("%F")] * 2)

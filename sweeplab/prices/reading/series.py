@@ -79,11 +79,17 @@ def _in_order(table: Table, rows: Rows, stamps: Days, values: Values) -> tuple[R
     conflicts = np.flatnonzero(repeated & (values[1:] != values[:-1]))
     if conflicts.size:
         at = conflicts[0]
+        remedy = (
+            "Delete the wrong row."
+            if conflicts.size == 1
+            else f"{conflicts.size:,} rows conflict in this way. Delete the wrong ones or, if the "
+            "file holds several series, add a column that names them."
+        )
         raise RowError(
             rows[at + 1],
             f"{stamps[at]} has the value {values[at + 1]}, but {values[at]} in "
             f"{table.layout.grid.place(rows[at])}. "
-            f"{table.choice_of_rows(in_file) or 'Delete the wrong row.'}",
+            f"{table.choice_of_rows(in_file) or remedy}",
         )
     if table.name_column(in_file) is not None:
         raise InputError(f"The rows belong to different names. {table.choice_of_rows(in_file)}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweeplab.errors import InputError, some, unknown_name
@@ -15,6 +16,7 @@ from sweeplab.prices.reading.containers import grids
 from sweeplab.prices.reading.grid import (
     HAS_DIGIT,
     Grid,
+    Mask,
     RowError,
     Rows,
     Text,
@@ -35,6 +37,22 @@ def _located(source: str, place: Callable[[int], str]) -> Iterator[None]:
         raise InputError(f"{source}, {place(error.position)}: {error}") from None
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _unified(names: Text) -> Text:
+    """An accent may be stored with its letter or after it, and looks the same."""
+    return pc.utf8_normalize(names, "NFD")
+
+
+def _respelt(names: Text) -> Text:
+    """Names without their letter case, letter width, spaces and final point."""
+    lower = pc.utf8_lower(pc.utf8_normalize(names, "NFKD"))
+    return pc.replace_substring_regex(lower, r"\s|\.$", "")
+
+
+def _equal(cells: Text, wanted: Text, fold: Callable[[Text], Text]) -> Mask:
+    distinct = cells.unique()
+    return mask(pc.is_in(cells, distinct.filter(pc.is_in(fold(distinct), fold(wanted)))))
 
 
 def _only_table(sheets: dict[str, Grid], date_column: Column | None) -> tuple[str, Layout]:
@@ -107,14 +125,17 @@ class Table:
 
     def rows(self, where: Mapping[Column, object] | None = None) -> Rows:
         """The rows of the table whose cells have the values in `where`."""
-        rows = np.arange(self.layout.first, self.layout.stop)
-        for column, (name, value) in zip(self.filters(where), (where or {}).items(), strict=True):
-            cells = self.cells(column, rows)
-            kept = mask(pc.equal(cells, str(value).strip()))
+        rows = alike = np.arange(self.layout.first, self.layout.stop)
+        columns = self.filters(where)
+        for column, (name, value) in zip(columns, (where or {}).items(), strict=True):
+            cells, wanted = self.cells(column, rows), pa.array([str(value).strip()])
+            kept = _equal(cells, wanted, _unified)
             if not kept.any():
                 with self.located():
                     raise unknown_name(f"value of {name}", value, cells.unique()[:5000].to_pylist())
-            rows = rows[kept]
+            rows, alike = rows[kept], alike[_equal(self.cells(column, alike), wanted, _respelt)]
+        if alike.size > rows.size:
+            self._refuse_split(columns, rows, np.setdiff1d(alike, rows))
         return rows
 
     def groups(self, column: int, rows: Rows) -> dict[str, Rows]:
@@ -126,11 +147,32 @@ class Table:
         if lost.size:
             with self.located():
                 raise RowError(lost[0], "The row names no asset. Fill in its name, or delete it.")
-        encoded = names.filter(~unnamed).dictionary_encode()
+        encoded = _unified(names.filter(~unnamed)).dictionary_encode()
         codes = encoded.indices.to_numpy()
         by_code = rows[~unnamed][codes.argsort(kind="stable")]
         members = np.split(by_code, np.bincount(codes).cumsum()[:-1])
-        return dict(zip(encoded.dictionary.to_pylist(), members, strict=True))
+        first_spelt: dict[str, Rows] = {}
+        for name, own in zip(_respelt(encoded.dictionary).to_pylist(), members, strict=True):
+            if first_spelt.setdefault(name, own) is not own:
+                self._refuse_split([column], first_spelt[name], own)
+        written = self.layout.grid.columns[column]
+        return {written[own[0]].as_py(): own for own in members}
+
+    def _refuse_split(self, columns: list[int], rows: Rows, others: Rows) -> None:
+        """Names that are spelt alike and share no date are likely one series, typed two ways."""
+        date = self.layout.date
+        if mask(pc.is_in(self.cells(date, others), self.cells(date, rows))).any():
+            return
+        one, other = (
+            ", ".join(repr(self.layout.grid.row(part[0])[j]) for j in columns)
+            for part in (rows, others)
+        )
+        with self.located():
+            raise RowError(
+                others[0],
+                f"{other} looks like {one} in {self.layout.grid.place(rows[0])}, and they share no "
+                "date. Spell them alike if they are one series, or else rename one.",
+            )
 
     def name_column(self, rows: Rows) -> int | None:
         """The first column that is headed like a ticker and holds several."""
@@ -202,5 +244,6 @@ class Table:
             if len(values) <= rows.size / 2 + 1:
                 headings = {"", *self.layout.header.stacks[j]}
                 names = [name for name in values[:1000].to_pylist() if name not in headings]
-                varying |= {j: names} if len(names) > 1 else {}
+                if len(_unified(pa.array(names, pa.string())).unique()) > 1:
+                    varying[j] = names
         return varying
