@@ -7,7 +7,7 @@ import typer
 
 from sweeplab.cli.printing import say, say_state
 from sweeplab.cli.studies import FAILED_CELLS
-from sweeplab.errors import InputError
+from sweeplab.errors import InputError, some
 
 Cube = Annotated[str, typer.Argument(help="A cube.")]
 Cubes = Annotated[str, typer.Argument(help="A cube, or a study's folder.")]
@@ -15,14 +15,25 @@ Cubes = Annotated[str, typer.Argument(help="A cube, or a study's folder.")]
 
 def status(path: Cubes) -> None:
     """Count done, pending and failed cells, and say why cells failed."""
-    from sweeplab.store.location import ROOT, locate
     from sweeplab.store.reading import open
+
+    failed = [say_state(cube, open(cube)) for cube in _cubes_inside(path) or [path]]
+    if any(failed):
+        raise typer.Exit(FAILED_CELLS)
+
+
+def _cubes_inside(path: str) -> list[str]:
+    """The cubes of a study's folder; none if `path` is itself a cube."""
+    from sweeplab.store.location import ROOT, locate
 
     names = locate(path).children()
     inside = [f"{path.rstrip('/')}/{name}" for name in sorted(names) if name.endswith(".zarr")]
-    failed = [say_state(p, open(p)) for p in (inside if inside and ROOT not in names else [path])]
-    if any(failed):
-        raise typer.Exit(FAILED_CELLS)
+    return [] if ROOT in names else inside
+
+
+def _refuse_folder(path: str) -> None:
+    if inside := _cubes_inside(path):
+        raise InputError(f"{path} is a folder. Name one of its cubes: {some(inside, 20)}.")
 
 
 def show(
@@ -71,6 +82,7 @@ def export(
     """Write a cube, or part of one, as CSV, Parquet, NetCDF or a LaTeX table."""
     from sweeplab.store.export import export
 
+    _refuse_folder(cube)
     chosen = [name.strip() for names in results or () for name in names.split(",")]
     say(export(cube, file, results=chosen, where=pairs(where), overwrite=overwrite))
 
@@ -90,6 +102,7 @@ def repair(cube: Cube) -> None:
     """Find damaged chunks, so that the next run computes their cells again."""
     from sweeplab.store.repair import repair
 
+    _refuse_folder(cube)
     cells = repair(cube)
     say(
         f"{cells:,} cells are pending again. Run the sweep to compute them."

@@ -97,6 +97,8 @@ def fit(
     table = estimates_table(calibration, null, model == "cubic")
     say_table(f"The {model} model, at drift order {calibration['drift_order'].item():.0f}", table)
     say(f"\nΣ is {calibration['noise_ratio_source'].item()}.")
+    if asset_class is None and noise_ratio is None:
+        say("If this is not a stock index, set --asset-class or --noise-ratio.")
     if flags := calibration["flags"].item():
         say(f"Caveats: {flags}.")
     if null is not None:

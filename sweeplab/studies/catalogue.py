@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ def find_study(study: str | Path) -> Path:
         return path.resolve()
     if str(study) in bundled:
         return bundled[str(study)]
+    if Path(f"{path}.toml").is_file():
+        raise InputError(f"There is no study {study}. Did you mean {study}.toml?")
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"There is no study file at {path}.")
     raise unknown_name("study", str(study), bundled)
@@ -28,13 +31,25 @@ def find_study(study: str | Path) -> Path:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        hint = (
-            " Write a Windows path in 'single quotes'."
-            if re.search("hex|nescaped", str(error))
-            else ""
-        )
-        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_advice(text, str(error))}") from None
+
+
+def _advice(text: str, error: str) -> str:
+    """tomllib gives only a position, where a pasted character may look like the right one."""
+    place = re.search(r"line (\d+), column (\d+)\)$", error)
+    if place is None:
+        return ""
+    line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+    found, hint = line[column : column + 1], ""
+    if re.search("hex|nescaped", error):
+        hint = " Write a Windows path in 'single quotes'."
+    elif not found.isascii():
+        hint = f" Retype the {unicodedata.name(found, 'character').lower()} there as plain text."
+    elif error.startswith("Invalid value"):
+        hint = ' Values look like 0.5, "text", "none", true, [1, 2] or { count = 10 }.'
+    return f"{hint}\n  {line[max(column - 100, 0) : column + 100]}"

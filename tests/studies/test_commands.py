@@ -91,6 +91,11 @@ def test_a_dry_run_counts_what_is_left_and_writes_nothing(sweeplab):
     ("old", "new", "message"),
     [
         ("[sweeps.a]", "[sweeps.a", "not valid TOML"),
+        ('inputs = "a"', 'inputs =\u00a0"a"', "Retype the no-break space"),
+        ('inputs = "a"', "inputs = \u201ca\u201d", "Retype the left double quotation mark"),
+        ("scale = 8", "scale = \u22128", "Retype the minus sign"),
+        ('inputs = "a"', "inputs = None", '"none", true, [1, 2] or { count = 10 }.\n  inputs = No'),
+        ('inputs = "a"', 'inputs = "C:\\data"', "Windows path"),
         ("[sweeps.a]", "[sweep.a]", "Did you mean 'sweeps'"),
         ("[sweeps.a]", '[sweeps."../a"]', "only letters"),
         ("inputs", "input", "sweeps.b: Unknown key 'input'. Did you mean 'inputs'"),
@@ -270,3 +275,24 @@ def test_a_sensitivity_takes_its_bounds_from_an_earlier_fit(sweeplab):
     assert upper == pytest.approx((fit.kappa + 1.96 * fit.kappa_se).item())
     status, said = sweeplab("run", write_study(study), *QUICK)
     assert (status, "Unknown value of asset 'LABEL'" in said) == (1, True)
+
+
+def test_a_study_named_without_its_suffix_is_suggested(sweeplab):
+    Path("mine.toml").write_text(STUDY)
+    assert sweeplab("run", "mine") == (1, "Error: There is no study mine. Did you mean mine.toml?")
+
+
+@pytest.mark.parametrize("command", [("export", "storage/my", "x.csv"), ("repair", "storage/my")])
+def test_a_command_for_one_cube_lists_those_of_a_study(sweeplab, command):
+    sweeplab("run", write_study(), *QUICK)
+    status, said = sweeplab(*command)
+    assert status == 1
+    assert "Name one of its cubes: storage/my/a.zarr, storage/my/b.zarr." in said
+
+
+def test_fit_says_when_it_took_a_file_for_an_index(sweeplab):
+    sl.assets("bundled")["CRUDE"]["prices"].to_csv("oil.csv")
+    quick = ("fit", "oil.csv", "--resamples", 0, "--no-report")
+    assert "--asset-class" in sweeplab(*quick)[1]
+    status, said = sweeplab(*quick, "--asset-class", "commodity")
+    assert (status, "--asset-class" in said) == (0, False)
