@@ -198,3 +198,20 @@ def test_each_cause_of_failure_is_quoted_once(quiet_sweep):
 def test_an_unfinished_cube_opens_where_something_is_done(with_states):
     page = Dashboard(with_states("toy", 0, np.s_[:, :, 1:]))
     assert page.explorer.controls.view.at == {"seed": 0}
+
+
+def test_the_remedy_for_pending_cells_holds_for_combinations_never_asked_for(quiet_sweep, tmp_path):
+    path, held = tmp_path / "phases.zarr", {"gamma": 4, "alpha": 0.2}
+    for value in (0.1, 0.2, 0.2):
+        quiet_sweep(sl.phase, held | {"kappa": [value], "beta": [value]}, path)
+    assert "2 of 4 cells are pending" in sentences(path)
+    assert "a grid that holds every value of its axes" in sentences(path)
+    quiet_sweep(sl.phase, held | {"kappa": [0.1, 0.2], "beta": [0.1, 0.2]}, path)
+    assert "pending" not in sentences(path)
+
+
+def test_the_dashed_trend_response_is_not_passed_off_as_the_fitted_one(study):
+    fits = sl.open(study / "fits.zarr", chunks=None)
+    assert fits["gamma_unidentified"].all()
+    captions = {figure.name: figure.caption for figure in figures_of(fits, {})}
+    assert "not the dashed one" in captions["trend_response"]

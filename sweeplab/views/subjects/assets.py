@@ -83,7 +83,7 @@ def place_assets(
     for drawn, held in (("beta", "gamma"), ("gamma", "beta")):
         if drawn in dims and (factor := cubes.setting(part.region, held)):
             moved = assets.assign(**{drawn: assets["beta"] * assets["gamma"] / factor})
-            notes.append(f"Each is drawn at the {symbol(part.region, drawn)} that keeps its βγ.")
+            notes.append(f"Each point is at the {symbol(part.region, drawn)} that keeps its βγ.")
     x, y = scales_of(part)
     spots = np.stack([x.place(moved[dims[0]]), y.place(moved[dims[1]])], axis=1)
     low, high = np.array([x.limits, y.limits]).T

@@ -157,8 +157,8 @@ ENTRIES: list[Entry] = [
         name="trend_response",
         title="Response to the trend",
         caption="Months are sorted by their trend and averaged, all assets together. A tanh is "
-        "fitted to each asset, and is dashed where the data do not tell its steepness "
-        "γ.",
+        "fitted to each asset, and is dashed where the data do not tell its steepness γ. The "
+        "calibration then uses the straightest response that they allow, not the dashed one.",
         view=trend_response,
         suits_one_cell=True,
     ),

@@ -72,7 +72,8 @@ def _progress(cube: xr.Dataset) -> Findings:
     if cells.pending:
         text = f"The sweep is unfinished: {cells.pending:,} of {sum(cells):,} cells are pending."
         rest = " What follows holds for the other cells only." * bool(cells.done)
-        yield Finding(f"{text}{rest} Run it again to complete it.", True)
+        remedy = "To complete it, run it again with a grid that holds every value of its axes."
+        yield Finding(f"{text}{rest} {remedy}", True)
     if cells.failed:
         causes = " ".join(islice(_causes(cube), _MOST_CAUSES))
         yield Finding(f"{cells.failed:,} of {count(sum(cells), 'cell')} failed. {causes}", True)
