@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import zarr.api.asynchronous as zarr_async
-from zarr import config
+from zarr import AsyncArray
 from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
@@ -31,6 +31,9 @@ _STATUS_ATTRS = {
 }
 _FAILURE_ATTRS = {"long_name": "Why the cell failed", "units": "1"}
 _RECORD_CHUNK = 2**14
+# A chunk of NaN that zarr left out would look lost. Each array is told, since other threads share
+# zarr's global settings.
+_WRITE_ALL: Any = {"write_empty_chunks": True}
 
 
 @dataclass(frozen=True)
@@ -101,10 +104,12 @@ def open_arrays(location: Location, attrs: dict[str, Any]) -> dict[str, Any]:
     async def opened() -> dict[str, Any]:
         store = WholeCube(location.store, location.address, attrs)
         group = await zarr_async.open_group(store, mode="r+", zarr_format=3, use_consolidated=True)
-        return {name: array async for name, array in group.arrays()}
+        return {
+            name: AsyncArray(array.metadata, array.store_path, _WRITE_ALL)
+            async for name, array in group.arrays()
+        }
 
-    with config.set({"array.write_empty_chunks": True}):
-        return location.together([opened()])[0]
+    return location.together([opened()])[0]
 
 
 def read_status(location: Location) -> Array:
@@ -202,7 +207,7 @@ async def _render(layout: Layout) -> dict[str, bytes]:
             attributes=own,
             # Without a checksum, a flipped bit silently changes a value.
             compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()],
-            config={"write_empty_chunks": True},  # or an earlier file would stand in its place
+            config=_WRITE_ALL,
             chunk_key_encoding=_file_names(fill if name in layout.records else None),
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+import zarr.api.asynchronous
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -170,6 +171,17 @@ def test_a_damaged_chunk_is_recomputed_alone(store, log, small_chunks, damage):
     xr.testing.assert_identical(sweep(logged, grid, store=store).compute(), expected)
     assert sorted(log.take()) == ["4 0", "5 0", "6 0", "7 0"]
     assert sl.repair(store) == 0
+
+
+def test_a_chunk_of_nan_is_written_whatever_another_thread_does_to_zarr(store, monkeypatch):
+    open_group = zarr.api.asynchronous.open_group
+
+    async def meanwhile(*arguments, **options):
+        zarr.config.set({"array.write_empty_chunks": False})
+        return await open_group(*arguments, **options)
+
+    monkeypatch.setattr(zarr.api.asynchronous, "open_group", meanwhile)
+    assert np.isnan(sweep(lambda a: {"y": np.nan}, {"a": [3, 5]}, store=store).y.values).all()
 
 
 def test_lost_labels_are_not_read_as_zeros(store):
