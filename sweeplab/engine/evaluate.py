@@ -47,7 +47,9 @@ def done_and_failed(outcomes: list[Outcome]) -> tuple[int, int]:
 class Evaluation:
     """Computes cells until they or the time run out."""
 
-    def __init__(self, caller: Caller, schema: Schema | None, pace: Pace, seconds: float) -> None:
+    def __init__(
+        self, caller: Caller, schema: Schema | None, pace: Pace, seconds: float, watch: Watch
+    ) -> None:
         self.caller, self.grid, self.schema, self.pace = caller, caller.grid, schema, pace
         self.deadline = time.perf_counter() + seconds
         self._failed: list[Outcome] = []
@@ -55,7 +57,7 @@ class Evaluation:
         self._cells = np.empty(0, np.int64)
         self._count = 0
         self.traceback = ""  # of the first failure, from the analysis down
-        self.watch = Watch()
+        self.watch = watch
 
     def run(self, cells: Array) -> tuple[list[Outcome], Array]:
         """Return what was computed, and the cells that are left."""

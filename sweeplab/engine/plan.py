@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.engine.entries import defaults_of, narrowed
-from sweeplab.engine.files_read import changed_files
+from sweeplab.engine.files_read import FOLDER, Start, changed_files
 from sweeplab.engine.fingerprint import Fingerprint, short_hash
 from sweeplab.engine.grid import Axis, Column, Grid
 from sweeplab.engine.labels import as_text_labels, merge_labels
@@ -21,6 +21,8 @@ from sweeplab.errors import MismatchError, some
 from sweeplab.store.kinds import Array, as_arguments
 from sweeplab.store.layout import DONE, Field, Layout, Record, read_layout, read_status
 from sweeplab.store.location import Location
+
+_IF_HARMLESS = f" If no result depends on those files, delete {FOLDER} in the cube instead."
 
 
 class Plan:
@@ -80,19 +82,30 @@ class Plan:
         if set(stored.axes) != set(self.grid.axes):
             self._refuse([f"its axes are {list(stored.axes)}, not {list(self.grid.axes)}"])
         self._refuse(changes(stored.attrs, self.attrs, defaulted))
-        if files := changed_files(self.location):
-            self._refuse([f"the analysis read files that have changed since: {some(files)}"])
+        if files := changed_files(self.location, Start.now()):
+            self._refuse(
+                [f"the analysis read files that have changed since: {some(files)}"], _IF_HARMLESS
+            )
         self.grid.axes = {name: self.grid.axes[name] for name in stored.axes}
         others = [*stored.attrs.get("other_versions", []), stored.attrs["versions"]]
         if others := [versions for versions in others if versions != self.attrs["versions"]]:
             self.attrs["other_versions"] = others
 
-    def _refuse(self, differences: list[str]) -> None:
+    def refuse_if_files_changed(self, start: Start) -> None:
+        """For the end of a run, since an edit may have fallen between two of its cells."""
+        if files := changed_files(self.location, start):
+            raise MismatchError(
+                f"Files that the analysis read changed during the sweep: {some(files)}. The cube "
+                f"at {self.location.address} may mix results from before and after. Replace it "
+                f"with overwrite=True (--overwrite).{_IF_HARMLESS}"
+            )
+
+    def _refuse(self, differences: list[str], remedy: str = "") -> None:
         if differences:
             raise MismatchError(
                 f"The cube at {self.location.address} holds results of another sweep, and is left "
                 f"as it is: {'; '.join(differences)}. Undo the change, choose another store, or "
-                "replace the cube with overwrite=True (--overwrite)."
+                f"replace the cube with overwrite=True (--overwrite).{remedy}"
             )
 
     def _place(self, name: str, axis: Axis) -> None:

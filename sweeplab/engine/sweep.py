@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from sweeplab.contract import spec_of
 from sweeplab.engine.calls import Caller
 from sweeplab.engine.driver import Driver
 from sweeplab.engine.entries import build_grid
+from sweeplab.engine.files_read import Start
 from sweeplab.engine.grid import Grid
 from sweeplab.engine.plan import Plan
 from sweeplab.engine.pools import InProcess
@@ -54,13 +56,14 @@ def sweep(
     as does a built-in analysis by default, until a cluster is worth its start. `chunks` is as in
     `open`.
     """
-    team = sharing(workers, client)
+    team, start = sharing(workers, client), Start.now()
+    is_watched = store is not None and not spec_of(analysis).is_built_in
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
     location, token = locate(store), uuid.uuid4().hex
     read_attrs(location)  # refuses a folder that is no cube, before the lock is put in it
     with location.lock(token):
         plan = Plan(analysis, checked, location, overwrite)
-        runner = Runner(Job(analysis, checked, plan.positions, token, store is not None), location)
+        runner = Runner(Job(analysis, checked, plan.positions, token, start, is_watched), location)
         title = plan.attrs["analysis"].rpartition(".")[2]
         try:
             with (
@@ -74,6 +77,8 @@ def sweep(
                 again = "Run it again, without overwrite," if overwrite else "Run it again"
                 _say(f"Stopped. Finished cells are in {location.address}. {again} to go on.")
             raise
+        if is_watched and plan.left:
+            plan.refuse_if_files_changed(start)
     if driver.failed and progress:
         count = f"{driver.failed:,} of {plan.left:,}"
         _say(f"{count} cells failed. sweeplab.failures(cube) lists them, with why.")
@@ -115,7 +120,7 @@ def estimate(
     """Time a few cells in this process, and say what the sweep would cost. Nothing is stored."""
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
     plan = Plan(analysis, checked, locate(store), overwrite)
-    runner = Runner(Job(analysis, checked, plan.positions, ""), None)
+    runner = Runner(Job(analysis, checked, plan.positions, "", Start.now()), None)
     driver = Driver(plan, runner, InProcess(runner))
     if not driver.left:
         return Estimate(checked.size, 0, 0.0, 0)

@@ -1,7 +1,6 @@
 """One task: compute a block, and write it if this process may."""
 
 import contextlib
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from sweeplab.contract import one_blas_thread
 from sweeplab.engine.calls import Caller
 from sweeplab.engine.evaluate import Evaluation, Outcome, done_and_failed
-from sweeplab.engine.files_read import record_files
+from sweeplab.engine.files_read import Start, Watch, record_files
 from sweeplab.engine.grid import Grid
 from sweeplab.engine.pace import LONGEST_BLOCK_SECONDS, Pace
 from sweeplab.engine.schema import Schema
@@ -29,8 +28,8 @@ class Job:
     grid: Grid
     positions: dict[str, Array]
     token: str
-    is_stored: bool = False
-    began: float = field(default_factory=time.time)
+    start: Start
+    is_watched: bool = False  # for the files that it reads
 
     def stored_positions(self, cells: Array) -> Array:
         rows = [places[self.grid.index(cells, axis)] for axis, places in self.positions.items()]
@@ -67,12 +66,12 @@ class Runner:
         self._may_write = location is not None
 
     def run(self, task: Task) -> Report:
-        evaluation = Evaluation(self.caller, task.schema, task.pace, LONGEST_BLOCK_SECONDS)
-        is_watched = self.job.is_stored and not self.caller.spec.is_built_in
-        with one_blas_thread(), evaluation.watch if is_watched else contextlib.nullcontext():
+        watch = Watch(self.job.start)
+        evaluation = Evaluation(self.caller, task.schema, task.pace, LONGEST_BLOCK_SECONDS, watch)
+        with one_blas_thread(), watch if self.job.is_watched else contextlib.nullcontext():
             outcomes, left = evaluation.run(task.cells)
         if outcomes:
-            outcomes[0].files = evaluation.watch.hashes(self.job.began)
+            outcomes[0].files = watch.hashes()
         outcomes += task.ready
         done, failed = done_and_failed(outcomes)
         if task.writes and self._may_write:

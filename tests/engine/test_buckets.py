@@ -3,6 +3,7 @@ import pickle
 import shutil
 import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 import xarray as xr
@@ -113,3 +114,17 @@ def test_no_message_shows_a_credential(address, monkeypatch):
             sl.sweep(square, {"x": [1]}, store=store, workers=1)
         assert KEY not in str(caught.value)
         assert "wrong" not in str(caught.value)
+
+
+def test_a_bucket_remembers_the_files_that_were_read(address, tmp_path):
+    def size(path):
+        return {"y": len(Path(path).read_text())}
+
+    (path := tmp_path / "data.txt").write_text("1")
+    sl.sweep(size, {"path": str(path)}, store=address, workers=1)
+    path.write_text("22")
+    with pytest.raises(MismatchError, match=r"data\.txt"):
+        sl.sweep(size, {"path": str(path)}, store=address, workers=1)
+    for overwrite in (True, False):
+        cube = sl.sweep(size, {"path": str(path)}, store=address, workers=1, overwrite=overwrite)
+    assert cube.y == 2

@@ -1,6 +1,11 @@
+import contextlib
 import functools
+import json
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +69,92 @@ def test_the_output_of_another_program_is_no_input(store, tmp_path):
     sweep(outside, grid, store=store, workers=1)
     cube = sweep(outside, grid | {"x": [1, 2, 3]}, store=store, workers=1)
     assert cube.y.values.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("how", ["in place", "by renaming", "read and write"])
+def test_a_cache_that_the_function_keeps_is_no_input(store, tmp_path, how):
+    def square(x, cache):
+        with open(cache, "r+" if how == "read and write" else "r") as file:
+            known = json.load(file)
+            if str(x) not in known:
+                known[str(x)] = x * x
+                if how == "read and write":
+                    file.seek(0)
+                    json.dump(known, file)
+        if x > 2 and how != "read and write":
+            Path(cache if how == "in place" else f"{cache}.new").write_text(json.dumps(known))
+            if how == "by renaming":
+                os.replace(f"{cache}.new", cache)
+        return {"y": known[str(x)]}
+
+    (cache := tmp_path / "cache.json").write_text('{"1": 1, "2": 4}')
+    for last in (2, 3, 4):  # the first run only reads it
+        cube = sweep(square, {"x": range(1, last + 1), "cache": str(cache)}, store=store, workers=1)
+    assert cube.y.values.tolist() == [1, 4, 9, 16]
+
+
+def in_its_folder(path, scale):
+    with contextlib.chdir(Path(path).parent):
+        return total(Path(path).name, scale)
+
+
+def opened_for_writing_too(path, scale):
+    with open(path, "r+") as file:  # as numpy.memmap does by default
+        return total(file, scale)
+
+
+@pytest.mark.parametrize("analysis", [total, in_its_folder, opened_for_writing_too])
+def test_an_edit_is_seen_in_a_moved_project_whatever_the_file_is_dated(tmp_path, analysis):
+    (tmp_path / "old/data").mkdir(parents=True)
+    (tmp_path / "old/data/a.txt").write_text("1")
+    os.utime(tmp_path / "old/data/a.txt", (2e9, 4e9))  # as from an archive made under another clock
+    run = functools.partial(sweep, analysis, store="cube.zarr", workers=1)
+    with contextlib.chdir(tmp_path / "old"):
+        run({"path": "data/a.txt", "scale": [1]})
+    with contextlib.chdir((tmp_path / "old").rename(tmp_path / "new")):
+        Path("cube.zarr/status/files_read/.DS_Store").write_bytes(b"\0\xff")
+        assert run({"path": "data/a.txt", "scale": [1, 2]}).total.values.tolist() == [1, 2]
+        Path("data/a.txt").write_text("5")
+        with pytest.raises(MismatchError, match=r"data.a\.txt.*delete status/files_read"):
+            run({"path": "data/a.txt", "scale": [3]})
+        shutil.rmtree("cube.zarr/status/files_read")
+        assert run({"path": "data/a.txt", "scale": [3]}).total.values.tolist() == [1, 2, 15]
+
+
+def test_an_edit_between_two_cells_of_one_run_is_an_error(store, files):
+    def interrupted(path, scale):
+        if scale == 2:
+            subprocess.run([sys.executable, "-c", f"open({path!r}, 'w').write('5')"], check=True)
+        return total(path, scale)
+
+    grid = {"path": str(files[0]), "scale": [1, 2]}
+    with pytest.raises(MismatchError, match=r"changed during the sweep: \S*a\.txt"):
+        sweep(interrupted, grid, store=store, workers=1)
+    with pytest.raises(MismatchError, match="changed since"):
+        sweep(interrupted, grid, store=store, workers=1)
+
+
+def test_renewed_credentials_are_no_change(store, tmp_path, monkeypatch):
+    def download(x):
+        Path("~/.netrc").expanduser().read_text()
+        return {"y": x}
+
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    for count in (1, 2):
+        (tmp_path / ".netrc").write_text(f"password {count}")
+        cube = sweep(download, {"x": range(count)}, store=store, workers=1)
+    assert cube.y.values.tolist() == [0, 1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="deletes the working folder")
+def test_a_function_may_end_in_a_folder_that_is_gone(store, tmp_path):
+    def in_scratch(x):
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            np.savetxt("x.txt", [x])
+            return total("x.txt")
+
+    with contextlib.chdir(tmp_path):
+        cube = sweep(in_scratch, {"x": [1, 2]}, store=store, workers=1)
+    assert cube.total.values.tolist() == [1, 2]
