@@ -90,7 +90,9 @@ def test_a_session_that_ends_is_freed_and_stops_reading(study, monkeypatch):
         (session,) = server.get_sessions("/")
         polls = len(session.document.session_callbacks)
         session.request_expiration()
-        await server._tornado._cleanup_sessions()
+        while server.get_sessions("/"):  # a round passes over a session whose poll is running
+            await server._tornado._cleanup_sessions()
+            await asyncio.sleep(0.003)
         del session
         await asyncio.sleep(0.1)
         gc.collect()
