@@ -1,8 +1,10 @@
 """Choosing where a sweep's tasks run, and starting a cluster no sooner than it is needed."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from sweeplab.engine.task import Report, Runner, Task
 from sweeplab.errors import InputError
 
 START_SECONDS = 2.5  # of a local cluster, with its workers' imports
+PATIENCE_SECONDS = 10.0  # with one task; above the time to compile, which workers would repeat
 
 
 class Workers(contextlib.ExitStack):
@@ -42,7 +45,7 @@ class Workers(contextlib.ExitStack):
             if self._count == 1 or not plan.left:
                 yield InProcess(runner)
             elif is_gradual:
-                yield _Gradual(self, InProcess(runner), on_cluster, plan.left)
+                yield _Gradual(self, runner, on_cluster, plan.left)
             else:
                 yield on_cluster()
 
@@ -61,33 +64,68 @@ def sharing(count: int | None, client: Any) -> contextlib.AbstractContextManager
 
 
 class _Gradual:
-    """Begins in this process, and moves to a cluster once that would have paid for its start."""
+    """Begins in this process, and moves to a cluster once that would have paid for its start.
+
+    It takes as many tasks as the cluster would, so that they need not wait for a slow first one.
+    """
 
     def __init__(
-        self, workers: Workers, here: InProcess, on_cluster: Callable[[], Pool], cells: int
+        self, workers: Workers, runner: Runner, on_cluster: Callable[[], Pool], cells: int
     ) -> None:
-        self._workers, self._on_cluster, self._left = workers, on_cluster, cells
-        self._pool: Pool = here
-
-    def slots(self) -> int:
-        return self._pool.slots()
-
-    def submit(self, ticket: Any, task: Task) -> None:
-        self._pool.submit(ticket, task)
-
-    def collect(self) -> list[tuple[Any, Report | None]]:
-        start, ended = time.monotonic(), self._pool.collect()
-        if isinstance(self._pool, InProcess) and (report := ended[0][1]):
-            self._workers.seconds_in_process += time.monotonic() - start
-            self._left -= report.done + report.failed
-            if self._left > 1 and self._is_worth_moving(report):
-                self._pool = self._on_cluster()
-                report.pace.expect_imports()
-        return ended
-
-    def _is_worth_moving(self, report: Report) -> bool:
         from dask.system import CPU_COUNT
 
+        self._workers, self._runner, self._on_cluster = workers, runner, on_cluster
+        self._left, self._cores = cells, int(CPU_COUNT)
+        self._waiting: list[tuple[Any, Task]] = []
+        self._cluster: Pool | None = None
+
+    def slots(self) -> int:
+        return self._cluster.slots() if self._cluster else self._cores
+
+    def submit(self, ticket: Any, task: Task) -> None:
+        if self._cluster:
+            self._cluster.submit(ticket, task)
+        else:
+            self._waiting.append((ticket, task))
+
+    def collect(self) -> list[tuple[Any, Report | None]]:
+        if self._cluster:
+            return self._cluster.collect()
+        (ticket, task), start = self._waiting.pop(0), time.monotonic()
+        with self._moving_if_slow():
+            report = self._runner.run(task)
+        self._workers.seconds_in_process += time.monotonic() - start
+        self._left -= report.done + report.failed
+        if not self._cluster and self._is_worth_moving(report):
+            self._move()
+        if self._cluster:
+            report.pace.expect_imports()
+        return [(ticket, report)]
+
+    @contextlib.contextmanager
+    def _moving_if_slow(self) -> Iterator[None]:
+        ended = threading.Event()
+
+        def stand_by() -> None:
+            if self._waiting and not ended.wait(PATIENCE_SECONDS):
+                self._move()
+
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                standing_by = thread.submit(stand_by)
+                yield
+            finally:
+                ended.set()
+        standing_by.result()
+
+    def _is_worth_moving(self, report: Report) -> bool:
         ahead = self._left * report.pace.seconds_per_cell if report.pace.settled else 0.0
-        saving: float = (self._workers.seconds_in_process + ahead) * (1 - 1 / CPU_COUNT)
-        return saving > START_SECONDS
+        saving = (self._workers.seconds_in_process + ahead) * (1 - 1 / self._cores)
+        return self._left > 1 and saving > START_SECONDS
+
+    def _move(self) -> None:
+        self._cluster = self._on_cluster()
+        for ticket, task in self._waiting:
+            task.pace.expect_imports()
+            self._cluster.submit(ticket, task)
+        self._waiting.clear()

@@ -14,6 +14,7 @@ from distributed import Client
 
 import sweeplab as sl
 from sweeplab.engine import cluster, dask_pool, workers
+from sweeplab.engine.task import Runner
 from sweeplab.errors import ClusterError
 
 MODEL = {"gamma": 4.17, "alpha": 0.2, "sigma_n": 0.042, "noise_ratio": 3.8, "months": 3000}
@@ -154,12 +155,30 @@ def test_a_script_needs_no_main_guard_and_ctrl_c_says_how_to_go_on(spawn, wait_u
     assert 0 < (sl.open(store).status == 1).sum() < 9999
 
 
+def test_other_cells_do_not_wait_for_a_slow_first_one(store, monkeypatch):
+    handed_over, run, submit = threading.Event(), Runner.run, dask_pool.DaskPool.submit
+    monkeypatch.setattr(workers, "START_SECONDS", 1e9)
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("dask.system.CPU_COUNT", 2)
+    grid = {"kappa": [0.01, 0.05, 0.1], "beta": 0.1, "gamma": 4.17, "alpha": 0.2, "sigma_n": 0.04}
+    grid |= {"noise_ratio": 3.8}
+    expected = sl.sweep(sl.stationary_density, grid, workers=1)
+    # Only this process is patched, so its cell ends only once a real worker has been given another.
+    monkeypatch.setattr(Runner, "run", lambda *given: handed_over.wait(60) and run(*given))
+    monkeypatch.setattr(
+        dask_pool.DaskPool, "submit", lambda *given: submit(*given) or handed_over.set()
+    )
+    cube = sl.sweep(sl.stationary_density, grid, store=store)
+    xr.testing.assert_identical(cube.compute(), expected)
+
+
 @pytest.mark.parametrize(("start_seconds", "starts"), [(1e9, 0), (0, 1)])
 def test_a_built_in_analysis_moves_to_a_cluster_only_if_that_pays(
     client, store, monkeypatch, start_seconds, starts
 ):
     started = []
     monkeypatch.setattr(workers, "START_SECONDS", start_seconds)
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 1e3)
     monkeypatch.setattr("dask.system.CPU_COUNT", 2)
     monkeypatch.setattr(
         cluster, "local_cluster", lambda _: started.append(1) or contextlib.nullcontext(client)
