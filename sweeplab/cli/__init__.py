@@ -5,11 +5,12 @@ import gc
 import os
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
 from sweeplab.cli import cubes, prices, studies
-from sweeplab.cli.printing import printable
+from sweeplab.cli.printing import printable, say
 from sweeplab.errors import SweeplabError
 
 app = typer.Typer(
@@ -31,6 +32,23 @@ for command in (
     cubes.repair,
 ):
     app.command()(command)
+
+
+def _say_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"sweeplab {version('sweeplab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_say_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -49,7 +49,13 @@ def check_entries(
             arguments = [field for field in entry.fields if field not in entry.optional]
         for argument in arguments:
             if argument not in defaults and not takes_any:
-                raise unknown_name("argument", argument, defaults)
+                error = unknown_name("argument", argument, defaults)
+                if isinstance(entry, Cases):
+                    raise InputError(
+                        f"{error} It is a field of the cases in {name!r}. To keep it as a label, "
+                        f"use Cases(..., optional={argument!r}). To pick assets, use .select()."
+                    )
+                raise error
     _check_names(given)
     return entries, given
 

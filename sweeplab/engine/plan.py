@@ -104,8 +104,8 @@ class Plan:
         if differences:
             raise MismatchError(
                 f"The cube at {self.location.address} holds results of another sweep, and is left "
-                f"as it is: {'; '.join(differences)}. Undo the change, choose another store, or "
-                f"replace the cube with overwrite=True (--overwrite).{remedy}"
+                f"as it is: {'; '.join(differences)}. Undo the change, choose another store "
+                f"(--out), or replace the cube with overwrite=True (--overwrite).{remedy}"
             )
 
     def _place(self, name: str, axis: Axis) -> None:

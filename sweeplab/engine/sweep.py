@@ -81,7 +81,7 @@ def sweep(
             plan.refuse_if_files_changed(start)
     if driver.failed and progress:
         count = f"{driver.failed:,} of {plan.left:,}"
-        _say(f"{count} cells failed. sweeplab.failures(cube) lists them, with why.")
+        _say(f"{count} cells failed. sweeplab.failures(cube) or `sweeplab status` says why.")
     return open_location(location, chunks)
 
 

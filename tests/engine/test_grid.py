@@ -60,6 +60,8 @@ def test_cases_set_arguments_and_become_coordinates():
     cube = sweep(model, {"asset": sl.Cases(table, optional=["source"]), "kappa3": [0, 10]})
     assert cube.total.sel(asset="US").values.tolist() == [1, 11]
     assert cube.source.sel(asset="AU") == "q"
+    with pytest.raises(sl.InputError, match=r"field of the cases in 'asset'.*optional='source'"):
+        sweep(model, {"asset": table})
 
 
 def test_a_case_that_omits_a_field_gets_the_default():

@@ -248,6 +248,12 @@ def test_every_bundled_study_is_listed(sweeplab):
     assert listed == list(bundled_studies())
 
 
+def test_the_version_is_the_one_that_cubes_record():
+    said = subprocess.check_output([sys.executable, "-m", "sweeplab", "--version"], text=True)
+    cube = sl.sweep(lambda x: {"y": x}, {"x": [1]}, workers=1)
+    assert said == f"sweeplab {cube.attrs['versions']['sweeplab']}\n"
+
+
 def test_help_loads_no_heavy_library():
     code = "import sys, sweeplab.cli; print({'numpy', 'pandas', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
