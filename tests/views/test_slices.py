@@ -114,6 +114,8 @@ def test_a_caveat_marks_only_the_results_that_it_bears_on():
     assert cubes.is_doubtful("γ unidentified", "gamma")
     assert cubes.is_doubtful("γ unidentified", "beta_gamma")
     assert not cubes.is_doubtful("γ unidentified", "kappa")
+    assert cubes.is_doubtful("modes uncertain", "modes")
+    assert not cubes.is_doubtful("modes uncertain", "dip")
     assert cubes.is_doubtful("not converged; γ unidentified", "kappa")
 
 

@@ -17,7 +17,7 @@ from sweeplab.store.selection import position_of, stored_name
 
 _BEARS_ONLY_ON = {
     "γ unidentified": ("beta", "gamma", "beta_gamma"),
-    "modes uncertain": ("modes", "dip"),
+    "modes uncertain": ("modes",),  # the dip's own error covers it
     "peaks narrower than a bin": ("dip", "density", "mode_position"),
 }
 _MOST_MODELS = 4
