@@ -165,3 +165,12 @@ def test_the_unit_root_test_chooses_the_lags_that_statsmodels_does(seed, n, smoo
     series = changes[11 : n + 11].cumsum()
     expected = adfuller(series, regression="ct" if trend else "c", result_object=False)
     assert_allclose(dickey_fuller(series, trend), expected[:3], rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+@pytest.mark.parametrize("trend", [False, True])
+def test_a_dividend_that_changes_once_gets_statsmodels_lags_too(trend):
+    for month in range(12, 24):
+        series = (np.arange(25) >= month).astype(float)
+        expected = adfuller(series, regression="ct" if trend else "c", result_object=False)
+        assert_allclose(dickey_fuller(series, trend), expected[:3], rtol=1e-8)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Floats
 
@@ -25,7 +26,22 @@ def _best_lags(series: Floats, terms: int) -> int:
     n = len(changes)
     powers = np.vander(np.linspace(-1, 1, n), terms)
     table = np.column_stack([powers, series[most:-1], changes[:, 1:], changes[:, 0]])
-    explained = np.square(np.asarray(np.linalg.qr(table, mode="r"))[:, -1])
+    kept, explained = _factorise(table)
+    ranks = np.searchsorted(kept, terms + np.arange(most + 1), "right")
     # Each regression leaves what the later columns explain, and what none does.
-    left = explained[::-1].cumsum()[::-1][terms + 1 :]
-    return int(np.argmin(left * np.exp(2 * np.arange(most + 1) / n)))
+    left = explained[::-1].cumsum()[::-1][ranks]
+    return int(np.argmin(left * np.exp(2 * ranks / n)))
+
+
+def _factorise(table: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The columns that add a direction, and the last column's squares along each of those.
+
+    Where a series seldom changes, some lags add none. QR would make one up for them.
+    """
+    kept = np.arange(table.shape[1])
+    while True:
+        factor = np.asarray(np.linalg.qr(table[:, kept], mode="r"))
+        idle = np.abs(factor.diagonal()[:-1]) <= 1e-12 * np.abs(factor).max()
+        if not idle.any():
+            return kept, np.square(factor[:, -1])
+        kept = np.delete(kept, idle.argmax())
