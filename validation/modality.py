@@ -36,10 +36,16 @@ PLATEAUS = {  # densities, as functions of the distance from the centre
     "Trapezoid": lambda x: np.clip(3.5 - 2.5 * x, 0, 1),
     "Flat top and fat tails, 1/(1 + x⁶)": lambda x: 1 / (1 + x**6),
 }
+SHOULDERS = {  # densities of points from zero up
+    "Peak at one end of a plateau": lambda x: np.interp(x, [0, 1, 2, 10, 11], [0, 2, 1, 1, 0]),
+    "Spike of 24% at one end of a plateau": lambda x: np.select([x < 0.5, x < 10], [6, 1]),
+}
 
 
-def with_density(gaussian: np.ndarray, density: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    points = np.linspace(-30, 30, 60_001)
+def with_density(
+    gaussian: np.ndarray, density: Callable[[np.ndarray], np.ndarray], lowest: float = -30
+) -> np.ndarray:
+    points = np.linspace(lowest, 30, 60_001)
     mass = np.cumsum(density(np.abs(points)))
     return np.interp(ndtr(gaussian), mass / mass[-1], points)
 
@@ -76,6 +82,11 @@ def series(paths: int) -> Iterator[tuple[str, str, np.ndarray]]:
         yield name, "two", mixture
     for asset, dip in (("US", 2), ("AUBND", 24), ("AU", 52), ("CORN", 66)):
         yield f"{asset}, dip {dip}%", "two", mispricings(row_of("table5", asset), paths)
+    for name, density in SHOULDERS.items():
+        yield f"{name}, φ = 0.97", "one", with_density(gaussian, density, lowest=0)
+        for size in (300, 1500):
+            independent = with_density(generator.standard_normal((many, size)), density, lowest=0)
+            yield f"The same, {size:,} independent points", "one", independent
 
 
 def log_prices(model: dict[str, float], paths: int, months: int, clustering: float) -> np.ndarray:

@@ -76,7 +76,7 @@ def test_noise_floor_has_its_reference_values(name, chiarella_reference):
 
 def test_shiller_has_its_reference_row(shiller_fit, chiarella_reference, monkeypatch):
     # The reference's copula test resamples from the plain kernel density.
-    monkeypatch.setattr(copula, "null_density", lambda x, _, h: smoothed_lattice(x, h / 8, h))
+    monkeypatch.setattr(copula, "flat_topped", lambda x, _, h: smoothed_lattice(x, h / 8, h))
     row = sl.assess_mispricing(shiller_fit, method="copula", continuous=True)
     for kind, expected in chiarella_reference["shiller_mispricing_tests"].items():
         assert_allclose(row[f"bandwidth_{kind}"], expected["h1"], rtol=1e-2)

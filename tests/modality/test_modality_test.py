@@ -11,7 +11,8 @@ from scipy.special import ndtr
 
 import sweeplab as sl
 from sweeplab.numerics.modality.bandwidth import central_width, count_wider, critical_bandwidth
-from sweeplab.numerics.modality.copula import colour_and_map, null_density
+from sweeplab.numerics.modality.copula import colour_and_map
+from sweeplab.numerics.modality.nulls import flat_topped, shouldered
 from sweeplab.numerics.modality.persistence import effective_size, fit_autoregression
 
 SAMPLES = ["acidity", "faithful_eruptions", "galaxy", "stamps"]
@@ -124,8 +125,21 @@ def test_independent_points_on_a_plateau_are_not_bimodal(tails):
     assert sum(p_value(x, resamples=19) <= 0.05 for x in samples) <= 23  # 5% and two deviations
 
 
+@pytest.mark.parametrize(("share", "width"), [(0.24, 0.05), (0.67, 0.5)])
+def test_a_shoulder_beside_a_peak_is_no_second_mode(share, width):
+    samples = np.interp(np.random.default_rng(0).random((200, 1500)), [0, share, 1], [0, width, 1])
+    assert sum(p_value(x, resamples=19) <= 0.05 for x in samples) <= 16  # 5% and two deviations
+
+
+def test_a_shoulder_beside_two_peaks_is_no_third_mode():
+    levels = np.random.default_rng(0).random((200, 2000))
+    samples = np.interp(levels, [0, 0.22, 0.22, 0.44, 1], [0, 1, 3, 4, 11])
+    assert sum(p_value(x, modes=2, resamples=19) <= 0.05 for x in samples) <= 16
+
+
+@pytest.mark.parametrize("null_density", [flat_topped, shouldered])
 @given(seed=st.integers(0, 999), modes=st.integers(1, 2))
-def test_the_null_density_has_no_more_modes_than_the_hypothesis(seed, modes):
+def test_a_null_density_has_no_more_modes_than_the_hypothesis(null_density, seed, modes):
     sample = np.sort(mixture(seed, (-5, 0, 5)))
     density = null_density(sample, modes, critical_bandwidth(sample, modes, 20))
     steps = np.diff(density)
