@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
@@ -145,6 +145,7 @@ def test_statsmodels_agrees_and_cannot_improve_on_other_real_series(asset):
 
 
 @given(st.integers(0, 10**6), forms, st.sampled_from(["volatile", "calm"]))
+@example(1, Form(intercepts=False, free_lags=False, common_variance=False), "volatile")
 def test_a_climb_never_lowers_the_likelihood_or_breaks_the_ordering(seed, form, chartists):
     regression = form.regression(np.random.default_rng(seed).standard_t(3 + seed % 2 * 100, 60))
     start, tie = regression.starts(1, seed)[1], form.tie(chartists)

@@ -82,7 +82,7 @@ def _em(problem: Problem, tie: int, theta: Floats, most_steps: int) -> tuple[flo
 def climb(problem: Problem, tie: int, theta: Floats, most_steps: int) -> tuple[float, int, bool]:
     """Climb from `theta`, in place. Return the log-likelihood, the steps, and if it converged.
 
-    EM always has the last word: it lands exactly on a boundary, or leaves one that is no peak.
+    Only EM can converge: it lands exactly on a boundary, or leaves one that is no peak.
     As a kernel, this loop would add seconds to the first call, and save nothing.
     """
     steps = 0
@@ -91,4 +91,7 @@ def climb(problem: Problem, tie: int, theta: Floats, most_steps: int) -> tuple[f
         steps += taken
         if converged or steps >= most_steps or not math.isfinite(height):
             return height, steps, converged
-        steps += bfgs(problem, tie, theta, most_steps - steps)
+        height, taken = bfgs(problem, tie, theta, most_steps - steps)
+        steps += taken
+        if steps >= most_steps:
+            return height, steps, False

@@ -52,14 +52,15 @@ def _roots(tie: int, theta: Floats) -> Floats:
 
 
 @kernel
-def _height(problem: Problem, tie: int, roots: Floats, better: Floats, slope: Floats) -> float:
-    """`em_step` from a point that is given by its roots, with the gradient in those."""
-    theta, calm = roots.copy(), int(tie == FIRST_LARGER)
+def _height(problem: Problem, tie: int, roots: Floats, theta: Floats, slope: Floats) -> float:
+    """The log-likelihood at `roots`. It fills in their `theta`, and the gradient in the roots."""
+    assign(theta, roots)
+    calm = int(tie == FIRST_LARGER)
     for j in range(STAY, VARIANCE):
         theta[j] = EDGE + _SPAN * math.sin(roots[j]) ** 2
     theta[VARIANCE + calm] = VARIANCE_FLOOR + roots[VARIANCE] ** 2
     theta[VARIANCE + 1 - calm] = theta[VARIANCE + calm] + roots[VARIANCE + 1] ** 2
-    height = em_step(problem, tie, theta, better, slope)
+    height = em_step(problem, tie, theta, np.empty(theta.size), slope)
     for j in range(STAY, VARIANCE):
         slope[j] *= _SPAN * math.sin(2 * roots[j])
     both, volatile = slope[VARIANCE] + slope[VARIANCE + 1], slope[VARIANCE + 1 - calm]
@@ -83,11 +84,11 @@ def _learn(inverse: Floats, move: Floats, fall: Floats) -> None:
 
 
 @kernel
-def bfgs(problem: Problem, tie: int, theta: Floats, most_steps: int) -> int:
-    """Raise the likelihood of `theta`, in place, until no gain is in sight. Return the steps."""
+def bfgs(problem: Problem, tie: int, theta: Floats, most_steps: int) -> tuple[float, int]:
+    """Move `theta`, in place, until no gain is in sight. Return its height, and the steps."""
     size, roots = theta.size, _roots(tie, theta)
     inverse, rows = np.zeros((size, size)), np.empty((5, size))
-    slope, direction, trial, ahead, better = rows[0], rows[1], rows[2], rows[3], rows[4]
+    slope, direction, trial, ahead, point = rows[0], rows[1], rows[2], rows[3], rows[4]
     for j in range(size):
         inverse[j, j] = 1 / problem.y.size
     height, steps = _height(problem, tie, roots, theta, slope), 1
@@ -99,10 +100,10 @@ def bfgs(problem: Problem, tie: int, theta: Floats, most_steps: int) -> int:
         length = min(1.0, longest)
         while True:  # Wolfe's conditions: enough gain, on a slope that has begun to flatten
             if steps >= most_steps or not length * rise > _LEAST_GAIN:
-                return steps
+                return height, steps
             for j in range(size):
                 trial[j] = roots[j] + length * direction[j]
-            reached = _height(problem, tie, trial, better, ahead)
+            reached = _height(problem, tie, trial, point, ahead)
             steps += 1
             if not reached > height + 1e-4 * length * rise:
                 length = longest = 0.3 * length
@@ -117,4 +118,4 @@ def bfgs(problem: Problem, tie: int, theta: Floats, most_steps: int) -> int:
         height = reached
         assign(roots, trial)
         assign(slope, ahead)
-        assign(theta, better)
+        assign(theta, point)
