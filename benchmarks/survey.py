@@ -21,7 +21,7 @@ import platformdirs
 from benchmarks.measure import peak_megabytes
 
 COLUMNS = "Job", "Size", "First call", "Direct", "`sweep`", "Command", "Peak MB", "Growth"
-QUICK = 0.05  # a call this short is timed again, and the least time counts
+QUICK = 0.2  # a call this short is timed again, and the least time counts
 
 
 def _clock() -> float:

@@ -153,7 +153,7 @@ def read_fixed(fixed: object) -> dict[str, Fixed]:
 def scalar_results(cube: xr.Dataset) -> list[str]:
     """The results that are one real number or one text a cell."""
     variables = {name: cube.variables[name] for name in cube.attrs["results"]}
-    return [name for name, v in variables.items() if v.ndim == 1 and v.dtype.kind in "fO"]
+    return [name for name, v in variables.items() if v.ndim == 1 and v.dtype.kind in "fOT"]
 
 
 def read_columns(cube: xr.Dataset, names: Iterable[str]) -> dict[str, Column]:
@@ -166,6 +166,7 @@ def read_columns(cube: xr.Dataset, names: Iterable[str]) -> dict[str, Column]:
     columns = {}
     for name in wanted:
         values = cube[name].to_numpy()
+        values = values.astype(object) if values.dtype.kind == "T" else values  # text from a store
         absent = values == "" if values.dtype == object else np.isnan(values)
         missing = failed | absent | (diverged if name != "diverged" else False)
         columns[name] = Column(values, missing, cube[name].attrs)
