@@ -29,7 +29,8 @@ def plane(count):
 
 def two_workers():
     wall_seconds(sl.simulate, plane(2), workers=1)
-    grid = plane(round(16 * 62 / wall_seconds(sl.simulate, plane(16), workers=1)))
+    # A short trial overstates the cost of a cell, so this aims above a minute.
+    grid = plane(round(16 * 70 / wall_seconds(sl.simulate, plane(16), workers=1)))
     one = wall_seconds(sl.simulate, grid, workers=1)
     two = wall_seconds(sl.simulate, grid, workers=2)
     work = "A minute of simulation on two workers"

@@ -3,7 +3,8 @@
 Times are CPU seconds on one core, at a job's size and at ten times that. "First call" adds loading
 the job's libraries and kernels, and "Growth" is the worst over the interfaces, so 10× is linear.
 Each job has a process to itself, forked after the engine is imported, and runs its commands there.
-The rows that have no growth are run once, and start a new process for each command.
+The rows that have no growth start a new process for each command, and are run once, or three times
+if they have a target. The name `functions` leaves them out.
 """
 
 import contextlib
@@ -62,7 +63,9 @@ def at_two_sizes(size, unit, prepare) -> list[str]:
 
 
 def single(description, prepare, target) -> list[str]:
-    seconds = [call and _once(call) for call in prepare()]
+    calls = prepare()
+    rounds = [[call and _once(call) for call in calls] for _ in range(3 if target else 1)]
+    seconds = [call and min(each) for call, *each in zip(calls, *rounds, strict=True)]
     times = [_short(time) if time else "" for time in seconds]
     for i, spent in enumerate(seconds):
         if target and spent and i:
@@ -95,6 +98,7 @@ def main(names: list[str]) -> int:
 
     jobs = {name: (at_two_sizes, job) for name, job in FUNCTIONS.items()}
     jobs |= {name: (single, job) for name, job in SINGLES.items()}
+    names = list(FUNCTIONS) if names == ["functions"] else names
     if unknown := set(names) - jobs.keys():
         sys.exit(f"There is no job {unknown.pop()}. Choose from {', '.join(jobs)}.")
     print(f"| {' | '.join(COLUMNS)} |\n" + "|---" * len(COLUMNS) + "|", flush=True)

@@ -246,7 +246,7 @@ def _long_simulation():
     return Calls(partial(bare, cells), analysis("simulate", grid(cells)).sweep, new_command(RUN))
 
 
-# Each is run once: what it is, its calls, and the most that they may cost over the first of them.
+# For each: what it is, its calls, and the most that they may cost over the first of them.
 SINGLES = {
     "help": (
         "against `import numpy`",
