@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 import sweeplab as sl
-from benchmarks.measure import Ratio, peak_megabytes
+from benchmarks.measure import Ratio, peak_megabytes, size_lasting
 
 CORES = 2
 MODEL = {"kappa3": 0.222, "gamma": 4.17, "alpha": 0.2, "sigma_n": 0.042, "noise_ratio": 3.8}
@@ -28,10 +28,12 @@ def plane(count):
 
 
 def two_workers():
-    wall_seconds(sl.simulate, plane(2), workers=1)
+    def in_process(count):
+        return wall_seconds(sl.simulate, plane(count), workers=1)
+
     # A short trial overstates the cost of a cell, so this aims above a minute.
-    grid = plane(round(16 * 70 / wall_seconds(sl.simulate, plane(16), workers=1)))
-    one = wall_seconds(sl.simulate, grid, workers=1)
+    count = size_lasting(70, in_process, 16)
+    grid, one = plane(count), in_process(count)
     two = wall_seconds(sl.simulate, grid, workers=2)
     work = "A minute of simulation on two workers"
     yield Ratio(f"{work}, their start included", "one, in process", two, one, "s", 1.8)
