@@ -46,6 +46,7 @@ class Spec:
     over: tuple[str, ...] = ()
     smallest_batch: int = 1
     describes: Mapping[str, str] = field(default_factory=dict)
+    attrs: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_built_in(self) -> bool:
@@ -119,6 +120,7 @@ def analysis(
     over: Collection[str] = (),
     smallest_batch: int = 1,
     describes: Mapping[str, str] | None = None,
+    attrs: Mapping[str, str] | None = None,
 ) -> Callable[[Callable[P, Mapping[str, Any]]], Callable[P, xr.Dataset]]:
     """Label and check a function that returns a dict, so that a call returns a Dataset.
 
@@ -129,7 +131,8 @@ def analysis(
     dimension. `smallest_batch` is the number of cells below which a call gets no cheaper.
 
     `describes` maps an argument to another that it qualifies. Where a grid sets that other one,
-    `inputs=` passes neither.
+    `inputs=` passes neither. `attrs` is text that every result and cube carries, such as a model's
+    equations.
     """
 
     def decorate(function: Callable[P, Mapping[str, Any]]) -> Callable[P, xr.Dataset]:
@@ -158,6 +161,7 @@ def analysis(
             over=(*over,),
             smallest_batch=smallest_batch,
             describes=describes or {},
+            attrs=attrs or {},
         )
         public.__sweeplab__ = spec  # type: ignore[attr-defined]
         return public
@@ -174,4 +178,4 @@ def _label(spec: Spec, values: Mapping[str, Any]) -> xr.Dataset:
         dims = ("cell", *result.dims) if spec.is_batched and not is_index else result.dims
         target = coords if is_index or result.coordinate else variables
         target[name] = xr.Variable(dims, value, result.attrs)
-    return xr.Dataset(variables, coords)
+    return xr.Dataset(variables, coords, spec.attrs)

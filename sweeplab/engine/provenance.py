@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sweeplab.contract import spec_of
 from sweeplab.engine.entries import defaults_of
 from sweeplab.engine.fingerprint import Fingerprint, short_hash
 from sweeplab.engine.grid import Grid
@@ -28,6 +29,7 @@ def provenance(analysis: Callable[..., Any], grid: Grid, code: Fingerprint) -> d
     named = analysis if hasattr(analysis, "__qualname__") else type(analysis)
     module = "sweeplab" if str(named.__module__).startswith("sweeplab.") else named.__module__
     return {
+        **spec_of(analysis).attrs,
         "analysis": f"{module}.{named.__qualname__}",
         "fixed": fixed,
         "defaults": _json_items(defaults),

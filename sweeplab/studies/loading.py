@@ -184,7 +184,10 @@ def _concerned(study: Study, argument: str) -> list[SweepStep]:
 
 
 def _function(name: str, base: Path) -> Callable[..., Any]:
-    """A public function, `file.py:function` beside the study, or `package.module:function`."""
+    """A public function, `file.py:function` beside the study, or `package.module:function`.
+
+    Dots lead on to a model's analysis, as in `file.py:market.simulate`.
+    """
     source, _, attribute = name.rpartition(":")
     path = (base / source).resolve()
     if source.endswith(".py") and not path.is_file():
@@ -198,7 +201,15 @@ def _function(name: str, base: Path) -> Callable[..., Any]:
         raise InputError(f"Importing {source} failed with {error!r}.") from error
     if source.endswith(".py") and Path(getattr(module, "__file__", None) or "").resolve() != path:
         raise InputError(f"{source} has the name of another Python module. Rename the file.")
-    if not callable(getattr(module, attribute, None)):
-        raise unknown_name("function", attribute, [n for n in dir(module) if n[0].islower()])
-    function: Callable[..., Any] = getattr(module, attribute)
+    found: Any = module
+    *owners, last = attribute.split(".")
+    for owner in owners:
+        found = _member(found, owner, "model", lambda member: member is not None)
+    function: Callable[..., Any] = _member(found, last, "function", callable)
     return function
+
+
+def _member(owner: object, name: str, kind: str, suits: Callable[[object], bool]) -> Any:
+    if not suits(member := getattr(owner, name, None)):
+        raise unknown_name(kind, name, [n for n in dir(owner) if n[0].islower()])
+    return member
