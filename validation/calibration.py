@@ -1,6 +1,6 @@
 """Size, power and coverage of the calibration's tests and intervals, on simulated prices.
 
-`python -m validation.calibration [null|cubic|trend|ratio|refit ...]` prints the tables of
+`python -m validation.calibration [null|cubic|trend|band|ratio|refit ...]` prints the tables of
 docs/validation/calibration.md. The paths come from NumPy alone, not from sweeplab's simulator.
 """
 
@@ -21,6 +21,10 @@ SIGMA = 0.04
 GAMMA = 4.168
 NOISE_RATIO = 3.87
 US = {"kappa": 0.027, "beta_gamma": 0.32}  # the paper's Table 3
+US_ROWS = {  # Tables 3 and 5 in full
+    "linear": {"kappa": 0.027, "beta_gamma": 0.076 * GAMMA, "sigma_n": 0.043},
+    "cubic": {"kappa": -0.002, "kappa3": 0.222, "beta_gamma": 0.099 * GAMMA, "sigma_n": 0.042},
+}
 CYCLES = 1.113  # the βγ at which they begin, for that κ
 
 
@@ -49,7 +53,11 @@ def month_averages(rng: np.random.Generator, month_ends: np.ndarray) -> np.ndarr
     return month_ends - (1 - shares.mean()) * returns + SIGMA * bridge
 
 
-def model_paths(
+def model_paths(rng: np.random.Generator, **model) -> np.ndarray:
+    return prices_and_mispricings(rng, **model)[0]
+
+
+def prices_and_mispricings(
     rng: np.random.Generator,
     *,
     kappa: float,
@@ -58,17 +66,19 @@ def model_paths(
     kappa3: float = 0.0,
     months: int = SEVENTY_YEARS,
     assets: int = 1,
+    sigma_n: float = SIGMA,
+    paths: int = PATHS,
 ) -> np.ndarray:
-    """The paper's Eq. 13 plus a linear drift, along (path, asset, month)."""
-    price, value, trend, last = np.zeros((4, PATHS, assets))
-    history = np.empty((PATHS, assets, months))
+    """The paper's Eq. 13 plus a linear drift, along (price or mispricing, path, asset, month)."""
+    price, value, trend, last = np.zeros((4, paths, assets))
+    history = np.empty((2, paths, assets, months))
     for t in range(-600, months):
-        noise, news = SIGMA * rng.standard_normal((2, PATHS, assets))
+        noise, news = sigma_n * rng.standard_normal((2, paths, assets))
         gap = value - price
         pull = kappa * gap + kappa3 * gap**3 + beta_gamma / gamma * np.tanh(gamma * trend)
         trend, last = 0.8 * trend + 0.2 * last, pull + noise
         price, value = price + last, value + news / NOISE_RATIO
-        history[..., max(t, 0)] = price + 0.002 * t
+        history[..., max(t, 0)] = price + 0.002 * t, price - value
     return history
 
 
@@ -84,7 +94,7 @@ def share(happened) -> str:
 
 def calibrations(paths: np.ndarray, **options) -> xr.Dataset:
     cases = {i: {"prices": as_prices(path.ravel())} for i, path in enumerate(paths)}
-    return sl.sweep(sl.calibrate, {"path": cases, **options}, workers=1)
+    return sl.sweep(sl.calibrate, {"path": cases, "method": "likelihood", **options}, workers=1)
 
 
 def null_cases(rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -137,6 +147,20 @@ def trend_table() -> Iterator[tuple[str, ...]]:
         )
 
 
+def band_table() -> Iterator[tuple[str, ...]]:
+    yield "Model", "Years", "Last month held", "All months held", "Last width", "Last error"
+    rng = np.random.default_rng(6)
+    for model, row in US_ROWS.items():
+        for years in (25, 70, 150):
+            paths, truth = prices_and_mispricings(rng, **row, months=12 * years, paths=200)[:, :, 0]
+            fits = [sl.calibrate(as_prices(p), model=model, method="likelihood") for p in paths]
+            miss = np.array([fit.mispricing_smoothed for fit in fits]) - truth
+            half = 1.96 * np.array([fit.value_smoothed_std for fit in fits])
+            held = abs(miss) <= half
+            sizes = 2 * np.median(half[:, -1]), np.sqrt(np.mean(miss[:, -1] ** 2))
+            yield model, f"{years}", share(held[:, -1]), share(held), *(f"{x:.2f}" for x in sizes)
+
+
 def ratio_table() -> Iterator[tuple[str, ...]]:
     yield "Interval", "Holds the truth", "Bounded"
     paths = model_paths(np.random.default_rng(3), **US, months=LONG, assets=7)
@@ -174,6 +198,7 @@ TABLES = {
     "null": null_table,
     "cubic": cubic_table,
     "trend": trend_table,
+    "band": band_table,
     "ratio": ratio_table,
     "refit": refit_table,
 }

@@ -73,7 +73,7 @@ def test_the_noise_ratio_is_labelled_as_assumed(walk):
 def test_a_value_without_noise_is_constant(market, model):
     fit = sl.calibrate(market(5, 240), model=model, noise_ratio=np.inf)
     assert_allclose(fit.value_smoothed - fit.drift, fit.v0, atol=1e-12)
-    assert fit.sigma_v == fit.sigma_v_se == fit.value_smoothed_std.max() == 0
+    assert fit.sigma_v == fit.sigma_v_se == 0
 
 
 def test_swept_cells_equal_direct_calls(walk):

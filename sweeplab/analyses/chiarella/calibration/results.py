@@ -15,6 +15,7 @@ from sweeplab.analyses.chiarella.calibration.inputs import AssumedRatio
 from sweeplab.contract import Result
 from sweeplab.contract.flags import FLAGS
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.bands import values_with_drift_error
 from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.calibration.records import ESTIMATED, spread
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
@@ -96,9 +97,9 @@ HISTORIES = {
         ("log_price", "Log price", _LOG),
         ("drift", "Polynomial drift", _LOG),
         ("value_filtered", "Log value, filtered", _LOG),
-        ("value_filtered_std", "Standard deviation of the filtered value", _LOG),
+        ("value_filtered_std", "Error of the filtered value, the drift's included", _LOG),
         ("value_smoothed", "Log value, smoothed", _LOG),
-        ("value_smoothed_std", "Standard deviation of the smoothed value", _LOG),
+        ("value_smoothed_std", "Error of the smoothed value, the drift's included", _LOG),
         ("mispricing_filtered", "Log price less filtered value", _LOG),
         ("mispricing_smoothed", "Log price less smoothed value", _LOG),
         ("trend", "Trend signal m", "log price per month"),
@@ -172,7 +173,7 @@ def _response(fit: Fit) -> dict[str, float]:
 
 def histories(fit: Fit, log_prices: Floats) -> dict[str, Floats]:
     """The results in `HISTORIES`."""
-    series, values = fit.series, fit.values()
+    series, values = fit.series, values_with_drift_error(fit)
     return {
         "log_price": log_prices,
         "drift": series.drift,

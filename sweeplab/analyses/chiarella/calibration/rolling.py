@@ -21,13 +21,14 @@ from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import FLAGS
 from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.bands import values_with_drift_error
 from sweeplab.numerics.calibration.fit import Options
 from sweeplab.numerics.calibration.null import compare_with_walks
 
 _WINDOW = {
     **COMPARISONS,
     "mispricing": Result("Mispricing at the window's end, from that window alone", "log price"),
-    "mispricing_error": Result("Its standard deviation", "log price"),
+    "mispricing_error": Result("Its error, the drift's included", "log price"),
     "flagged": Result("1 where the window has a caveat other than an unidentified γ"),
     "gamma_unidentified": shared.FIT_FLAGS["gamma_unidentified"],
 }
@@ -119,7 +120,7 @@ def _window(
     except InputError:  # a peg leaves a gap in the history, and the rest stands
         return {}, {"pegged": (True, "no fit to a pegged price")}
     test = compare_with_walks(log_prices, options, int(resamples), int(seed))
-    values = test.fit.values()
+    values = values_with_drift_error(test.fit)
     latest = {
         "mispricing": test.fit.series.prices[-1] - values.filtered[-1],
         "mispricing_error": values.filtered_std[-1],
