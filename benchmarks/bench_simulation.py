@@ -15,8 +15,8 @@ import sweeplab as sl
 from benchmarks.measure import Ratio, cpu_seconds, size_lasting
 from benchmarks.peers_simulation import DT, jax_paths, scalar_path
 from sweeplab.contract import spec_of
-from sweeplab.numerics.jit import lane_kernel
-from sweeplab.numerics.lanes import WIDTH, aligned_zeros, load, store
+from sweeplab.numerics.compile.jit import lane_kernel
+from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros, load, store
 
 US = {
     "kappa": -0.002,

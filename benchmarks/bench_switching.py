@@ -11,7 +11,7 @@ from statsmodels.tsa.stattools import diebold_mariano_test
 import sweeplab as sl
 from benchmarks.measure import Ratio, cpu_seconds
 from benchmarks.switching_peers import Linear, Switching
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.random.noise import normal_pairs
 from sweeplab.numerics.switching.linear import expected_deviations, fit_linear, gordon
 from sweeplab.numerics.switching.regimes import (
     LAGS,

@@ -1,3 +1,4 @@
+from .analyses import models as models
 from .analyses.chiarella.assessment.assess_mispricing import assess_mispricing as assess_mispricing
 from .analyses.chiarella.calibration.calibrate import calibrate as calibrate
 from .analyses.chiarella.calibration.calibrate_class import calibrate_class as calibrate_class
@@ -12,6 +13,9 @@ from .analyses.chiarella.sloppiness import average_sloppiness as average_sloppin
 from .analyses.chiarella.sloppiness import sloppiness as sloppiness
 from .analyses.chiarella.stationary_density import stationary_density as stationary_density
 from .analyses.chiarella.trajectory import trajectory as trajectory
+from .analyses.dynamics.model import Model as Model
+from .analyses.dynamics.model import continuous_model as continuous_model
+from .analyses.dynamics.model import discrete_model as discrete_model
 from .analyses.modality.modality_test import modality_test as modality_test
 from .analyses.switching.contest import compare_forecasts as compare_forecasts
 from .analyses.switching.fundamental import gordon_fundamental as gordon_fundamental

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import sweeplab
-from sweeplab.numerics import kernel_cache
-from sweeplab.numerics.jit import kernel
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.compile import kernel_cache
+from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.random.noise import normal_pairs
 
 DRAW = """
-from sweeplab.numerics import noise
+from sweeplab.numerics.random import noise
 print(noise.normal_pairs(0, 1)[0, 0], len(noise._fill.stats.cache_hits))
 """
 FIRST_DRAW = normal_pairs(0, 1)[0, 0]
@@ -75,7 +75,7 @@ def test_a_damaged_file_is_compiled_again_and_replaced(folder, damage):
     [
         ("numba.config.CPU_NAME", "another"),
         ("numba.config.BOUNDSCHECK", 1),
-        ("sweeplab.numerics.kernel_cache._VERSIONS", ("another",)),
+        ("sweeplab.numerics.compile.kernel_cache._VERSIONS", ("another",)),
     ],
 )
 def test_code_for_another_processor_setting_or_version_is_not_used(
@@ -98,7 +98,7 @@ def test_the_least_recently_used_kernels_make_room(folder):
 
 def test_an_edit_to_a_callee_is_seen_even_if_it_was_made_during_a_run(install):
     edit = """
-import pathlib, sweeplab.numerics.elementary as callee
+import pathlib, sweeplab.numerics.compile.elementary as callee
 path = pathlib.Path(callee.__file__)
 path.write_text(path.read_text().replace("return k * _LN2 +", "return -9.0 + k * _LN2 +"))
 """

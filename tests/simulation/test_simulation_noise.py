@@ -8,12 +8,12 @@ from numba.core.errors import TypingError
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from sweeplab.numerics.brownian import brownian, draw_chunk
-from sweeplab.numerics.elementary import exp, log, tanh
-from sweeplab.numerics.jit import kernel
-from sweeplab.numerics.lanes import WIDTH, load, store
-from sweeplab.numerics.noise import normal_pairs, random_words
-from sweeplab.numerics.numpy_normals import fill_normal, first_state
+from sweeplab.numerics.compile.elementary import exp, log, tanh
+from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.lanes import WIDTH, load, store
+from sweeplab.numerics.random.brownian import brownian, draw_chunk
+from sweeplab.numerics.random.noise import normal_pairs, random_words
+from sweeplab.numerics.random.numpy_normals import fill_normal, first_state
 
 
 def test_tanh_matches_the_c_library():

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import solve_ivp
 
 import sweeplab as sl
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.random.noise import normal_pairs
 
 CELL = {
     "kappa": 0.05,

@@ -15,7 +15,7 @@ from sweeplab.analyses.switching.state_space import ESTIMATES
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.random.noise import normal_pairs
 from sweeplab.numerics.switching import hamilton, linear
 from sweeplab.numerics.switching.regimes import LAGS, Form, Regimes, simulate_returns
 

@@ -20,7 +20,7 @@ from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.calibration.linear import KAPPA_RANGE
 from sweeplab.numerics.calibration.records import Values
 from sweeplab.numerics.calibration.trend import trend_signal
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 _KAPPAS = np.geomspace(*KAPPA_RANGE, 14)
 _NEGLIGIBLE = 0.002  # of the largest weight

@@ -8,7 +8,7 @@ from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.gaussian import run_filter, run_smoother
 from sweeplab.numerics.calibration.newton import damped_step
 from sweeplab.numerics.calibration.records import Estimate, Observed, Parameters, spread
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 TOLERANCE = 1e-5  # of the total log-likelihood; per month, EM would stop beside its start
 MOST_ITERATIONS = 50_000

@@ -11,7 +11,7 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.records import Observed, Parameters, Values
-from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.compile.jit import inlined, kernel
 
 SIXTH_MOMENT = {"moments": 6.0, "unscented": 0.0}
 """The weight w of each Gaussian filter."""

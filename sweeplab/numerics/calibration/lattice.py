@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.records import Observed, Parameters, Values
 from sweeplab.numerics.chiarella.model import value_demand, value_demand_slope
-from sweeplab.numerics.elementary import exp
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.elementary import exp
+from sweeplab.numerics.compile.jit import kernel
 
 _NEGLIGIBLE = 1e-20
 _REACH = 7.5  # of one month's step, in σV

@@ -10,7 +10,7 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.records import Estimate, Observed, Parameters
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 KAPPA_RANGE = (0.001, 1.5)
 

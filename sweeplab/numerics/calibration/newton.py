@@ -3,7 +3,7 @@
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 
 @kernel

@@ -18,8 +18,8 @@ from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.newton import damped_step
 from sweeplab.numerics.calibration.ratio_profile import DROP
 from sweeplab.numerics.calibration.records import Dedrifted, spread
-from sweeplab.numerics.elementary import tanh
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.elementary import tanh
+from sweeplab.numerics.compile.jit import kernel
 
 STRAIGHT = 0.1  # this γ̃ bends by 3% at three deviations; the paper's tables have about 0.06
 

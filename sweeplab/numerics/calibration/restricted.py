@@ -17,7 +17,7 @@ from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import polynomial_basis
 from sweeplab.numerics.calibration.gaussian import gather
 from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 AVERAGING = 2 - math.sqrt(3)  # θ of a random walk's averages over whole months
 

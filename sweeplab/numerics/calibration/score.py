@@ -11,7 +11,7 @@ from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.gaussian import demand_moments, gather, gaussian_total
 from sweeplab.numerics.calibration.newton import damped_step
 from sweeplab.numerics.calibration.records import Observed, Parameters
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 _MOST_STEPS = 200
 _TOLERANCE = 1e-8  # twice the log-likelihood that a full step still expects to gain

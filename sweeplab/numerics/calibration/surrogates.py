@@ -8,7 +8,7 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.trend import trend_signal
 from sweeplab.numerics.chiarella.model import Model, monthly_step
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 BURN_IN = 2400  # months
 _MOST_AUTOCORRELATION = 0.45

@@ -7,7 +7,7 @@ row leaves one batch out, for jackknife errors.
 import math
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 _ENOUGH_SAMPLES = 16  # in a bin, for its mean demand to be used
 _TOLERATED_MISFIT = 8.0  # the squared distance between two estimates, over its expected value

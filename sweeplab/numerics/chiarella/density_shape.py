@@ -15,7 +15,7 @@ from sweeplab.numerics.chiarella.density_estimates import (
     smooth_histogram,
 )
 from sweeplab.numerics.chiarella.modes import measure_modes
-from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.compile.jit import inlined, kernel
 
 DENSITY_BINS = 101
 SHAPE = "modes", "dip", "dip_se", "modes_uncertain", "spacing"

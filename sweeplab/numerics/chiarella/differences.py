@@ -5,8 +5,8 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats, Seeds
 from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.chiarella.tangents import Sums, chunk_lengths, shocks
-from sweeplab.numerics.jit import lane_kernel
-from sweeplab.numerics.lanes import WIDTH, aligned_zeros, load, store
+from sweeplab.numerics.compile.jit import lane_kernel
+from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros, load, store
 
 _STEPS_AT_ONCE = 1024
 

@@ -26,7 +26,7 @@ from sweeplab.numerics.chiarella.stability import (
     largest_swing,
     linear_range,
 )
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 # Dormand and Prince's pair: the stages, the fifth-order weights, and the error's weights.
 _TABLEAU = np.array(

@@ -13,7 +13,7 @@ from scipy.linalg import lapack, toeplitz
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.model import Model, price_drift
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 _REACH = 4
 _FIRST = np.array([1 / 280, -4 / 105, 1 / 5, -4 / 5, 0, 4 / 5, -1 / 5, 4 / 105, -1 / 280])

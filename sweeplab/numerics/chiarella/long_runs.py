@@ -21,7 +21,7 @@ from sweeplab.numerics.chiarella.stepping import (
     Stepping,
     advance,
 )
-from sweeplab.numerics.lanes import aligned_zeros
+from sweeplab.numerics.compile.lanes import aligned_zeros
 
 BATCHES = 8  # consecutive stretches of a run, whose scatter measures its sampling error
 _SAMPLING_INTERVAL = 0.16  # months

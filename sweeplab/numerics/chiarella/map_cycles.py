@@ -17,7 +17,7 @@ from sweeplab.numerics.chiarella.stability import (
     largest_swing,
     linear_range,
 )
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 _LANES = 32
 _WINDOWS = 2 ** np.arange(8, 18)  # months

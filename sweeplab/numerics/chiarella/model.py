@@ -9,8 +9,8 @@ Time is in months, and mispricing is log price minus log value:
 
 from typing import NamedTuple
 
-from sweeplab.numerics.elementary import tanh
-from sweeplab.numerics.jit import inlined
+from sweeplab.numerics.compile.elementary import tanh
+from sweeplab.numerics.compile.jit import inlined
 
 
 class Model(NamedTuple):

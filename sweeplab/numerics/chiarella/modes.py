@@ -10,7 +10,7 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.density_estimates import jackknife_variance
-from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.compile.jit import inlined, kernel
 
 # Shares of the highest peak.
 _SMALLEST_DIP = 0.003

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.chiarella.stability import Models
-from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.compile.jit import inlined, kernel
 
 _BISECTIONS = 16  # geometric, so they narrow 30 decades to a thousandth
 _SLOWEST = 1e-15

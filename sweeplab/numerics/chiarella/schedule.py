@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Bools, Floats, Seeds
-from sweeplab.numerics.brownian import Brownian, brownian
 from sweeplab.numerics.chiarella.scales import Cells, Scales
 from sweeplab.numerics.chiarella.stepping import EULER, HEUN, ROWS, TILE, VALUE_NOISE
-from sweeplab.numerics.lanes import WIDTH, aligned_zeros
+from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros
+from sweeplab.numerics.random.brownian import Brownian, brownian
 
 BASE_STEP = 0.25  # months
 _TOLERANCE = 0.0025  # the relative bias of the variance that a default step aims to stay under

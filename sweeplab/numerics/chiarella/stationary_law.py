@@ -17,7 +17,7 @@ from sweeplab.numerics.chiarella.paths import path_scales, paths
 from sweeplab.numerics.chiarella.scales import Cells
 from sweeplab.numerics.chiarella.schedule import accurate_step, scheme_code
 from sweeplab.numerics.chiarella.stability import largest_swing
-from sweeplab.numerics.lanes import WIDTH
+from sweeplab.numerics.compile.lanes import WIDTH
 
 TOLERANCE = 3e-4  # between two grids, of the peak density and of each moment
 MOST_MEGABYTES = 400

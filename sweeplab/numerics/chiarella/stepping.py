@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.brownian import Brownian, deal, draw_chunk
 from sweeplab.numerics.chiarella.model import trend_demand, value_demand
-from sweeplab.numerics.elementary import to_bits
-from sweeplab.numerics.jit import inlined, lane_kernel
-from sweeplab.numerics.lanes import WIDTH, any_lane, load, store, where
+from sweeplab.numerics.compile.elementary import to_bits
+from sweeplab.numerics.compile.jit import inlined, lane_kernel
+from sweeplab.numerics.compile.lanes import WIDTH, any_lane, load, store, where
+from sweeplab.numerics.random.brownian import Brownian, deal, draw_chunk
 
 State = NDArray[np.float64]  # [row, lane]
 

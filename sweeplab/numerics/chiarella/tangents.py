@@ -16,9 +16,9 @@ from sweeplab.numerics.chiarella.model import (
     value_demand,
     value_demand_slope,
 )
-from sweeplab.numerics.jit import inlined, lane_kernel
-from sweeplab.numerics.lanes import aligned_zeros, as_lanes, in_lane, loader, store
-from sweeplab.numerics.numpy_normals import fill_normal, first_state
+from sweeplab.numerics.compile.jit import inlined, lane_kernel
+from sweeplab.numerics.compile.lanes import aligned_zeros, as_lanes, in_lane, loader, store
+from sweeplab.numerics.random.numpy_normals import fill_normal, first_state
 
 THETA = "kappa", "beta", "gamma", "alpha", "sigma_n", "sigma_v", "kappa3"
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 
 REACH = 8  # bandwidths beyond which the kernel counts as zero
 FINE = 64  # lattice points per bandwidth for a reported bandwidth, good to about 1e-4

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.modality.bandwidth import (
     central_width,
     count_wider,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.modality.bandwidth import (
     COARSE,
     count_peaks,

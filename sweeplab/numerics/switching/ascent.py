@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.switching.bfgs import assign, bfgs
 from sweeplab.numerics.switching.hamilton import (
     COMMON,

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.switching.hamilton import (
     EDGE,
     FIRST_LARGER,

@@ -8,8 +8,8 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.chiarella.model import Model, monthly_step
-from sweeplab.numerics.jit import kernel
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.random.noise import normal_pairs
 
 PAIRS = 512  # of antithetic paths
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.elementary import exp
-from sweeplab.numerics.jit import kernel
+from sweeplab.numerics.compile.elementary import exp
+from sweeplab.numerics.compile.jit import kernel
 
 STAY, VARIANCE, COEFFICIENTS = 0, 2, 4  # where each part of theta starts
 RESIDUAL, FILTERED, GAIN, SMOOTHED, WORK_ROWS = 0, 2, 4, 6, 8  # two rows of `work` each

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.random.noise import normal_pairs
 
 LEAST_MISPRICING = 1e-10  # a smaller range of x is rounding
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.jit import kernel
-from sweeplab.numerics.noise import normal_pair, random_words, uniform
+from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.random.noise import normal_pair, random_words, uniform
 from sweeplab.numerics.switching import hamilton
 from sweeplab.numerics.switching.regression import Estimate, Parameters, Regression, most_credible
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.noise import normal_pairs
+from sweeplab.numerics.random.noise import normal_pairs
 from sweeplab.numerics.switching import ascent, hamilton
 from sweeplab.numerics.switching.hamilton import COEFFICIENTS, STAY, VARIANCE, VARIANCE_FLOOR
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.elementary import from_bits, log, to_bits
-from sweeplab.numerics.jit import inlined, kernel
+from sweeplab.numerics.compile.elementary import from_bits, log, to_bits
+from sweeplab.numerics.compile.jit import inlined, kernel
 
 _HALF = np.uint64(32)
 _LOW = np.uint64(2**32 - 1)

@@ -13,9 +13,9 @@ from numba import uint64
 from numba.np.random import _constants as ziggurat
 from numpy.typing import NDArray
 
-from sweeplab.numerics.elementary import from_bits, to_bits
-from sweeplab.numerics.jit import inlined, lane_kernel
-from sweeplab.numerics.lanes import intrinsic
+from sweeplab.numerics.compile.elementary import from_bits, to_bits
+from sweeplab.numerics.compile.jit import inlined, lane_kernel
+from sweeplab.numerics.compile.lanes import intrinsic
 
 State = tuple[Any, Any, Any, Any]  # the high and low words of a 128-bit number, and of its step
 

@@ -25,7 +25,7 @@ from numba.core import caching, compiler, serialize
 
 MOST_BYTES = 200_000_000  # of kernels; all of one installation's take about a twentieth
 
-_NUMERICS = Path(__file__).parent
+_NUMERICS = Path(__file__).parents[1]
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 _SETTINGS = "OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from sweeplab.errors import SweeplabError
-from sweeplab.numerics.kernel_cache import KernelCache, sources_of
+from sweeplab.numerics.compile.kernel_cache import KernelCache, sources_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -6,14 +6,21 @@ from typing import Any
 import numpy as np
 from numba import float64, uint64
 
-from sweeplab.numerics.jit import inlined
-from sweeplab.numerics.lanes import any_lane, intrinsic, is_lanes, multiply_add, shaped_like, where
+from sweeplab.numerics.compile.jit import inlined
+from sweeplab.numerics.compile.lanes import (
+    any_lane,
+    intrinsic,
+    is_lanes,
+    multiply_add,
+    shaped_like,
+    where,
+)
 
 _LN2 = math.log(2)
 # Adding this rounds to an integer k, and leaves the exponent field of 2**k / 2 in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1022
 _UNREDUCED = 0.03  # just under (ln 2 / 4)²
-_FRACTION_BITS = np.uint64(52)
+FRACTION_BITS = np.uint64(52)
 _FRACTION_MASK = np.uint64(2**52 - 1)
 _ONE = np.float64(1).view(np.uint64)
 _ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
@@ -52,7 +59,7 @@ def tanh(x: float) -> float:
     # exp(2y) = 2**k exp(2r)
     rounded = y * (2 / _LN2) + _ROUNDER
     odd, even = _pade(y - (rounded - _ROUNDER) * (_LN2 / 2))
-    excess: float = from_bits(to_bits(rounded) << _FRACTION_BITS) - 0.5  # (2**k − 1) / 2
+    excess: float = from_bits(to_bits(rounded) << FRACTION_BITS) - 0.5  # (2**k − 1) / 2
     both = even + odd
     ratio: float = multiply_add(excess, both, odd) / multiply_add(excess, both, even)
     return ratio
@@ -69,7 +76,7 @@ def exp(x: float) -> float:
     # exp(y) = 2**k exp(r), by the same rounding and the same formula of Padé's as in `tanh`.
     rounded = y * (1 / _LN2) + _ROUNDER
     r = y - (rounded - _ROUNDER) * _LN2
-    half_power: float = from_bits(to_bits(rounded) << _FRACTION_BITS)
+    half_power: float = from_bits(to_bits(rounded) << FRACTION_BITS)
     square = r * r
     even = (30.0 * square + 3360.0) * square + 30240.0
     odd = ((square + 420.0) * square + 15120.0) * r
@@ -81,7 +88,7 @@ def log(x: float) -> float:
     """The natural logarithm of a positive, finite, normal number, to 1e-15 of its value."""
     # x = 2**k f with f between √½ and √2, and log f = 2 artanh s.
     shifted = to_bits(x) + (_ONE - _ROOT_HALF)
-    k: float = from_bits((shifted >> _FRACTION_BITS) | _TWO_TO_52) - (2.0**52 + 1023)
+    k: float = from_bits((shifted >> FRACTION_BITS) | _TWO_TO_52) - (2.0**52 + 1023)
     f: float = from_bits((shifted & _FRACTION_MASK) + _ROOT_HALF)
     s = (f - 1.0) / (f + 1.0)
     q = s * s

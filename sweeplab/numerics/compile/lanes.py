@@ -21,6 +21,9 @@ from numpy.typing import NDArray
 WIDTH = 16
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+literal_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic(
+    prefer_literal=True
+)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -49,7 +52,7 @@ def shaped_like(value: Any, element: Any) -> Any:
     return Lanes(element, value.width) if isinstance(value, Lanes) else element
 
 
-def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+def convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
     if isinstance(source, Lanes) or not isinstance(target, Lanes):
         return context.cast(builder, value, source, target)
     empty = ir.Constant(context.get_value_type(target), ir.Undefined)
@@ -75,7 +78,7 @@ def _define_operator(
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes: Any = _lanes_among(*signature.args)
         pairs = zip(values, signature.args, strict=True)
-        operands = [_convert(context, builder, *pair, lanes) for pair in pairs]
+        operands = [convert(context, builder, *pair, lanes) for pair in pairs]
         if compares:
             return builder.fcmp_ordered(on_reals, *operands)
         instruction: Any = on_reals if lanes.element == types.float64 else on_words
@@ -92,7 +95,7 @@ def _define_function(function: Any, generate: Callable[[Any, Any], Any]) -> None
     lower_builtin(function, Lanes)(lambda c, builder, s, values: generate(builder, *values))
 
 
-def _llvm(name: str) -> Callable[..., Any]:
+def llvm_function(name: str) -> Callable[..., Any]:
     def call(builder: Any, *values: Any) -> Any:
         real = values[0].type
         lanes = f"v{real.count}" if isinstance(real, ir.VectorType) else ""
@@ -116,8 +119,8 @@ _define_operator((operator.lt,), "<", None)
 _define_operator((operator.gt,), ">", None)
 _define_operator((operator.eq,), "==", None)
 _define_function(operator.neg, lambda builder, value: builder.fneg(value))
-_define_function(abs, _llvm("fabs"))
-_define_function(math.sqrt, _llvm("sqrt"))
+_define_function(abs, llvm_function("fabs"))
+_define_function(math.sqrt, llvm_function("sqrt"))
 
 
 @intrinsic
@@ -127,7 +130,7 @@ def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values[1:], signature.args[1:], strict=True)
-        return builder.select(values[0], *(_convert(context, builder, *p, result) for p in pairs))
+        return builder.select(values[0], *(convert(context, builder, *p, result) for p in pairs))
 
     return result(condition, chosen, otherwise), generate
 
@@ -139,7 +142,9 @@ def multiply_add(typing: Any, factor: Any, other: Any, term: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
-        return _llvm("fmuladd")(builder, *(_convert(context, builder, *p, result) for p in pairs))
+        return llvm_function("fmuladd")(
+            builder, *(convert(context, builder, *p, result) for p in pairs)
+        )
 
     return result(factor, other, term), generate
 
@@ -166,7 +171,7 @@ def any_lane(typing: Any, condition: Any) -> Any:
 @intrinsic
 def in_every_lane(typing: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _convert(context, builder, values[0], number, Lanes(number))
+        return convert(context, builder, values[0], number, Lanes(number))
 
     return Lanes(number)(number), generate
 

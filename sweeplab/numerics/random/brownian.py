@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.jit import inlined, lane_kernel
-from sweeplab.numerics.lanes import WIDTH, aligned_zeros, in_every_lane, load, store, where
-from sweeplab.numerics.noise import box_muller, philox
+from sweeplab.numerics.compile.jit import inlined, lane_kernel
+from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros, in_every_lane, load, store, where
+from sweeplab.numerics.random.noise import box_muller, philox
 
 _CAPACITY = 1024  # draws at a time: few enough to stay in the first-level cache
 _DEALT = _CAPACITY // WIDTH  # the first row past the draws

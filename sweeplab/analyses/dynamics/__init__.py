@@ -1,0 +1,1 @@
+"""`Model`, and the analyses that it derives from its equations."""

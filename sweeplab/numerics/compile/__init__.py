@@ -1,0 +1,1 @@
+"""From equations to machine code: the expression graph, its calculus, lanes and the cache."""

@@ -1,0 +1,1 @@
+"""Paths, laws, attractors and tangents of any model, from its equations."""

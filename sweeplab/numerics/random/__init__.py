@@ -1,0 +1,1 @@
+"""Random draws that are the same in any batch."""
