@@ -47,6 +47,8 @@ class Spec:
     smallest_batch: int = 1
     describes: Mapping[str, str] = field(default_factory=dict)
     attrs: Mapping[str, str] = field(default_factory=dict)
+    never_inherited: tuple[str, ...] = ()
+    variant: Callable[..., str] | None = None
 
     @property
     def is_built_in(self) -> bool:
@@ -121,6 +123,8 @@ def analysis(
     smallest_batch: int = 1,
     describes: Mapping[str, str] | None = None,
     attrs: Mapping[str, str] | None = None,
+    never_inherited: Collection[str] = (),
+    variant: Callable[..., str] | None = None,
 ) -> Callable[[Callable[P, Mapping[str, Any]]], Callable[P, xr.Dataset]]:
     """Label and check a function that returns a dict, so that a call returns a Dataset.
 
@@ -133,6 +137,9 @@ def analysis(
     `describes` maps an argument to another that it qualifies. Where a grid sets that other one,
     `inputs=` passes neither. `attrs` is text that every result and cube carries, such as a model's
     equations.
+
+    `inputs=` sets no argument in `never_inherited`. `variant` takes some arguments, like a check,
+    and names the kind of result that they select. A sweep refuses to mix two kinds.
     """
 
     def decorate(function: Callable[P, Mapping[str, Any]]) -> Callable[P, xr.Dataset]:
@@ -162,6 +169,8 @@ def analysis(
             smallest_batch=smallest_batch,
             describes=describes or {},
             attrs=attrs or {},
+            never_inherited=(*never_inherited,),
+            variant=variant,
         )
         public.__sweeplab__ = spec  # type: ignore[attr-defined]
         return public

@@ -106,11 +106,22 @@ class Caller:
         for check in self.spec.checks:
             if check in self.late_checks:
                 continue
-            names = check_arguments(check)
-            dims = tuple({dim for n in names if n in self.columns for dim in self.columns[n].dims})
-            cells = self.grid.cells_at({d: np.arange(len(self.grid.axes[d].labels)) for d in dims})
+            cells, dims = self._combinations(check)
             for start in range(0, len(cells), _CHECKED_AT_ONCE):
                 self._check(check, cells[start : start + _CHECKED_AT_ONCE], dims)
+        if (variant := self.spec.variant) is not None:
+            cells, names = self._combinations(variant)[0], check_arguments(variant)
+            kinds = {variant(*(each[name] for name in names)) for each in self.singles(cells)}
+            if len(kinds) > 1:
+                raise InputError(
+                    f"One cube cannot mix {' with '.join(sorted(kinds))}. Sweep each by itself."
+                )
+
+    def _combinations(self, check: Check) -> tuple[Array, tuple[str, ...]]:
+        """A cell for each combination of the arguments that a check reads, and their axes."""
+        names = check_arguments(check)
+        dims = tuple({dim for n in names if n in self.columns for dim in self.columns[n].dims})
+        return self.grid.cells_at({d: np.arange(len(self.grid.axes[d].labels)) for d in dims}), dims
 
     def _check(self, check: Check, cells: Array, dims: tuple[str, ...]) -> None:
         names = check_arguments(check)

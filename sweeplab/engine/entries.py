@@ -77,7 +77,8 @@ def build_grid(
     )
     defaults = defaults_of(analysis)
     outdated = [name for name, of in spec_of(analysis).describes.items() if of in given]
-    grid = Grid() if inputs is None else grid_from_inputs(inputs, defaults, [*given, *outdated])
+    wanted = {n: v for n, v in defaults.items() if n not in spec_of(analysis).never_inherited}
+    grid = Grid() if inputs is None else grid_from_inputs(inputs, wanted, [*given, *outdated])
     for name, entry in entries.items():
         if isinstance(entry, Fixed):
             grid.fixed[name] = entry.value
