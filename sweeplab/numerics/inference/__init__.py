@@ -1,0 +1,1 @@
+"""Posteriors of any discrete model: filters generated from its graph, and a sampler."""

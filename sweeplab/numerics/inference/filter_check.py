@@ -1,0 +1,44 @@
+"""Does the Gaussian filter give the likelihood that a particle filter gives?"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sweeplab.numerics.inference.gaussian_filter import GaussianFilter, Values
+from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
+
+_DRAWS, _PARTICLES = 12, 512
+_MOST_ERROR, _MOST_OFFSET = 1.0, 3.0
+
+
+class FilterCheck(NamedTuple):
+    """The particle filter's log-likelihood less the Gaussian filter's, over posterior draws.
+
+    Both figures count only what the particle filter's own noise cannot explain.
+    """
+
+    offset: float  # its mean, by which the log evidence is too low
+    error: float  # its standard deviation, which is what distorts the posterior
+
+    @property
+    def is_passed(self) -> bool:
+        return self.error <= _MOST_ERROR and abs(self.offset) <= _MOST_OFFSET
+
+
+def check_filter(filter: GaussianFilter, values: Values, rng: np.random.Generator) -> FilterCheck:
+    """`values` holds posterior draws. Each of the first few is run twice, to tell the noise."""
+    if filter.sample.space.is_linear:
+        return FilterCheck(0.0, 0.0)
+    twice = {name: np.tile(np.resize(value, _DRAWS), 2) for name, value in values.items()}
+    twice[LUCK] = rng.standard_normal(2 * _DRAWS)
+    exact = ParticleFilter(filter.sample, _PARTICLES, rng).log_likelihood(twice, 2 * _DRAWS)
+    gaps = (exact - filter.log_likelihood(twice, 2 * _DRAWS)).reshape(2, _DRAWS)
+    if not np.isfinite(gaps).all():
+        return FilterCheck(math.nan, math.nan)
+    noise, between = gaps.var(axis=0, ddof=1).mean(), gaps.mean(axis=0).var(ddof=1)
+    # Noise alone gives `between` half its variance, and three times that once in thirty.
+    error = math.sqrt(max(between - 1.5 * noise, 0))
+    # The log of an unbiased estimate is too low by half its variance, or more.
+    margin, mean = 2 * math.sqrt(between / _DRAWS), gaps.mean()
+    return FilterCheck(float(max(mean - margin, 0) + min(mean + margin + 2 * noise, 0)), error)
