@@ -10,6 +10,7 @@ error is measured under the linearised model, with flat priors on the polynomial
 Kalman's filter is linear, so filtering each drift slope beside the returns leaves a regression.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -22,8 +23,8 @@ from sweeplab.numerics.calibration.records import Values
 from sweeplab.numerics.calibration.trend import trend_signal
 from sweeplab.numerics.compile.jit import kernel
 
-_KAPPAS = np.geomspace(*KAPPA_RANGE, 14)
-_NEGLIGIBLE = 0.002  # of the largest weight
+_KAPPAS = np.geomspace(*KAPPA_RANGE, 8)
+_NEGLIGIBLE = 3.0  # a fall of the log-likelihood, beyond which no larger κ is tried
 _STRONGEST_TREND = 0.9  # the linearised model has no stationary law much beyond 1
 
 
@@ -41,44 +42,52 @@ def _mean_square_error(fit: Fit, mispricing: Floats) -> Floats:
     """The posterior mean of (δ − `mispricing`)², at each price."""
     _, _, beta, sigma_n, sigma_v, _ = fit.estimate.parameters
     trend = beta * fit.gamma * float(np.mean(1 - fit.observed.demand**2))
-    moves, demands = _columns(fit, trend)
+    # One block, which the allocator keeps between fits; fresh pages would double the time.
+    work = np.empty((4, mispricing.size, fit.series.drift_order + 2))
+    moves, demands, errors, means = work[0, 1:], work[1, 1:], work[2, 1:], work[3]
+    _fill_columns(fit, trend, moves, demands)
     shock = (sigma_n**2 + sigma_v**2) / (1 - min(trend, _STRONGEST_TREND))
-    errors, means = np.empty_like(moves), np.empty((len(moves) + 1, moves.shape[1]))
     variances = np.empty(len(means))
 
-    def run(kappa: float) -> float:
+    def regress(kappa: float) -> tuple[float, Floats]:
+        """The restricted log-likelihood, and the Cholesky factor of the columns' products."""
         start = shock / (kappa * (2 - kappa))
-        return _filter(kappa, sigma_n, sigma_v, start, moves, demands, errors, means, variances)
+        spread = _filter(kappa, sigma_n, sigma_v, start, moves, demands, errors, means, variances)
+        root = np.linalg.cholesky(errors.T @ errors)
+        return -(spread + root[-1, -1] ** 2) / 2 - np.log(root.diagonal()[:-1]).sum(), root
 
-    determinants, grams = np.empty(_KAPPAS.size), []
-    for i, kappa in enumerate(_KAPPAS):
-        determinants[i] = run(kappa)
-        grams.append(errors.T @ errors)
-    roots = np.linalg.cholesky(grams)
-    pivots = roots.diagonal(axis1=1, axis2=2)
-    # The restricted likelihood, times κ since the grid is even in its logarithm.
-    logs = np.log(_KAPPAS) - (determinants + pivots[:, -1] ** 2) / 2 - np.log(pivots[:, :-1]).sum(1)
-    weights = np.exp(logs - logs.max())
-    total, kept = np.zeros(len(means)), np.flatnonzero(weights > _NEGLIGIBLE).tolist()
-    for i, inverse in zip(kept, np.linalg.inv(roots[kept]), strict=True):
-        run(_KAPPAS[i])
-        _smooth(sigma_v, moves, means, variances)
-        # Each coefficient's own contribution to δ, and last the residual, which is δ's mean.
-        parts = means @ inverse.T
-        parts[:, -1] = parts[:, -1] * pivots[i, -1] - mispricing
-        total += weights[i] * (variances + np.einsum("tc,tc->t", parts, parts))
-    mean: Floats = total / weights[kept].sum()
-    return mean
+    logs: list[float] = []
+    for kappa in _KAPPAS:
+        logs.append(regress(kappa)[0])
+        if logs[-1] < max(logs) - _NEGLIGIBLE:
+            break
+    # Variances grow as 1/κ, so this takes κ's harmonic mean. The grid is even in its logarithm.
+    weights = np.exp(np.array(logs) - max(logs))
+    root = regress(weights @ _KAPPAS[: weights.size] / weights.sum())[1]
+    _smooth(sigma_v, moves, means, variances)
+    # Each coefficient's own contribution to δ, and last the residual, which is δ's mean.
+    parts = np.matmul(means, np.linalg.inv(root).T, out=work[0])
+    parts[:, -1] = parts[:, -1] * root[-1, -1] - mispricing
+    squared_error: Floats = variances + np.einsum("tc,tc->t", parts, parts)
+    return squared_error
 
 
-def _columns(fit: Fit, trend: float) -> tuple[Floats, Floats]:
+def _fill_columns(fit: Fit, trend: float, moves: Floats, demands: Floats) -> None:
     """How each drift slope, β and last the data move δ, and their share of the value demand."""
-    series, lag = fit.series, fit.options.lag
-    slopes = np.diff(polynomial_basis(series.prices.size, series.drift_order)[1:])
-    signals = [trend_signal(slope, series.alpha, lag)[:-1] for slope in slopes]
-    moves = np.column_stack([*slopes, np.zeros_like(series.returns), series.returns])
-    followed = [trend * signal for signal in signals]
-    return moves, moves - np.column_stack([*followed, fit.observed.demand, moves[:, -2]])
+    series = fit.series
+    slopes, signals = _slopes(series.prices.size, series.drift_order, series.alpha, fit.options.lag)
+    moves[:] = slopes
+    np.subtract(slopes, np.multiply(trend, signals, out=demands), out=demands)
+    moves[:, -1] = demands[:, -1] = series.returns
+    demands[:, -2] = fit.observed.demand
+
+
+@functools.lru_cache(maxsize=4)
+def _slopes(months: int, order: int, alpha: float, lag: int) -> tuple[Floats, Floats]:
+    """The drift's slopes and their trend signals, a column each, and then two empty columns."""
+    slopes = np.pad(np.diff(polynomial_basis(months, order)[1:]), ((0, 2), (0, 0)))
+    signals = np.array([trend_signal(slope, alpha, lag)[:-1] for slope in slopes])
+    return slopes.T.copy(), signals.T.copy()
 
 
 @kernel
