@@ -1,13 +1,16 @@
-"""How often the forecast tests reject when they should not, and when they should.
+"""How often the forecast tests reject, and how often the true model wins the contest.
 
-Run `python -m validation.forecasts`. The method is in docs/validation/forecasts.md.
+Run `python -m validation.forecasts [tests] [contest]`; see docs/validation/forecasts.md.
 """
 
 import functools
+import sys
 
 import numpy as np
 
+import sweeplab as sl
 from sweeplab.numerics.switching import accuracy
+from validation.calibration import US_ROWS, as_prices, model_paths
 
 DRAWS, SET_DRAWS, SET_RESAMPLES = 20_000, 400, 300
 WINDOW = 325
@@ -76,12 +79,46 @@ STUDIES = {
 }
 
 
-def main():
+def report_tests():
     print(f"| Origins | Horizon | {' | '.join(STUDIES)} |\n" + "|---" * (len(STUDIES) + 2) + "|")
     for design in DESIGNS:
         rates = ["{:.1%} ({:.1%})".format(*study(*design)) for study in STUDIES.values()]
         print(f"| {' | '.join([*map(str, design), *rates])} |", flush=True)
 
 
+def against_drift(truth, model, paths, months, **options):
+    """Each path's RMSE at twelve months over the `drift` model's, and Clark–West's p-value."""
+    options |= {"models": model, "benchmark": "drift", "horizons": [12], "resamples": 0}
+    prices = model_paths(np.random.default_rng(5), **truth, months=months, paths=paths)[:, 0]
+    contests = [sl.compare_forecasts(as_prices(path), **options) for path in prices]
+    scores = [contest[["rmse_ratio", "clark_west_p"]].sel(model=model) for contest in contests]
+    return np.array([score.to_array().squeeze() for score in scores]).T
+
+
+def report_contest(paths=100):
+    walk, strong = {"kappa": 0.0, "beta_gamma": 0.0}, {"kappa": 0.15, "beta_gamma": 0.6}
+    cases = [
+        ("Linear US row", US_ROWS["linear"], "linear", 40, {}),
+        ("Linear US row", US_ROWS["linear"], "linear", 70, {}),
+        ("Linear US row", US_ROWS["linear"], "linear", 150, {}),
+        ("Cubic US row", US_ROWS["cubic"], "cubic", 70, {}),
+        ("κ = 0.15, βγ = 0.6", strong, "linear", 40, {}),
+        ("Random walk", walk, "linear", 70, {}),
+        ("Linear US row", US_ROWS["linear"], "linear", 40, {"window": 120}),
+        ("Linear US row", US_ROWS["linear"], "linear", 70, {"shrink": False}),
+        ("Linear US row", US_ROWS["linear"], "linear", 70, {"shrink": False, "drift_order": None}),
+    ]
+    print("| Truth | Model | Years | Settings | Wins | Median RMSE ratio | Clark–West finds it |")
+    print("|---" * 7 + "|")
+    for name, truth, model, years, options in cases:
+        ratios, p = against_drift(truth, f"chiarella_{model}", paths, 12 * years, **options)
+        settings = ", ".join(f"`{key}={value}`" for key, value in options.items()) or "default"
+        figures = f"{np.mean(ratios < 1):.0%} | {np.median(ratios):.3f} | {np.mean(p < 0.05):.0%}"
+        print(f"| {name} | {model} | {years} | {settings} | {figures} |", flush=True)
+
+
 if __name__ == "__main__":
-    main()
+    reports = {"tests": report_tests, "contest": report_contest}
+    for chosen in sys.argv[1:] or reports:
+        reports[chosen]()
+        print()

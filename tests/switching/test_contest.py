@@ -104,6 +104,25 @@ def test_chiarella_models_carry_the_mean_drift_and_not_the_polynomial(market):
     assert_allclose(slopes.sel(model=["chiarella_linear", "chiarella_cubic"]), expected, atol=2e-3)
 
 
+def test_the_true_model_beats_a_drift_a_year_ahead():
+    ratios, _ = validation.against_drift(validation.US_ROWS["linear"], "chiarella_linear", 30, 540)
+    assert np.mean(ratios < 1) >= 0.6
+
+
+def test_shrinking_scales_the_departure_from_the_drift_by_the_evidence(market):
+    options = QUICK | {"window": 117, "models": ["drift", "chiarella_linear"]}
+    shrunk, full = (
+        sl.compare_forecasts(market.prices, **options, shrink=shrink).forecast.squeeze("time")
+        for shrink in (True, False)
+    )
+    window = market.prices[:117]
+    returns = np.diff(np.log(window))
+    walk = stats.norm(returns.mean(), returns.std()).logpdf(returns).sum()
+    statistic = 2 * (float(sl.calibrate(window, drift_order=1).log_likelihood) - walk)
+    departures = [x.sel(model="chiarella_linear") - x.sel(model="drift") for x in (shrunk, full)]
+    assert_allclose(departures[0] / departures[1], statistic / (statistic + 12))
+
+
 def test_without_dividends_the_others_run(market):
     full, bare = (
         sl.compare_forecasts(**market, **QUICK),

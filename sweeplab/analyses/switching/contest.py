@@ -160,7 +160,8 @@ def compare_forecasts(
     free_lags: bool = False,
     common_variance: bool = False,
     starts: int = 8,
-    drift_order: int | None = None,
+    drift_order: int | None = 1,
+    shrink: bool = True,
     noise_ratio: float = Options().noise_ratio,
     lag: int = Options().lag,
     resamples: int = 1000,
@@ -168,8 +169,8 @@ def compare_forecasts(
 ) -> dict[str, Any]:
     """Refit every model on each window, forecast the log price, and score it against a benchmark.
 
-    Each step sees only its window, de-drifting and γ included. The Chiarella models do not
-    extrapolate their polynomial: they carry the window's mean return forward. Without dividends the
+    Each step sees only its window, de-drifting and γ included. The Chiarella models carry the
+    window's mean return forward, and add their own expected returns. Without dividends the
     state-space model is left out, and `flags` says so.
 
     `dm_p`, `clark_west_p` and `mcs_p` carry sweeplab's own adjustment for overlapping forecasts.
@@ -184,7 +185,10 @@ def compare_forecasts(
         benchmark: The model that ratios and pairwise tests refer to.
         first_origin: Score no earlier origin, so that several windows face the same months.
         chartists, intercepts, free_lags, common_variance, starts: As for `fit_switching`.
-        drift_order, noise_ratio, lag: As for `calibrate`.
+        drift_order: Of the Chiarella models' drift. A curve takes up the latest mispricing, which
+            is what they forecast from. None takes the paper's one order a decade.
+        shrink: Scale their expected returns by the window's evidence against a random walk.
+        noise_ratio, lag: As for `calibrate`.
         resamples: For the model confidence set; 0 skips it.
         seed: Seeds the starts, the Chiarella paths and the confidence set.
     """
@@ -199,7 +203,9 @@ def compare_forecasts(
     form = Form(bool(intercepts), bool(free_lags), bool(common_variance))
     order = None if drift_order is None else int(drift_order)
     chiarella = Options(drift_order=order, noise_ratio=float(noise_ratio), lag=int(lag))
-    settings = Settings(longest, growth, form, chartists, int(starts), seed, chiarella)
+    settings = Settings(
+        longest, growth, form, chartists, int(starts), seed, chiarella, bool(shrink)
+    )
 
     forecast = np.full((len(MODELS), ahead.size, origins.size), np.nan)
     doubtful = np.zeros(len(MODELS), dtype=int)

@@ -10,7 +10,10 @@ from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Options, fit_model
 from sweeplab.numerics.switching import linear
-from sweeplab.numerics.switching.chiarella_forecast import expected_chiarella_returns
+from sweeplab.numerics.switching.chiarella_forecast import (
+    evidence_weight,
+    expected_chiarella_returns,
+)
 from sweeplab.numerics.switching.regimes import Form, expected_returns
 
 
@@ -28,6 +31,7 @@ class Settings(NamedTuple):
     starts: int
     seed: int
     chiarella: Options
+    shrink: bool
 
 
 class Forecast(NamedTuple):
@@ -86,6 +90,7 @@ def _chiarella(window: Window, settings: Settings, model: str) -> Forecast:
     except InputError:  # the drift leaves no residual
         return _nothing_to_fit(window, settings)
     means = expected_chiarella_returns(fit, settings.months, settings.seed)
+    means *= evidence_weight(fit) if settings.shrink else 1.0
     return Forecast(drift(window, settings).changes + means.cumsum(), fit.estimate.converged)
 
 

@@ -12,6 +12,7 @@ from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.random.noise import normal_pairs
 
 PAIRS = 512  # of antithetic paths
+HALF_WEIGHT = 12.0  # a likelihood-ratio statistic, about twice what random walks give
 
 
 @functools.lru_cache(maxsize=4)
@@ -55,3 +56,14 @@ def expected_chiarella_returns(fit: Fit, months: int, seed: int) -> Floats:
     state[0] = series.prices[-1] - values.filtered[-1] + values.filtered_std[-1] * shocks[0, 0]
     state[1], state[2] = series.trend[-1], series.returns[-1]
     return _mean_returns(model, int(fit.options.lag), sigma_n, sigma_v, state, shocks[1:])
+
+
+def evidence_weight(fit: Fit) -> float:
+    """The share of a fit's expected returns to believe, from its evidence against a random walk.
+
+    A few decades overstate κ and barely measure β, so the fitted mean is about half noise.
+    """
+    returns = fit.series.returns
+    walk = -0.5 * returns.size * (1 + math.log(2 * math.pi * returns.var()))
+    statistic = max(2 * (fit.estimate.log_likelihood - walk), 0.0)
+    return statistic / (statistic + HALF_WEIGHT)
