@@ -50,28 +50,37 @@ def null_distributions(test: xr.Dataset, **where: Any) -> Plot:
 def noise_ratio_profile(data: xr.Dataset, **where: Any) -> Plot:
     """The log-likelihood along Σ, from `excess_volatility` or `calibrate_class`.
 
-    Assets or classes that are left in are a line each.
+    Assets or classes that are left in are a line each. An interval holds the Σ above the dashes.
     """
     name = "step2_profile" if "step2_profile" in data else "profile"
     cubes.require(data, "excess_volatility or calibrate_class", name, "trial_ratio")
     axis = cubes.case_axis(data)
-    chosen = cubes.loaded(cubes.select(data, where, keep=[axis]), name, "interval")
+    chosen = cubes.loaded(
+        cubes.select(data, where, keep=[axis]), name, "interval", "profile_cutoff"
+    )
     ratios = marks.floats(chosen["trial_ratio"])
     places = np.log10(np.where(ratios > 0, ratios, np.nan))
-    layers = [marks.rule(y=-1.92)]
+    cutoffs = "profile_cutoff" in chosen
+    layers = [] if cutoffs else [marks.rule(y=-1.92)]
     for index, (label, one) in enumerate(list(groups(chosen, axis).items())[: marks.MOST_LINES]):
         layers.append(marks.line(places, one[name], label, **marks.pen(index)))
+        if cutoffs:
+            pen = marks.pen(index)["colour"]
+            layers.append(
+                marks.line(places, one["profile_cutoff"], "", pen, dash="dashed", width=1)
+            )
     interval = cubes.setting(chosen, "interval")
     crowded = f"the first {marks.MOST_LINES}" * (len(groups(chosen, axis)) > marks.MOST_LINES)
     title = phrases(selection(chosen), interval and f"Σ: {interval}", crowded)
     lowest = np.nan_to_num(marks.floats(chosen[name])).min()
+    cutoff = np.nan_to_num(marks.floats(chosen["profile_cutoff"])).min() if cutoffs else -1.92
     return chart(
         layers,
         title,
         "Σ = σN / σV",
         "log-likelihood less its maximum",
         xticks=[(np.log10(ratio).item(), number(ratio)) for ratio in _RATIO_TICKS],
-        ylim=(np.clip(lowest, -_DEEPEST, -2.5).item(), 0.4),
+        ylim=(float(min(max(lowest, -_DEEPEST), cutoff - 0.6)), 0.4),
     )
 
 
