@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 import sweeplab as sl
+from sweeplab.numerics.calibration.ratio_profile import DROP, ratio_interval
 
 PATHS = 400
 SEVENTY_YEARS = 840
@@ -20,6 +21,8 @@ DAYS = 21
 SIGMA = 0.04
 GAMMA = 4.168
 NOISE_RATIO = 3.87
+COMMODITY_RATIO = 3.62  # the paper's Table 1
+COMMODITIES = "SUGAR", "CORN", "WHEAT", "COPPER", "NATGAS", "CRUDE"
 US = {"kappa": 0.027, "beta_gamma": 0.32}  # the paper's Table 3
 US_ROWS = {  # Tables 3 and 5 in full
     "linear": {"kappa": 0.027, "beta_gamma": 0.076 * GAMMA, "sigma_n": 0.043},
@@ -33,11 +36,13 @@ def as_prices(log_prices: np.ndarray) -> pd.Series:
     return pd.Series(100 * np.exp(log_prices), dates)
 
 
-def walks(rng: np.random.Generator, fat: bool = False, clustered: bool = False) -> np.ndarray:
+def walks(
+    rng: np.random.Generator, fat: bool = False, clustered: bool = False, paths: int = PATHS
+) -> np.ndarray:
     """Random walks with a drift, one a row, and Student-3 shocks or GARCH volatility if asked."""
-    shape = PATHS, SEVENTY_YEARS
+    shape = paths, SEVENTY_YEARS
     shocks = rng.standard_t(3, shape) / np.sqrt(3) if fat else rng.standard_normal(shape)
-    variance = np.ones(PATHS)
+    variance = np.ones(paths)
     for t in range(SEVENTY_YEARS if clustered else 0):
         shocks[:, t] *= np.sqrt(variance)
         variance = 0.03 + 0.15 * shocks[:, t] ** 2 + 0.82 * variance
@@ -161,17 +166,55 @@ def band_table() -> Iterator[tuple[str, ...]]:
             yield model, f"{years}", share(held[:, -1]), share(held), *(f"{x:.2f}" for x in sizes)
 
 
-def ratio_table() -> Iterator[tuple[str, ...]]:
-    yield "Interval", "Holds the truth", "Bounded"
-    paths = model_paths(np.random.default_rng(3), **US, months=LONG, assets=7)
-    groups = (dict(enumerate(map(as_prices, group))) for group in paths)
-    fits = [sl.excess_volatility(group, drift_order=1) for group in groups]
-    for name, prefix in {"One asset": "own_", "A class of seven": ""}.items():
-        low, high = (
-            np.array([fit[f"{prefix}noise_ratio_{end}"] for fit in fits]) for end in ("low", "high")
-        )
-        holds, bounded = (low <= NOISE_RATIO) & (high >= NOISE_RATIO), (low > 0) & np.isfinite(high)
-        yield name, share(holds), share(bounded)
+def flipped(rng: np.random.Generator, returns: pd.DataFrame, together: bool) -> dict:
+    """Prices whose demeaned returns have random signs."""
+    signs = rng.choice([-1, 1], (len(returns), 1 if together else returns.shape[1]))
+    steps = returns.mean() + signs * (returns - returns.mean())
+    return {name: np.exp(column.dropna().cumsum()) for name, column in steps.items()}
+
+
+def ratio_cases(rng: np.random.Generator, sets: int) -> Iterator[tuple[str, float, list[dict]]]:
+    """Each case's name, the Σ that its interval should hold, and its sets of assets."""
+
+    def grouped(paths: np.ndarray) -> list[dict]:
+        return [dict(enumerate(map(as_prices, group))) for group in paths]
+
+    def walk_sets(assets: int, **noise: bool) -> np.ndarray:
+        return walks(rng, paths=sets * assets, **noise).reshape(sets, assets, -1)
+
+    real = sl.assets("long")
+    returns = pd.DataFrame({name: np.log(real[name]["prices"]).diff() for name in COMMODITIES})
+    for name, together in (("their own signs", False), ("shared signs", True)):
+        groups = [flipped(rng, returns, together) for _ in range(sets)]
+        yield f"Six commodities, flipped by {name}", COMMODITY_RATIO, groups
+    for name, paths in {
+        "Six Gaussian walks": walk_sets(6),
+        "Twenty Gaussian walks": walk_sets(20)[: sets // 2],
+        "Six walks, month averages": month_averages(rng, walk_sets(6)),
+        "Six walks, fat tails and clustering": walk_sets(6, fat=True, clustered=True),
+    }.items():
+        yield name, COMMODITY_RATIO, grouped(paths)
+    for name, model in {
+        "Seven of the US row, 144 years": US | {"months": LONG, "assets": 7},
+        "Six with κ = 0.15, βγ = 0.6": {"kappa": 0.15, "beta_gamma": 0.6, "assets": 6},
+    }.items():
+        yield name, NOISE_RATIO, grouped(model_paths(rng, **model, paths=sets))
+
+
+def ratio_table(sets: int = 100) -> Iterator[tuple[str, ...]]:
+    yield "Prices", "Drift order", "Pool errs", "With χ² alone", "One asset errs", "Pool bounded"
+    for name, truth, groups in ratio_cases(np.random.default_rng(3), sets):
+        for order in (None, 1):
+            fits = [
+                sl.excess_volatility(g, drift_order=order, seed=i) for i, g in enumerate(groups)
+            ]
+            pooled = [not fit.noise_ratio_low <= truth <= fit.noise_ratio_high for fit in fits]
+            own = [(f.own_noise_ratio_low > truth) | (f.own_noise_ratio_high < truth) for f in fits]
+            drops = [DROP * fit.sizes["case"] / float(fit.independent_assets) for fit in fits]
+            plain = map(ratio_interval, (fit.profile.to_numpy() for fit in fits), drops)
+            missed = [not interval.low <= truth <= interval.high for interval in plain]
+            bounded = [not fit.unbounded for fit in fits]
+            yield name, str(order or "default"), *map(share, (pooled, missed, own, bounded))
 
 
 def refit_table() -> Iterator[tuple[str, ...]]:

@@ -4,11 +4,17 @@ import math
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import sweeplab as sl
+from sweeplab.analyses.chiarella.calibration.excess_volatility import _signs
+from sweeplab.numerics.calibration.cutoffs import walk_profiles
 from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS, ratio_interval
+from sweeplab.numerics.calibration.restricted import Restricted
+from sweeplab.numerics.calibration.surrogates import flipped_returns
+from validation.calibration import walks
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +58,34 @@ def test_a_random_walk_bounds_nothing(walk):
     found = sl.excess_volatility(walk(0))
     assert (found.noise_ratio_low, found.noise_ratio_high) == (0, math.inf)
     assert (found.interval, found.flags) == ("unbounded", "Σ unbounded")
+
+
+def test_a_pool_of_wild_random_walks_seldom_excludes_a_ratio(as_prices):
+    paths = walks(np.random.default_rng(0), fat=True, clustered=True, paths=120)[:, :360]
+    pools = (dict(enumerate(map(as_prices, group))) for group in paths.reshape(30, 4, -1))
+    fits = [sl.excess_volatility(pool, seed=seed) for seed, pool in enumerate(pools)]
+    assert sum(not fit.noise_ratio_low <= 3.62 <= fit.noise_ratio_high for fit in fits) <= 3
+    assert sum(fit.profile.sel(trial_ratio=4) < -1.92 for fit in fits) >= 8  # what χ² would exclude
+
+
+@pytest.mark.parametrize("averaged", [False, True])
+def test_the_walks_quick_profiles_follow_the_exact_ones(walk, averaged):
+    log_prices, signs = (
+        np.log(walk(0, 600).to_numpy()),
+        np.random.default_rng(0).choice([-1, 1], (20, 599)),
+    )
+    quick = walk_profiles(log_prices, signs, 1, 0.2, 1, averaged)
+    paths = np.pad(flipped_returns(log_prices, signs).cumsum(axis=1), ((0, 0), (1, 0)))
+    exact = np.array([Restricted(path, 1, 0.2, 1).profile(averaged)[0] for path in paths])
+    quick, exact = (each - each.max(axis=1, keepdims=True) for each in (quick, exact))
+    assert np.abs(quick - exact).mean() < 0.15 + 0.1 * np.abs(exact).mean()
+
+
+def test_walks_give_a_month_the_same_sign_in_every_asset():
+    dates = pd.date_range("1950", periods=400, freq="ME").to_numpy()
+    whole, part = _signs(dates, 199, 0), _signs(np.delete(dates, 300)[250:], 199, 0)
+    assert_allclose(np.delete(whole, 300, axis=1)[:, 250:], part)
+    assert abs(whole.mean()) < 0.02
 
 
 @pytest.mark.parametrize("method", ["likelihood", "em"])

@@ -29,13 +29,17 @@ class Interval(NamedTuple):
         return f"{low} to {high}" if self.low else f"unbounded below, up to {high}"
 
 
-def ratio_interval(heights: Floats, drop: float = DROP) -> Interval:
-    """The best Σ, and the span of all those within `drop` of it, from heights at `TRIAL_RATIOS`."""
+def ratio_interval(heights: Floats, drop: float | Floats = DROP) -> Interval:
+    """The best Σ, and the span of all those within `drop` of it, from heights at `TRIAL_RATIOS`.
+
+    `drop` is one number, or one for each trial.
+    """
     from scipy.interpolate import CubicSpline
 
     inverses = np.linspace(0, 1, 10_001)  # in 1/Σ infinity is an ordinary point
     curve = CubicSpline(1 / TRIAL_RATIOS[::-1], heights[::-1])(inverses)
-    inside = inverses[curve >= curve.max() - drop]
+    drops = np.interp(inverses, 1 / TRIAL_RATIOS[::-1], np.broadcast_to(drop, heights.shape)[::-1])
+    inside = inverses[curve >= curve.max() - drops]
     # No maximum is resolved between the last finite trial and infinity.
     peak = inverses[curve.argmax()]
     peak = 0.0 if peak < 1 / TRIAL_RATIOS[-2] and heights[-1] >= heights[-2] else peak

@@ -20,9 +20,11 @@ from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS
 from sweeplab.numerics.compile.jit import kernel
 
 AVERAGING = 2 - math.sqrt(3)  # θ of a random walk's averages over whole months
+KAPPA_RANGE = (1e-4, 1.5)
+TYPICAL_RATIO = 4.0
 
-_SCAN = np.log([1e-4, 0.003, 0.01, 0.03, 0.08, 0.2, 0.5, 1.0]).tolist()
-_LOWEST, _HIGHEST = _SCAN[0], math.log(1.5)
+_SCAN = np.log([KAPPA_RANGE[0], 0.003, 0.01, 0.03, 0.08, 0.2, 0.5, 1.0]).tolist()
+_LOWEST, _HIGHEST = _SCAN[0], math.log(KAPPA_RANGE[1])
 _KAPPA_NUDGE, _TREND_NUDGE = 0.02, 0.005
 
 Surface = Callable[[float, float], float]
@@ -43,8 +45,8 @@ class Restricted:
         white = np.zeros_like(self._columns)
 
         def height(log_kappa: float, trend: float) -> float:
-            ar, covariances = _arma(math.exp(log_kappa), trend, alpha, lag, noise_ratio, echo)
-            log_determinant = _whiten(self._columns, ar, covariances, white)
+            ar, ma = lag_polynomials(math.exp(log_kappa), trend, alpha, lag, noise_ratio, echo)
+            log_determinant = _whiten(self._columns, ar, _covariances(ar, ma), white)
             if not math.isfinite(log_determinant):
                 return -math.inf
             return _regress(white.T @ white, log_determinant, len(white) - 3)
@@ -53,7 +55,8 @@ class Restricted:
 
     def looks_averaged(self) -> bool:
         """Whether month averages explain the returns better than month ends do."""
-        ends, averages = (_maximise(self.surface(4.0, kind), -4.0, 0.0) for kind in (False, True))
+        surfaces = (self.surface(TYPICAL_RATIO, kind) for kind in (False, True))
+        ends, averages = (_maximise(surface, -4.0, 0.0) for surface in surfaces)
         return averages[0] > ends[0]
 
     def profile(self, averaged: bool) -> Floats:
@@ -144,10 +147,10 @@ def _covariances(ar: Floats, ma: Floats) -> Floats:
 
 
 @kernel
-def _arma(
+def lag_polynomials(
     kappa: float, trend: float, alpha: float, lag: int, ratio: float, echo: float
 ) -> tuple[Floats, Floats]:
-    """The coefficients of ar(L), and the returns' `_covariances`."""
+    """The coefficients of ar(L), and those of the moving average."""
     keep, q = 1.0 - alpha, (kappa / ratio) ** 2
     omega = 1.0 + q / 2 - math.sqrt(q + q * q / 4)
     ar, ma = np.zeros(4), np.empty(4)
@@ -156,7 +159,7 @@ def _arma(
     ar[2 + lag] += trend * alpha
     ma[0], ma[1] = 1.0, echo - keep - omega
     ma[2], ma[3] = keep * omega - echo * (keep + omega), echo * keep * omega
-    return ar, _covariances(ar, ma)
+    return ar, ma
 
 
 @kernel

@@ -19,18 +19,31 @@ def first_autocorrelation(returns: Floats) -> float:
     return float(centred[1:] @ centred[:-1] / (centred @ centred))
 
 
-def flipped_walks(log_prices: Floats, count: int, seed: int) -> Iterator[Floats]:
-    """Random walks with the series' own volatility, month by month, and its own averaging.
+def _unaveraged(log_prices: Floats) -> tuple[float, float, Floats]:
+    """The mean return, the coefficient of the returns' moving average, and its shocks.
 
-    Averaging over a month makes returns a moving average of two shocks. So the shocks get random
-    signs, and are averaged again. For month-end prices the average's coefficient is near zero.
+    Averaging over a month makes returns a moving average of two shocks. For month-end prices the
+    coefficient is near zero.
     """
     returns = np.diff(log_prices)
     mean = returns.mean()
     correlation = min(max(first_autocorrelation(returns), 0.0), _MOST_AUTOCORRELATION)
     echo = 2 * correlation / (1 + math.sqrt(1 - 4 * correlation**2))
     # shock[t] = return[t] − echo·shock[t−1], which is a moving average that forgets at 1 + echo.
-    shocks = trend_signal(returns - mean, 1 + echo, 0)[1:] / (1 + echo)
+    return mean, echo, trend_signal(returns - mean, 1 + echo, 0)[1:] / (1 + echo)
+
+
+def flipped_returns(log_prices: Floats, signs: Floats) -> Floats:
+    """For each row of `signs`, returns without drift whose shocks are the series' times those."""
+    _, echo, shocks = _unaveraged(log_prices)
+    returns = signs * shocks
+    returns[:, 1:] += echo * returns[:, :-1]
+    return returns
+
+
+def flipped_walks(log_prices: Floats, count: int, seed: int) -> Iterator[Floats]:
+    """Random walks with the series' own volatility, month by month, and its own averaging."""
+    mean, echo, shocks = _unaveraged(log_prices)
     generator, steps = np.random.default_rng(seed), np.zeros(log_prices.size)
     for _ in range(count):
         flipped = np.copysign(shocks, generator.random(shocks.size) - 0.5)

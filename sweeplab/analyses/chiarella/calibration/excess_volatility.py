@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sweeplab.analyses.chiarella.calibration import groups, inputs
 from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results, price_caveats
 from sweeplab.analyses.chiarella.calibration.groups import PerCase
 from sweeplab.analyses.chiarella.calibration.results import PRICE_FLAGS, SETTINGS
+from sweeplab.analyses.requirements import check_one_seed, require_count
 from sweeplab.contract import Check, Result, analysis
 from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.cutoffs import chance_falls, walk_profiles
 from sweeplab.numerics.calibration.fit import dedrift
-from sweeplab.numerics.calibration.ratio_profile import DROP, TRIAL_RATIOS, Interval, ratio_interval
+from sweeplab.numerics.calibration.ratio_profile import DROP, TRIAL_RATIOS, ratio_interval
 from sweeplab.numerics.calibration.restricted import Restricted
 
 _INTERVAL = {
@@ -23,6 +26,9 @@ _INTERVAL = {
     "noise_ratio_high": Result("Upper end of Σ's 95% interval; infinite if open"),
     "interval": Result("Σ's 95% interval"),
     "profile": Result("Restricted log-likelihood less its maximum", "1", ("trial_ratio",)),
+    "profile_cutoff": Result(
+        "The interval holds each Σ whose profile is above this", "1", ("trial_ratio",)
+    ),
 }
 _ASSET = {
     **_INTERVAL,
@@ -47,6 +53,7 @@ class _Asset(NamedTuple):
     results: dict[str, Any]
     caveats: Caveats  # of its prices
     returns: pd.Series
+    walks: Floats  # their profiles, one a row
 
 
 def _check_prices(prices: object) -> None:
@@ -59,6 +66,10 @@ def _check_averaged(averaged: bool | None) -> None:
         raise InputError(f"averaged must be True, False or None to detect it, not {averaged!r}.")
 
 
+def _check_resamples(resamples: int) -> None:
+    require_count("resamples", resamples, 19, 9_999)
+
+
 _CHECKS: tuple[Check, ...] = (
     inputs.check_alpha,
     inputs.check_lag,
@@ -67,7 +78,10 @@ _CHECKS: tuple[Check, ...] = (
 )
 
 
-@analysis(RESULTS, checks=[_check_prices, *map(groups.for_each_case, _CHECKS)])
+@analysis(
+    RESULTS,
+    checks=[_check_prices, _check_resamples, check_one_seed, *map(groups.for_each_case, _CHECKS)],
+)
 def excess_volatility(
     prices: PerCase[pd.Series],
     *,
@@ -75,63 +89,83 @@ def excess_volatility(
     alpha: PerCase[float | None] = 0.2,
     lag: PerCase[int] = 1,
     averaged: PerCase[bool | None] = None,
+    resamples: int = 199,
+    seed: int = 0,
 ) -> dict[str, Any]:
     """The profile and 95% interval of Σ, from the linearised model's restricted likelihood.
 
     Σ can be measured only as far as the drift is assumed smooth, so sweep `drift_order`. At the
-    default, one order a decade, the interval is usually unbounded.
+    default, one order a decade, the interval is usually unbounded. A Σ is excluded only if its
+    profile falls further than chance takes it on random walks with these prices' volatility.
 
     Args:
         prices: One Series, or a dict of them to pool. A pool also gives each asset's own results,
             as `own_NAME` along `case`. Its interval widens as far as the assets move together.
         drift_order, alpha, lag: As in `calibrate`.
         averaged: Whether the prices are month averages. None takes the likelier answer.
+        resamples, seed: The number of those walks, and the seed of their random signs.
     """
     if not isinstance(prices, Mapping):
         return {"trial_ratio": TRIAL_RATIOS, **_study(**locals()).results}
     assets = {label: _study(**own) for label, own in groups.by_case(locals()).items()}
     own = groups.stack_cases([asset.results for asset in assets.values()])
     worth = _independent_assets([asset.returns for asset in assets.values()])
-    profile = own["profile"].sum(axis=0)
-    interval = ratio_interval(profile, DROP * len(assets) / worth)
-    caveats = _unbounded(interval) | {"alone": (len(assets) == 1, "a class of one asset")}
+    walks = np.sum([asset.walks for asset in assets.values()], axis=0)
+    results, caveats = _interval(own["profile"].sum(axis=0), walks, DROP * len(assets) / worth)
+    caveats["alone"] = len(assets) == 1, "a class of one asset"
     for name, (_, phrase) in next(iter(assets.values())).caveats.items():
         affected = [str(label) for label, asset in assets.items() if asset.caveats[name][0]]
         caveats[name] = bool(affected), f"{', '.join(affected)}: {phrase}"
     return {
         "trial_ratio": TRIAL_RATIOS,
         "case": list(assets),
-        **_interval_results(interval, profile),
+        **results,
         "independent_assets": worth,
         **flag_results(caveats),
         **{f"own_{name}": values for name, values in own.items()},
     }
 
 
-def _study(prices: pd.Series, averaged: bool | None, **arguments: Any) -> _Asset:
+def _study(
+    prices: pd.Series, averaged: bool | None, resamples: int, seed: int, **arguments: Any
+) -> _Asset:
     monthly, options = inputs.to_monthly(prices), inputs.fit_options(**arguments)
     series = dedrift(monthly.log_prices, options)
-    likelihood = Restricted(monthly.log_prices, series.drift_order, series.alpha, options.lag)
-    averaged = likelihood.looks_averaged() if averaged is None else bool(averaged)
+    model = series.drift_order, series.alpha, options.lag
+    signs = _signs(monthly.dates[1:], int(resamples), int(seed))
+    given = None if averaged is None else bool(averaged)
+    walks = walk_profiles(monthly.log_prices, signs, *model, given)
+    likelihood = Restricted(monthly.log_prices, *model)
+    averaged = likelihood.looks_averaged() if given is None else given
     profile, kappas, trends = likelihood.profile(averaged)
-    interval, caveats = ratio_interval(profile), price_caveats(monthly.log_prices)
-    results = {
-        **_interval_results(interval, profile),
+    results, unbounded = _interval(profile, walks, DROP)
+    caveats = price_caveats(monthly.log_prices)
+    results |= {
         "drift_order": series.drift_order,
         "averaged": averaged,
         "kappa_profile": kappas,
         "beta_gamma_profile": trends,
-        **flag_results(_unbounded(interval) | caveats),
+        **flag_results(unbounded | caveats),
     }
-    return _Asset(results, caveats, pd.Series(series.returns, monthly.dates[1:]))
+    return _Asset(results, caveats, pd.Series(series.returns, monthly.dates[1:]), walks)
 
 
-def _interval_results(interval: Interval, profile: Floats) -> dict[str, Any]:
-    return dict(zip(_INTERVAL, (*interval, str(interval), profile - profile.max()), strict=True))
+def _signs(dates: NDArray[np.datetime64], resamples: int, seed: int) -> Floats:
+    """A row of signs a walk. They depend on the month alone, so assets keep moving together."""
+    months = dates.astype("datetime64[M]").astype(np.int64)
+    words = -(-resamples // 64)
+    generator = np.random.PCG64(seed).advance(int(months[0]) * words % 2**128)
+    drawn = generator.random_raw((months[-1] - months[0] + 1, words))[months - months[0]]
+    return 2.0 * np.unpackbits(drawn.view(np.uint8), axis=1, count=resamples).T - 1
 
 
-def _unbounded(interval: Interval) -> Caveats:
-    return {"unbounded": (not interval.bounded, "Σ unbounded")}
+def _interval(profile: Floats, walks: Floats, least_drop: float) -> tuple[dict[str, Any], Caveats]:
+    """The results in `_INTERVAL`. χ²'s drop holds under a clear pull, and the walks' under none."""
+    drops = np.maximum(least_drop, chance_falls(walks))
+    interval = ratio_interval(profile, drops)
+    values = *interval, str(interval), profile - profile.max(), -drops
+    unbounded = not interval.bounded, "Σ unbounded"
+    return dict(zip(_INTERVAL, values, strict=True)), {"unbounded": unbounded}
 
 
 def _independent_assets(returns: list[pd.Series]) -> float:
