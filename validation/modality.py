@@ -87,6 +87,14 @@ def series(paths: int) -> Iterator[tuple[str, str, np.ndarray]]:
         for size in (300, 1500):
             independent = with_density(generator.standard_normal((many, size)), density, lowest=0)
             yield f"The same, {size:,} independent points", "one", independent
+    spike = SHOULDERS["Spike of 24% at one end of a plateau"]
+    for size, phi in ((500, 0.97), (MONTHS, 0.99)):
+        scores = autoregression(generator.standard_normal(shape), phi)[:, -size:]
+        yield f"The same, φ = {phi}, {size:,} points", "one", with_density(scores, spike, lowest=0)
+    yield "The same, from the Student-4 AR(1)", "one", with_density(fat / np.sqrt(2), spike, 0)
+    for size, gap in ((30, 8), (100, 5)):
+        mixture = generator.normal(gap * (generator.random((many, size)) < 0.5))
+        yield f"Two Gaussians {gap} apart, 50% in one, {size} independent points", "two", mixture
 
 
 def log_prices(model: dict[str, float], paths: int, months: int, clustering: float) -> np.ndarray:

@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -12,8 +13,15 @@ from scipy.special import ndtr
 import sweeplab as sl
 from sweeplab.numerics.modality.bandwidth import central_width, count_wider, critical_bandwidth
 from sweeplab.numerics.modality.copula import colour_and_map
-from sweeplab.numerics.modality.nulls import flat_topped, shouldered
 from sweeplab.numerics.modality.persistence import effective_size, fit_autoregression
+from sweeplab.numerics.modality.slopes import (
+    Scan,
+    interval_slopes,
+    quantile_edges,
+    scan_like,
+    violations,
+)
+from validation.modality import SHOULDERS, mispricings, row_of, with_density
 
 SAMPLES = ["acidity", "faithful_eruptions", "galaxy", "stamps"]
 
@@ -137,14 +145,59 @@ def test_a_shoulder_beside_two_peaks_is_no_third_mode():
     assert sum(p_value(x, modes=2, resamples=19) <= 0.05 for x in samples) <= 16
 
 
-@pytest.mark.parametrize("null_density", [flat_topped, shouldered])
-@given(seed=st.integers(0, 999), modes=st.integers(1, 2))
-def test_a_null_density_has_no_more_modes_than_the_hypothesis(null_density, seed, modes):
-    sample = np.sort(mixture(seed, (-5, 0, 5)))
-    density = null_density(sample, modes, critical_bandwidth(sample, modes, 20))
-    steps = np.diff(density)
-    assert np.count_nonzero(np.diff(np.sign(steps[abs(steps) > 1e-15])) < 0) == modes
-    assert_allclose(density.sum(), 1)
+@pytest.mark.parametrize("density", SHOULDERS.values(), ids=SHOULDERS)
+def test_a_peak_beside_a_plateau_is_one_mode_in_a_persistent_series(density):
+    paths = with_density(np.array([persistent(seed) for seed in range(150)]), density, lowest=0)
+    assert sum(p_value(x, resamples=19, seed=i) <= 0.05 for i, x in enumerate(paths)) <= 12
+
+
+def test_two_clusters_show_in_thirty_points():
+    assert sum(p_value(mixture(seed, (-4, 4), 30)) <= 0.05 for seed in range(20)) >= 16
+
+
+def test_deep_wells_are_found_in_a_persistent_series():
+    paths = mispricings(row_of("table5", "CORN"), 20)
+    assert sum(p_value(x) <= 0.05 for x in paths) >= 18
+
+
+def test_a_slope_is_the_mean_place_of_an_intervals_points():
+    ordered, edges = np.sort(mixture(0)), quantile_edges(400, 1)
+    slopes = interval_slopes(ordered[edges], edges)
+    for i, j in ((0, 1), (3, 17), (0, 36)):
+        points = np.interp(np.arange(edges[i], edges[j] + 1), edges, ordered[edges])
+        places = (points - points[0]) / np.ptp(points)
+        assert_allclose(slopes[i, j], np.trapezoid(places, dx=1 / (places.size - 1)) - 0.5)
+
+
+@given(seed=st.integers(0, 999), place=st.floats(0.1, 0.9), power=st.floats(1, 5))
+def test_no_unimodal_sample_shows_more_than_the_uniform_one_behind_it(seed, place, power):
+    edges = quantile_edges(200, 1)
+    uniform = np.sort(np.random.default_rng(seed).random((33, 200))).take(edges, axis=1)
+    scan = scan_like(uniform[1:], edges)
+    bent = np.sign(uniform[:1] - place) * np.abs(uniform[:1] - place) ** power
+    cell = np.argmin(np.diff(bent[0]) / np.diff(uniform[0]))
+    assert violations(bent, scan, 1)[0, cell] <= violations(uniform[:1], scan, 1)[0, cell] + 1e-9
+
+
+@given(seed=st.integers(0, 999))
+def test_the_other_modes_lie_where_they_explain_most(seed):
+    generator, edges = np.random.default_rng(seed), np.arange(0, 33, 4)
+    ordered = np.sort(generator.random((1, 9)))
+    scan = Scan(edges, np.ones((9, 9)), np.r_[np.inf, np.inf, np.zeros(7)])
+    slopes = interval_slopes(ordered[0], edges)
+
+    def worst(turns):
+        pieces = enumerate(itertools.pairwise([0, *turns, 7]))
+        return max(
+            (1 if piece % 2 else -1) * slopes[i, j]
+            for piece, (left, right) in pieces
+            for i, j in itertools.combinations(range(left, right + 2), 2)
+            if j > i + 1
+        )
+
+    placings = list(itertools.combinations_with_replacement(range(8), 3))
+    expected = [min(worst(turns) for turns in placings if turns[-1] == cell) for cell in range(8)]
+    assert_allclose(violations(ordered, scan, 2)[0], expected)
 
 
 def test_the_autoregression_is_statsmodels_yule_walker():

@@ -13,8 +13,12 @@ class Modality(NamedTuple):
     p_value: float
 
 
+def blocks(resamples: int, size: int) -> list[int]:
+    """How many resamples of `size` numbers to draw at a time."""
+    rows = max(1, _BLOCK // size)
+    return [min(rows, resamples - done) for done in range(0, resamples, rows)]
+
+
 def bootstrap_p_value(exceedances: Callable[[int], int], resamples: int, size: int) -> float:
     """Call `exceedances(rows)` on blocks of resamples that hold `size` numbers each."""
-    rows = max(1, _BLOCK // size)
-    count = sum(exceedances(min(rows, resamples - done)) for done in range(0, resamples, rows))
-    return (1 + count) / (1 + resamples)
+    return (1 + sum(map(exceedances, blocks(resamples, size)))) / (1 + resamples)

@@ -1,7 +1,8 @@
 """A test of the number of modes that keeps a time series' persistence.
 
-Surrogates are Gaussian autoregressions, fitted to the normal scores of the ranks, and mapped onto
-a density near the sample's that has no more modes than the hypothesis allows.
+A density has one mode only if, for some place, it nowhere falls before it and nowhere rises after.
+Each place is tested against uniform surrogates, which are the least favourable case, and the
+largest p-value stands. They are Gaussian autoregressions, fitted to the normal scores of the ranks.
 """
 
 import math
@@ -11,21 +12,21 @@ from scipy.special import ndtr, ndtri
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.jit import kernel
-from sweeplab.numerics.modality.bandwidth import (
-    central_width,
-    count_wider,
-    critical_bandwidth,
-    trim_of,
+from sweeplab.numerics.modality.bandwidth import critical_bandwidth, trim_of
+from sweeplab.numerics.modality.bootstrap import Modality, blocks
+from sweeplab.numerics.modality.persistence import fit_autoregression
+from sweeplab.numerics.modality.slopes import (
+    Scan,
+    quantile_edges,
+    scan_like,
+    violations,
 )
-from sweeplab.numerics.modality.bootstrap import Modality, bootstrap_p_value
-from sweeplab.numerics.modality.nulls import flat_topped, shouldered
-from sweeplab.numerics.modality.persistence import effective_size, fit_autoregression
 from sweeplab.numerics.modality.ties import Ties, find_ties, spread_ties, without_stale
 
 _SCORE_LIMIT = 6.0
 _TABLE_STEPS = 2048
-_MANY_SWINGS = 100  # an effective size; with fewer, a shoulder would explain even deep wells
-_CLEARLY_KEPT = 0.2  # a p-value that a second null would only raise further
+_UNIFORM = ndtr(np.linspace(-_SCORE_LIMIT, _SCORE_LIMIT, _TABLE_STEPS + 1))
+_PILOTS = 64
 
 
 def copula_test(series: Floats, modes: int, resamples: int, seed: int) -> Modality:
@@ -36,24 +37,39 @@ def copula_test(series: Floats, modes: int, resamples: int, seed: int) -> Modali
     bandwidth = critical_bandwidth(ordered, modes, trim_of(series.size))
     if bandwidth == 0:
         return Modality(0.0, 1.0)
-    ratio = bandwidth / central_width(ordered)
-    scores = normal_scores(series, ties)
-    coefficients, scales = fit_autoregression(scores)
+    scores, generator = normal_scores(series, ties), np.random.default_rng(seed)
+    scan, roughness = _pilot(scores, modes, generator)
+    autoregression = fit_autoregression(scores, roughness)
+    observed, exceedances = violations(ordered[None, scan.edges], scan, modes), 0
+    for rows in blocks(resamples, series.size):
+        surrogates = generator.standard_normal((rows, series.size))
+        colour_and_map(surrogates, *autoregression, _UNIFORM)
+        surrogates.sort(axis=1)
+        # One long slope has more chance violations than several short ones, so one mode serves.
+        exceedances += (violations(surrogates.take(scan.edges, axis=1), scan, 1) >= observed).sum(
+            axis=0
+        )
+    return Modality(bandwidth, float(1 + np.max(exceedances)) / (1 + resamples))
 
-    def p_value_under(density: Floats) -> float:
-        quantiles, generator = _quantile_table(density), np.random.default_rng(seed)
 
-        def exceedances(rows: int) -> int:
-            surrogates = generator.standard_normal((rows, series.size))
-            colour_and_map(surrogates, coefficients, scales, quantiles)
-            return count_wider(surrogates, modes, ratio)
+def _pilot(scores: Floats, modes: int, generator: np.random.Generator) -> tuple[Scan, float]:
+    """The scale of chance slopes, and the factor by which a fit overstates 1 − autocorrelation.
 
-        return bootstrap_p_value(exceedances, resamples, series.size)
-
-    p_value = p_value_under(flat_topped(ordered, modes, bandwidth))
-    if p_value <= _CLEARLY_KEPT and effective_size(scores) >= min(_MANY_SWINGS, series.size / 2):
-        p_value = max(p_value, p_value_under(shouldered(ordered, modes, bandwidth)))
-    return Modality(bandwidth, p_value)
+    Ranks of a persistent series look rougher than it is, and rough surrogates have too few modes.
+    """
+    size, autoregression = scores.size, fit_autoregression(scores)
+    edges, by_rank = quantile_edges(size, modes), ndtri((np.arange(size) + 0.5) / size)
+    quantiles, correlations, ranked = [], [], np.empty(size)
+    for _ in range(_PILOTS):
+        path = generator.standard_normal((1, size))
+        colour_and_map(path, *autoregression, _UNIFORM)
+        order = path[0].argsort()
+        ranked[order] = by_rank
+        quantiles.append(path[0, order[edges]])
+        correlations.append(ranked[1:] @ ranked[:-1])
+    found = np.mean(correlations) / (by_rank @ by_rank)
+    fitted = autoregression[0][1, 0] if autoregression[1].size > 1 else 0.0
+    return scan_like(np.array(quantiles), edges), max((1 - found) / (1 - fitted), 1.0)
 
 
 def normal_scores(series: Floats, ties: Ties) -> Floats:
@@ -62,12 +78,6 @@ def normal_scores(series: Floats, ties: Ties) -> Floats:
     scores = np.empty(series.size)
     scores[np.argsort(series)] = np.repeat(ndtri(levels), ties.counts)
     return scores
-
-
-def _quantile_table(density: Floats) -> Floats:
-    """A density's quantiles at evenly spaced normal scores, in lattice steps."""
-    levels = ndtr(np.linspace(-_SCORE_LIMIT, _SCORE_LIMIT, _TABLE_STEPS + 1))
-    return np.interp(levels, np.cumsum(density), np.arange(density.size))
 
 
 @kernel

@@ -16,14 +16,16 @@ def autocorrelations(series: Floats, lags: int) -> Floats:
     return correlations
 
 
-def fit_autoregression(series: Floats) -> tuple[Floats, Floats]:
+def fit_autoregression(series: Floats, roughness: float = 1.0) -> tuple[Floats, Floats]:
     """Yule–Walker fits at unit variance, of every order up to the one that AIC chooses.
 
     Row p of the coefficients and of the innovations' scales belongs to order p. The lower orders
-    start a simulation in its stationary law.
+    start a simulation in its stationary law. Each 1 − autocorrelation is first divided by
+    `roughness`.
     """
     highest = min(MAX_ORDER, series.size // 5)
     correlations = autocorrelations(series, highest)
+    correlations = 1 - (1 - correlations) / roughness
     coefficients = np.zeros((highest + 1, highest))
     for order in range(1, highest + 1):
         coefficients[order, :order] = solve_toeplitz(
