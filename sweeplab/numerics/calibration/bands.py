@@ -53,7 +53,7 @@ def _mean_square_error(fit: Fit, mispricing: Floats) -> Floats:
         """The restricted log-likelihood, and the Cholesky factor of the columns' products."""
         start = shock / (kappa * (2 - kappa))
         spread = _filter(kappa, sigma_n, sigma_v, start, moves, demands, errors, means, variances)
-        root = np.linalg.cholesky(errors.T @ errors)
+        root = np.linalg.cholesky(errors.T @ errors).astype(np.float64)
         return -(spread + root[-1, -1] ** 2) / 2 - np.log(root.diagonal()[:-1]).sum(), root
 
     logs: list[float] = []
