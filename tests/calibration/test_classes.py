@@ -117,7 +117,7 @@ def test_step_2_maximises_the_summed_likelihood(group):
 
 def test_a_class_shares_one_response_even_after_single_fits(group):
     cases = {name: {"prices": prices, "asset_class": "index"} for name, prices in group.items()}
-    fits = sl.sweep(sl.calibrate, {"asset": cases, "lag": 0}, workers=1)
+    fits = sl.sweep(sl.calibrate, {"asset": cases, "lag": 0, "method": "likelihood"}, workers=1)
     chained = sl.sweep(sl.calibrate_class, {}, inputs=fits, group_by="asset_class", workers=1)
     direct = sl.calibrate_class(group, lag=0)
     assert_allclose(chained.gamma, direct.gamma)
