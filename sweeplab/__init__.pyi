@@ -47,3 +47,4 @@ from .store.export import export as export
 from .store.reading import failures as failures
 from .store.reading import open as open
 from .store.repair import repair as repair
+from .analyses.dynamics.draws import draws as draws

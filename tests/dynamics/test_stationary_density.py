@@ -91,10 +91,10 @@ def test_wells_inside_a_cycle_give_four_modes():
     assert_allclose(between, found.density, atol=0.03 * found.density.max().item())
 
 
-@pytest.mark.parametrize("spoilt", [{"width": 0.4, "height": 0.2}, {"columns": 8, "rows": 8}])
+@pytest.mark.parametrize("spoilt", [{"width": 0.4, "height": 0.04}, {"columns": 8, "rows": 8}])
 def test_a_bad_first_grid_is_mended(monkeypatch, spoilt):
     expected, first_grid = sl.stationary_density(**CYCLE), stationary_law._first_grid
-    monkeypatch.setattr(stationary_law, "_first_grid", lambda c: first_grid(c)._replace(**spoilt))
+    monkeypatch.setattr(stationary_law, "_first_grid", lambda *a: first_grid(*a)._replace(**spoilt))
     found = sl.stationary_density(**CYCLE)
     assert found.modes == 2
     assert_allclose(found.mispricing_std, expected.mispricing_std, rtol=3e-4)

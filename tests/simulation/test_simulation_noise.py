@@ -75,13 +75,13 @@ def test_draws_are_independent_standard_normals():
         assert_allclose(np.corrcoef(series), np.eye(6), atol=4 / np.sqrt(10**5))
 
 
-def increments_of(seeds, level, start, stop):
+def increments_of(seeds, level, start, stop, motions=2):
     """[motion, step] for the first lane."""
-    noise = brownian(np.array(seeds, np.uint64), level)
+    noise = brownian(np.array(seeds, np.uint64), level, motions)
     chunks = []
     for origin in range(start, stop, noise.chunk):
         draw_chunk(noise, origin)
-        buffers = np.array([noise.first, noise.second])
+        buffers = noise.draws.copy()
         chunks.append(buffers[:, int(noise.path_of_lane[0]) :: noise.paths][:, : noise.chunk])
     return np.hstack(chunks)
 
@@ -98,4 +98,14 @@ def test_finer_steps_subdivide_the_same_increments(level):
 @pytest.mark.parametrize("others", [2, 15, 16, 40, 63])
 def test_a_lanes_increments_ignore_the_other_lanes(others):
     seeds = [7, *(np.arange(63) % others + 8)]
-    assert_array_equal(increments_of(seeds, 6, 0, 1024), increments_of([7] * WIDTH, 6, 0, 1024))
+    alone = increments_of([7] * WIDTH, 6, 0, 1024, motions=3)
+    assert_array_equal(increments_of(seeds, 6, 0, 1024, motions=3), alone)
+
+
+@pytest.mark.parametrize("motions", [1, 5])
+def test_any_number_of_motions_are_independent_at_every_level(motions):
+    coarse, fine = (increments_of([7] * WIDTH, n, 0, 4096 << n, motions) for n in (0, 3))
+    assert_allclose(fine.reshape(motions, -1, 8).sum(2) / 8**0.5, coarse, atol=1e-12)
+    lagged = np.vstack([fine[:, lag : lag + 30_000] for lag in range(3)])
+    assert_allclose(np.cov(lagged), np.eye(3 * motions), atol=0.03)
+    assert_allclose(np.corrcoef(lagged**2), np.eye(3 * motions), atol=0.03)

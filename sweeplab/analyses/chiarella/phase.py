@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS
+from sweeplab.analyses.chiarella.definition import equations_at
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.numerics.chiarella.phase_names import PHASES
@@ -43,7 +44,7 @@ def phase(
     Eigenvalues and the Hopf margin belong to the origin, or to a well where there are wells.
     """
     models = Models(*np.array([kappa, kappa3, beta, gamma, alpha], dtype=float))
-    found = portraits(models, None if lag is None else int(lag))
+    found = portraits(equations_at(lag), models, None if lag is None else int(lag))
     return {
         "phase": np.array(PHASES)[found.phase],
         "fixed_point": found.points.position,

@@ -14,8 +14,8 @@ from sweeplab.contract.flags import FLAGS
 from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.scales import Cells
-
-MOST_STEPS = 1e11  # in one cell; about two hours
+from sweeplab.numerics.chiarella.steps import MAP
+from sweeplab.numerics.dynamics.schedule import limit_steps
 
 PARAMETERS = "kappa", "kappa3", "beta", "gamma", "alpha", "sigma_n", "noise_ratio"
 RUN_RESULTS = {
@@ -34,6 +34,10 @@ def as_cells(*parameters: ArrayLike) -> Cells:
     return Cells(*table)
 
 
+def scheme_at(scheme: str, lag: int | None) -> str:
+    return scheme if lag is None else MAP
+
+
 def require_duration(name: str, months: object) -> None:
     require_number(name, months, lambda m: np.isfinite(m) & (m > 0), "a positive number of months")
 
@@ -41,10 +45,6 @@ def require_duration(name: str, months: object) -> None:
 def check_months(months: object) -> None:
     require_duration("months", months)
     require("months", months, lambda m: (m >= 1) & (m <= 1e10), "between 1 and 1e10")
-
-
-def check_scheme(scheme: object) -> None:
-    require_choice("scheme", scheme, ("heun", "euler"))
 
 
 def check_dt(dt: Any, lag: object) -> None:
@@ -70,14 +70,7 @@ def limit_work(plan: Callable[..., tuple[ArrayLike, Floats]]) -> Check:
     def check(*arguments: Any) -> None:
         cells = as_cells(*arguments[: len(PARAMETERS)])
         months, steps = plan(cells, *arguments[len(PARAMETERS) :])
-        counts = np.divide(months, steps)
-        if counts[worst := np.argmax(counts)] > MOST_STEPS:
-            named = ", ".join(f"{name}={x[worst]:g}" for name, x in cells._asdict().items())
-            raise InputError(
-                f"The cell with {named} would take {counts[worst]:.2g} steps of {steps[worst]:.2g} "
-                f"months, and the limit is {MOST_STEPS:.0g}. Check that its rates are per month, "
-                "or choose fewer months or a longer dt."
-            )
+        limit_steps(cells._asdict(), months, steps)
 
     kind = inspect.Parameter.POSITIONAL_ONLY
     vars(check)["__signature__"] = inspect.Signature([inspect.Parameter(n, kind) for n in names])

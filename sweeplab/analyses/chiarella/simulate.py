@@ -6,23 +6,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import NOISE_CHECKS
+from sweeplab.analyses.chiarella.definition import equations_at
 from sweeplab.analyses.chiarella.run_settings import (
     PARAMETERS,
     RUN_CHECKS,
     RUN_RESULTS,
     as_cells,
-    check_scheme,
     limit_work,
+    scheme_at,
 )
+from sweeplab.analyses.dynamics.building import check_scheme
 from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.long_runs import choose_burn_in
 from sweeplab.numerics.chiarella.scales import LEAST_NOISE, Cells, estimate_scales
-from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
+from sweeplab.numerics.chiarella.steps import choose_steps
 from sweeplab.numerics.chiarella.simulation import stationary_statistics
-from sweeplab.numerics.chiarella.stepping import TILE
+from sweeplab.numerics.dynamics.schedule import TILE
 
 RESULTS = {
     "mispricing_std": Result("Standard deviation of the mispricing", "log price"),
@@ -62,7 +64,7 @@ def _plan(
 ) -> tuple[Floats, Floats]:
     scales = estimate_scales(cells)
     span = np.where(cells.is_stationary, months + choose_burn_in(scales, months), 0.0)
-    return span, choose_steps(scales, scheme_code(scheme, lag), dt)
+    return span, choose_steps(scales, scheme_at(scheme, lag), dt)
 
 
 @analysis(
@@ -95,9 +97,10 @@ def simulate(
     A cell whose path escapes, or that has no stationary law, is `diverged` and has no statistics.
     """
     results = stationary_statistics(
+        equations_at(lag),
         as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio),
         np.asarray(seed).astype(np.uint64),
-        scheme=scheme_code(scheme, lag),
+        scheme=scheme_at(scheme, lag),
         dt=None if dt is None else float(dt),
         months=float(months),
     )

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, NOISE_CHECKS, check_lag
+from sweeplab.analyses.chiarella.definition import equations_at
 from sweeplab.analyses.chiarella.run_settings import PARAMETERS, as_cells
 from sweeplab.analyses.chiarella.simulate import RESULTS as SIMULATED
+from sweeplab.analyses.dynamics.stationary_density import SOLVED
 from sweeplab.contract import Result, analysis
-from sweeplab.contract.flags import FLAGS, join_flags
-from sweeplab.numerics.chiarella.density_shape import DENSITY_BINS
+from sweeplab.contract.flags import join_flags
+from sweeplab.numerics.dynamics.density_estimates import DENSITY_BINS
 from sweeplab.numerics.chiarella.stationary_law import Law, stationary_law
 
 _AS_SIMULATED = "mispricing_std", "kurtosis", "trend_std", "modes", "dip", "density"
@@ -21,12 +23,9 @@ RESULTS = {
     },
     "mispricing": SIMULATED["mispricing"],
     "mode_position": Result("Distance of the highest mode from zero, continuous time", "log price"),
-    "resolution_error": Result("Largest relative change between the last two grids"),
     "dynamics": Result("The model whose law this is"),
-    "converged": Result("Two grids of different box and spacing agree"),
-    "diverged": Result("There is no stationary law"),
     "lag_ignored": Result("The parameters are the monthly map's, whose law differs"),
-    "flags": FLAGS,
+    **SOLVED,
 }
 
 
@@ -53,7 +52,7 @@ def stationary_density(
     cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
     diverged = ~cells.is_stationary
     laws = [
-        None if diverged[cell] else stationary_law(cells.take(np.array([cell])))
+        None if diverged[cell] else stationary_law(equations_at(None), cells.take(np.array([cell])))
         for cell in range(diverged.size)
     ]
     converged = np.array([law is not None for law in laws])

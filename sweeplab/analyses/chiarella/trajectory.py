@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import check_noise_ratio
+from sweeplab.analyses.chiarella.definition import equations_at
 from sweeplab.analyses.chiarella.run_settings import (
     PARAMETERS,
     RUN_CHECKS,
     RUN_RESULTS,
     as_cells,
-    check_scheme,
     limit_work,
+    scheme_at,
     require_duration,
 )
+from sweeplab.analyses.dynamics.building import check_scheme
 from sweeplab.analyses.requirements import require
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags
@@ -22,8 +24,8 @@ from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.paths import path_scales, paths, recording_interval
 from sweeplab.numerics.chiarella.scales import Cells
-from sweeplab.numerics.chiarella.schedule import choose_steps, scheme_code
-from sweeplab.numerics.chiarella.stepping import TILE
+from sweeplab.numerics.chiarella.steps import choose_steps
+from sweeplab.numerics.dynamics.schedule import TILE
 
 MOST_POINTS = 10**8  # in one path
 
@@ -54,7 +56,7 @@ def _check_rates(start_trend: ArrayLike, value_drift: ArrayLike) -> None:
 def _check_points(months: float, every: float, dt: float | None, lag: int | None) -> None:
     require_duration("every", every)
     require("every", every, lambda e: e <= months, f"at most months ({months:g})")
-    if months > MOST_POINTS * recording_interval(every, scheme_code("heun", lag), dt):
+    if months > MOST_POINTS * recording_interval(every, scheme_at("heun", lag), dt):
         raise InputError(
             f"months={months:g} with every={every:g} would record over {MOST_POINTS:.0g} points. "
             "Raise every, or use simulate(), which keeps statistics only."
@@ -71,7 +73,7 @@ def _plan(
     lag: int | None,
 ) -> tuple[float, Floats]:
     scales = path_scales(cells, np.subtract(start_log_price, start_log_value, dtype=float))
-    return months, choose_steps(scales, scheme_code(scheme, lag), dt)
+    return months, choose_steps(scales, scheme_at(scheme, lag), dt)
 
 
 def _column(values: ArrayLike) -> Floats:
@@ -120,11 +122,12 @@ def trajectory(
     noise. The other arguments are `simulate`'s. A path is missing from where it escapes.
     """
     path = paths(
+        equations_at(lag),
         as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio),
         np.asarray(seed).astype(np.uint64),
         np.subtract(start_log_price, start_log_value, dtype=float),
         np.asarray(start_trend, dtype=float),
-        scheme=scheme_code(scheme, lag),
+        scheme=scheme_at(scheme, lag),
         dt=None if dt is None else float(dt),
         months=float(months),
         every=float(every),

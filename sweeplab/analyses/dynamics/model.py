@@ -1,5 +1,7 @@
 """A model is a plain function, and each of its analyses is derived from that one definition."""
 
+import functools
+import importlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -31,6 +33,42 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.equations,)
+
+    def _derived(self, name: str) -> Analysis:
+        """Each analysis has a module of its name, which loads the compiler on first use."""
+        module = importlib.import_module(f"sweeplab.analyses.dynamics.{name}")
+        derived: Analysis = getattr(module, f"{name}_of")(self.equations)
+        return derived
+
+    @functools.cached_property
+    def simulate(self) -> Analysis:
+        """Long-run moments, densities and modes, by simulation."""
+        return self._derived("simulate")
+
+    @functools.cached_property
+    def trajectory(self) -> Analysis:
+        """One path from the start."""
+        return self._derived("trajectory")
+
+    @functools.cached_property
+    def phase(self) -> Analysis:
+        """The attractors without noise, with their Lyapunov exponent and period."""
+        return self._derived("phase")
+
+    @functools.cached_property
+    def sloppiness(self) -> Analysis:
+        """Which combinations of parameters move a series, and which hardly do."""
+        return self._derived("sloppiness")
+
+    @functools.cached_property
+    def stationary_density(self) -> Analysis:
+        """The long-run law without sampling noise, for one or two continuous states."""
+        return self._derived("stationary_density")
+
+    @functools.cached_property
+    def posterior(self) -> Analysis:
+        """Parameters and hidden states, inferred from one observed series."""
+        return self._derived("posterior")
 
 
 def continuous_model(*, states: Mapping[str, Any], shocks: Iterable[str] = ()) -> Definition:

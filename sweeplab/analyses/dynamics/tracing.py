@@ -1,6 +1,7 @@
 """Call a model's function once on symbols, and check the equations that this records."""
 
 import inspect
+import itertools
 import keyword
 import linecache
 import numbers
@@ -24,53 +25,21 @@ from sweeplab.numerics.compile.expression import (
 )
 
 # Arguments, results and dimensions of the analyses, and a cube's own variables.
-_IN_EVERY_CUBE = [
-    "status",
-    "failure",
-    "input_date",
-    "cell",
-    "time",
-    "flags",
-    "diverged",
-    "time_step",
-    "coarse_step",
-]
-_SETTINGS = [
-    "duration",
-    "burn_in",
-    "dt",
-    "scheme",
-    "seed",
-    "every",
-    "of",
-    "method",
-    "nudge",
-    "keep_unsettled",
-    "starts",
-    "steps",
-    "data",
-    "observed",
-    "draws",
-    "draw",
-    "log_evidence",
-    "phase",
-    "lyapunov",
-    "lyapunov_se",
-    "period",
-    "attractors",
-    "point",
-    "bin",
-    "unsettled",
-    "start_matters",
-    "converged",
-    "hessian",
-    "eigenvalue",
-    "eigenvector",
-    "decades",
-    "parameter",
-    "other",
-    "mode",
-]
+_IN_RESULTS = (
+    *("status", "failure", "input_date", "cell", "time", "bin", "flags", "diverged", "unsettled"),
+    *("time_step", "coarse_step", "duration", "burn_in", "symmetric", "start_matters"),
+    *("modes_uncertain", "converged", "resolution_error"),
+)
+_SETTINGS = (
+    *("dt", "scheme", "seed", "every", "of", "method", "nudge", "keep_unsettled", "starts", "steps"),
+    *("phase", "lyapunov", "period", "attractors", "point", "parameter", "other", "mode"),
+    *("hessian", "eigenvalue", "eigenvector", "decades", "data", "observed", "draws", "draw"),
+    *("filter", "filter_offset", "filter_error", "effective_draws", "log_evidence"),
+)
+_SUFFIXES = (
+    *("mean", "std", "skewness", "kurtosis", "modes", "density", "mean_se", "std_se"),
+    *("min", "max", "orbit", "filtered", "smoothed"),
+)
 _PLUMBING = str(Path(sweeplab.numerics.compile.__file__).parent), str(Path(np.__file__).parent)
 
 
@@ -142,6 +111,7 @@ def _equations(
     except ValueError as error:  # NumPy rewords the refusal to enter an array of floats
         raise error.__cause__ if isinstance(error.__cause__, UntraceableError) else error from None
     changes, outputs = _returned(returned, states, [*given, *parameters])
+    _check_suffixes([*states, *outputs], parameters)
     starts = {name: _start(name, start) for name, start in states.items()}
     name = function.__name__ if function.__name__.isidentifier() else "model"
     laws = {name: _law(start) for name, start in states.items() if hasattr(start, "dist")}
@@ -197,10 +167,16 @@ def _check_names(names: list[str], states: Iterable[str], parameters: Iterable[s
             )
 
 
+def _check_suffixes(series: list[str], parameters: Iterable[str]) -> None:
+    for owner, suffix in itertools.product(series, _SUFFIXES):
+        if (name := f"{owner}_{suffix}") in (*series, *parameters):
+            raise InputError(f"{name} will name a result about {owner}. Rename it, say to {suffix}_{owner}.")
+
+
 def _check_name(name: object) -> None:
     if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
         raise InputError(f"{name!r} cannot name part of a model. Use a Python name.")
-    if name in _IN_EVERY_CUBE:
+    if name in _IN_RESULTS:
         raise InputError(f"The analyses' results use the name {name}. Rename it, say to {name}_.")
 
 

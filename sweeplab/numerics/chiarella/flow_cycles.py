@@ -5,6 +5,7 @@ mirror image, at another radius from the well. This map is increasing, so its at
 points are the stable cycles. Solving for them needs no transient to die out.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -12,13 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.chiarella.model import (
-    Model,
-    drift,
-    trend_demand_and_slope,
-    value_demand,
-    value_demand_slope,
-)
 from sweeplab.numerics.chiarella.stability import (
     Cycles,
     FixedPoints,
@@ -27,20 +21,11 @@ from sweeplab.numerics.chiarella.stability import (
     linear_range,
 )
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.program import Formula, call
+from sweeplab.numerics.dynamics.orbit_steps import TABLEAU
+from sweeplab.numerics.compile.calculus import jacobian
+from sweeplab.numerics.compile.equations import Equations
 
-# Dormand and Prince's pair: the stages, the fifth-order weights, and the error's weights.
-_TABLEAU = np.array(
-    [
-        [0, 0, 0, 0, 0, 0, 0],
-        [1 / 5, 0, 0, 0, 0, 0, 0],
-        [3 / 40, 9 / 40, 0, 0, 0, 0, 0],
-        [44 / 45, -56 / 15, 32 / 9, 0, 0, 0, 0],
-        [19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729, 0, 0, 0],
-        [9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656, 0, 0],
-        [35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84, 0],
-        [71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40],
-    ]
-)
 _TOLERANCE = 2e-8
 _MOST_STEPS = 50_000  # of one passage; a half period of about 150,000 trend memories
 _NONE, _FOUND, _DOUBTFUL, _UNKNOWN = range(4)
@@ -54,31 +39,41 @@ class Passage(NamedTuple):
     period: float
 
 
+Model = tuple[float, float, float, float, float]  # one cell of `Models`
+
+
+@functools.cache
+def _flow(equations: Equations) -> Formula:
+    """The rates of mispricing, trend and log area, and then the first one's slope in itself."""
+    slopes = jacobian(equations.drift, equations.states)
+    rates = [*equations.drift, slopes[0][0] + slopes[1][1], slopes[0][0]]
+    return Formula([*equations.states, *Models._fields], rates)
+
+
 @kernel
-def _passage(model: Model, well: float, radius: float, rates: Floats) -> Passage:
+def _passage(flow: Formula, model: Model, well: float, radius: float, rates: Floats) -> Passage:
     """Follow one orbit. `rates` is room for the stages of mispricing, trend and log area."""
-    kappa, kappa3, beta, gamma, alpha = model
+    _, _, beta, gamma, alpha = model
     x, m, log_area, time = well + radius, 0.0, 0.0, 0.0
     lowest = highest = x
-    h = 0.05 / (alpha * (1 + abs(beta * gamma)) + abs(value_demand_slope(x, kappa, kappa3)))
+    first_pull, _, _, first_slope = call(flow, (x, 0.0, *model))
+    h = 0.05 / (alpha * (1 + abs(beta * gamma)) + abs(first_slope))
     first_stage, landing = 0, False
     for _ in range(_MOST_STEPS):
         x1 = m1 = area1 = 0.0
         for stage in range(first_stage, 7):
             x1, m1, area1 = x, m, log_area
             for j in range(stage):
-                weight = h * _TABLEAU[stage, j]
+                weight = h * TABLEAU[stage, j]
                 x1 += weight * rates[j, 0]
                 m1 += weight * rates[j, 1]
                 area1 += weight * rates[j, 2]
-            rates[stage, 0], rates[stage, 1] = drift(model, x1, m1)
-            from_trend = alpha * (trend_demand_and_slope(m1, beta, gamma)[1] - 1)
-            rates[stage, 2] = value_demand_slope(x1, kappa, kappa3) + from_trend
+            rates[stage, 0], rates[stage, 1], rates[stage, 2], _ = call(flow, (x1, m1, *model))
         first_stage = 1
         x_error = m_error = 0.0
         for j in range(7):
-            x_error += _TABLEAU[7, j] * rates[j, 0]
-            m_error += _TABLEAU[7, j] * rates[j, 1]
+            x_error += TABLEAU[7, j] * rates[j, 0]
+            m_error += TABLEAU[7, j] * rates[j, 1]
         distance = abs(abs(x1) - well) + abs(m1) / alpha
         error = h * (abs(x_error) + abs(m_error) / alpha) / (_TOLERANCE * distance)
         if not landing and not error <= 1:
@@ -97,7 +92,7 @@ def _passage(model: Model, well: float, radius: float, rates: Floats) -> Passage
         if landing:
             x -= rates[6, 0] * m / rates[6, 1]
             back = max(abs(x) - well, 1e-12 * radius)
-            pulls = value_demand(well + radius, kappa, kappa3) / value_demand(x, kappa, kappa3)
+            pulls = first_pull / call(flow, (x, 0.0, *model))[0]
             stretch = abs(pulls) * math.exp(log_area) * radius / back
             if x < 0:
                 return Passage(back, stretch, True, -lowest, 2 * time)
@@ -112,7 +107,7 @@ def _passage(model: Model, well: float, radius: float, rates: Floats) -> Passage
 
 @kernel
 def _search(
-    model: Model, well: float, large: bool, start: float, outermost: float, rates: Floats
+    flow: Formula, model: Model, well: float, large: bool, start: float, outermost: float, rates: Floats
 ) -> tuple[int, float, float]:
     """Find the stable large cycle, or the stable small one, with its amplitude and period.
 
@@ -123,7 +118,7 @@ def _search(
     low, high, radius = (1e-4 * well if large else 0.0), outermost, start
     bracketed, falling, striding = False, False, not large
     for _ in range(200):
-        back, stretch, crossed, amplitude, period = _passage(model, well, radius, rates)
+        back, stretch, crossed, amplitude, period = _passage(flow, model, well, radius, rates)
         if math.isnan(back):
             break
         growth, slope, on_branch = back / radius - 1, stretch - 1, crossed == large
@@ -158,17 +153,17 @@ def _search(
 
 
 @kernel
-def _search_cells(cells: Floats, found: Floats) -> None:
+def _search_cells(flow: Formula, cells: Floats, found: Floats) -> None:
     rates = np.empty((7, 3))
     for i in range(cells.shape[0]):
         kappa, kappa3, beta, gamma, alpha, well, large, start, outermost = cells[i]
-        model = Model(kappa, kappa3, beta, gamma, alpha)
+        model = kappa, kappa3, beta, gamma, alpha
         found[i, 0], found[i, 1], found[i, 2] = _search(
-            model, well, large > 0, start, outermost, rates
+            flow, model, well, large > 0, start, outermost, rates
         )
 
 
-def flow_cycles(models: Models, points: FixedPoints, guess: Floats) -> Cycles:
+def flow_cycles(equations: Equations, models: Models, points: FixedPoints, guess: Floats) -> Cycles:
     """Find the cycles of cells that have a restoring force. `guess` is an amplitude, or NaN."""
     outermost = largest_swing(models) - points.position
 
@@ -176,7 +171,7 @@ def flow_cycles(models: Models, points: FixedPoints, guess: Floats) -> Cycles:
         columns = [*models, points.position, np.full_like(start, large), start, outermost]
         found = np.full((start.size, 3), [_NONE, np.nan, np.nan])
         part = found[cells]
-        _search_cells(np.stack(columns, axis=1)[cells], part)
+        _search_cells(_flow(equations), np.stack(columns, axis=1)[cells], part)
         found[cells] = part
         return found.T
 

@@ -4,12 +4,12 @@ One orbit starts next to an unstable fixed point, and one far outside the wells.
 windows of doubling length until its range stops changing.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from sweeplab.numerics.arrays import Bools, Floats
-from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.chiarella.stability import (
     Cycles,
     FixedPoints,
@@ -17,48 +17,53 @@ from sweeplab.numerics.chiarella.stability import (
     largest_swing,
     linear_range,
 )
-from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.jit import lane_kernel
+from sweeplab.numerics.compile.program import Program, run
+from sweeplab.numerics.dynamics.orbit_steps import noiseless
+from sweeplab.numerics.compile.expression import symbol
+from sweeplab.numerics.compile.equations import Equations
 
 _LANES = 32
 _WINDOWS = 2 ** np.arange(8, 18)  # months
 _STEADY = 1e-4  # the amplitude's relative change from one window to the next
 _ACCURACY = 1e-3  # and the change that a slow transient may still have to make
-# Rows of one flat tile, at constant offsets so that the compiler knows they do not overlap.
-_ROWS = 13
-(_KAPPA, _KAPPA3, _BETA, _GAMMA, _ALPHA, _X, _M, _RETURN, _LOW, _HIGH, _TURNS, _FIRST, _LAST) = (
-    range(0, _ROWS * _LANES, _LANES)
-)
+_STATES = "mispricing", "trend", "last_return"
+_NOTES = "low", "high", "turns", "first", "last"
 
 
-@kernel
-def _iterate(tiles: Floats, lag: int, months: int) -> None:
-    """Advance each lane, noting its range and when its trend turns positive."""
-    for tile in range(tiles.shape[0]):
-        w = tiles[tile]
-        for month in range(months):
-            for i in range(_LANES):
-                model = Model(
-                    w[_KAPPA + i], w[_KAPPA3 + i], w[_BETA + i], w[_GAMMA + i], w[_ALPHA + i]
-                )
-                before = w[_M + i]
-                x, m, r = monthly_step(model, lag, w[_X + i], before, w[_RETURN + i], 0.0, 0.0)
-                w[_X + i], w[_M + i], w[_RETURN + i] = x, m, r
-                w[_LOW + i], w[_HIGH + i] = min(w[_LOW + i], x), max(w[_HIGH + i], x)
-                turned, when = (before < 0) & (m >= 0), month + before / (before - m)
-                first, last, turns = w[_FIRST + i], w[_LAST + i], w[_TURNS + i]
-                w[_FIRST + i] = when if turns == 0 else first
-                w[_LAST + i] = when if turned else last
-                w[_TURNS + i] = turns + 1.0 if turned else turns
+@functools.cache
+def _program(equations: Equations) -> Program:
+    """A month, which also notes the range and when the trend turns positive."""
+    step = dict(zip(equations.states, noiseless(equations)[0], strict=True))
+    x, m, before = step["mispricing"], step["trend"], symbol("trend")
+    low, high, turns, first, last, month = map(symbol, (*_NOTES, "month"))
+    turned, when = (before < 0) & (m >= 0), month + before / (before - m)
+    notes = {
+        "low": np.where(x < low, x, low),
+        "high": np.where(x > high, x, high),
+        "turns": turns + turned,
+        "first": np.where(turns == 0, when, first),
+        "last": np.where(turned, when, last),
+        "month": month + 1,
+    }
+    return Program({"step": step | notes}, leading=_STATES, lanes=_LANES, width=_LANES)
 
 
-def _run_window(state: Floats, lag: int, months: int) -> Floats:
-    """Take the eight rows of parameters and state, and return all the rows after a window."""
-    cells = state.shape[1]
-    rows = np.zeros((_ROWS, -(-cells // _LANES) * _LANES))
-    rows[:8, :cells], rows[8], rows[9] = state, np.inf, -np.inf
-    tiles = rows.reshape(_ROWS, -1, _LANES).swapaxes(0, 1).copy()
-    _iterate(tiles.reshape(len(tiles), -1), lag, months)
-    return tiles.swapaxes(0, 1).reshape(_ROWS, -1)[:, :cells]
+@lane_kernel
+def _iterate(program: Program, tiles: Floats, months: int) -> None:
+    for tile in range(len(tiles)):
+        rows = tiles[tile]
+        for _ in range(months):
+            run(program, "step", rows, 0, rows, 0)
+
+
+def _run_window(equations: Equations, state: Floats, months: int) -> Floats:
+    """Take the eight rows of parameters and state, and return them after a window, with its notes."""
+    program, cells = _program(equations), state.shape[1]
+    values = dict(zip((*Models._fields, *_STATES), state, strict=True))
+    tiles = program.tiles(program.fill({**values, "low": np.inf, "high": -np.inf}, cells))
+    _iterate(program, tiles, months)
+    return np.vstack([state[:5], program.read(tiles, (*_STATES, *_NOTES), cells)])
 
 
 class _Orbits(NamedTuple):
@@ -70,7 +75,7 @@ class _Orbits(NamedTuple):
 
 
 def _follow(
-    models: Models, well: Floats, start: Floats, rate: Floats, lag: int, is_outer: bool
+    equations: Equations, models: Models, well: Floats, start: Floats, rate: Floats, is_outer: bool
 ) -> _Orbits:
     """Follow each cell from a `start` of mispricing, trend and last return, unless that is NaN.
 
@@ -83,7 +88,7 @@ def _follow(
     for months in _WINDOWS:
         if not active.size:
             break
-        rows = _run_window(state[:, active], lag, int(months))
+        rows = _run_window(equations, state[:, active], int(months))
         state[:, active] = rows[:8]
         low, high, turns, first, last = rows[8:]
         with np.errstate(all="ignore"):  # escaped orbits are infinite or NaN
@@ -110,7 +115,7 @@ def _crest(models: Models, points: FixedPoints, lag: int) -> Floats:
     return np.stack([np.ones(turn.size), trend.real, 1 - turn.real])
 
 
-def map_cycles(models: Models, points: FixedPoints, guess: Floats, lag: int) -> Cycles:
+def map_cycles(equations: Equations, models: Models, points: FixedPoints, guess: Floats, lag: int) -> Cycles:
     """Find the oscillations of cells that have a restoring force. `guess` may be NaN."""
     well, repels, outermost = points.position, ~points.is_stable, largest_swing(models)
     nearby = linear_range(models)
@@ -119,11 +124,11 @@ def map_cycles(models: Models, points: FixedPoints, guess: Floats, lag: int) -> 
     start = np.outer([1, 0, 0], np.where(repels, well + nearby, np.nan))
     start[:, is_guessed] = (guess * _crest(models, points, lag))[:, is_guessed]
     rate = np.abs(np.minimum(points.hopf_margin, points.flip_margin))
-    inner = _follow(models, well, start, rate, lag, False)
+    inner = _follow(equations, models, well, start, rate, False)
     small = repels & ~inner.crosses & ~inner.escaped & (well > 0)
     may_coexist = models.may_circle_wells & (small | ~repels)
     start = np.outer([1, 0, 0], np.where(may_coexist, outermost, np.nan))
-    outer = _follow(models, well, start, np.full_like(well, 1e-3), lag, True)
+    outer = _follow(equations, models, well, start, np.full_like(well, 1e-3), True)
     large = outer.crosses | (repels & ~small & ~inner.escaped)
     amplitude, period = np.where(
         outer.crosses, [outer.amplitude, outer.period], [inner.amplitude, inner.period]

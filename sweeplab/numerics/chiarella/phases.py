@@ -16,6 +16,7 @@ from sweeplab.numerics.chiarella.stability import (
     fixed_points,
     newborn_cycles,
 )
+from sweeplab.numerics.compile.equations import Equations
 
 
 class Portraits(NamedTuple):
@@ -27,11 +28,11 @@ class Portraits(NamedTuple):
     unsettled: Bools
 
 
-def portraits(models: Models, lag: int | None) -> Portraits:
+def portraits(equations: Equations, models: Models, lag: int | None) -> Portraits:
     points = fixed_points(models, lag)
     is_restored = models.is_restored
     is_neutral = ~is_restored & (models.kappa == 0) & (models.beta * models.gamma < 1)
-    small, large, amplitude, period, escaped, unsettled = _cycles(models, points, lag)
+    small, large, amplitude, period, escaped, unsettled = _cycles(equations, models, points, lag)
     has_wells = points.position > 0
     cases = {
         Phase.NEUTRAL: is_neutral,
@@ -52,7 +53,7 @@ def portraits(models: Models, lag: int | None) -> Portraits:
     return Portraits(phase, points, amplitude, period, on_boundary, unsettled)
 
 
-def _cycles(models: Models, points: FixedPoints, lag: int | None) -> Cycles:
+def _cycles(equations: Equations, models: Models, points: FixedPoints, lag: int | None) -> Cycles:
     """Integrate only where no theorem or formula gives the answer.
 
     A stable origin has no cycle around it (Bendixson).
@@ -64,7 +65,7 @@ def _cycles(models: Models, points: FixedPoints, lag: int | None) -> Cycles:
     cells = np.flatnonzero(models.is_restored & may_cycle & ~is_newborn)
     if cells.size:
         part = models.take(cells), FixedPoints._make(v[cells] for v in points), amplitude[cells]
-        found = flow_cycles(*part) if lag is None else map_cycles(*part, lag)
+        found = flow_cycles(equations, *part) if lag is None else map_cycles(equations, *part, lag)
         for whole, values in zip(cycles, found, strict=True):
             whole[cells] = values
     return cycles

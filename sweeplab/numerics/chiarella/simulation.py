@@ -8,17 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Bools, Floats, Seeds
-from sweeplab.numerics.chiarella.density_shape import (
-    DENSITY_BINS,
-    SHAPE,
-    describe_density,
-    is_unresolved,
-)
-from sweeplab.numerics.chiarella.long_runs import BATCHES, Run, choose_burn_in, long_runs
+from sweeplab.numerics.chiarella.density_shape import SHAPE, describe_density, is_unresolved
+from sweeplab.numerics.chiarella.long_runs import Run, choose_burn_in, long_runs
 from sweeplab.numerics.chiarella.scales import Cells, Scales, estimate_scales
-from sweeplab.numerics.chiarella.schedule import choose_steps, is_coarse, is_unstable
 from sweeplab.numerics.chiarella.stability import largest_swing
-from sweeplab.numerics.chiarella.stepping import EULER
+from sweeplab.numerics.chiarella.steps import MAP, choose_steps, is_coarse, is_unstable
+from sweeplab.numerics.compile.equations import Equations
+from sweeplab.numerics.dynamics.density_estimates import DENSITY_BINS
+from sweeplab.numerics.dynamics.long_runs import BATCHES
 
 _MOMENTS = "mispricing_std", "mispricing_std_se", "kurtosis", "trend_std"
 _RELAXATIONS_NEEDED = 100
@@ -27,7 +24,7 @@ _START_TOLERANCE = 0.1  # how far a run from another start may lie outside this 
 
 
 def stationary_statistics(
-    cells: Cells, seeds: Seeds, *, scheme: int, dt: float | None, months: float
+    equations: Equations, cells: Cells, seeds: Seeds, *, scheme: str, dt: float | None, months: float
 ) -> dict[str, NDArray[Any]]:
     """Simulate every cell. A cell's results do not depend on the others, bit for bit.
 
@@ -36,7 +33,7 @@ def stationary_statistics(
     count = len(seeds)
     scales = estimate_scales(cells)
     steps, burn_in = choose_steps(scales, scheme, dt), choose_burn_in(scales, months)
-    runs = functools.partial(long_runs, cells, seeds, scheme=scheme, steps=steps)
+    runs = functools.partial(long_runs, equations, cells, seeds, scheme=scheme, steps=steps)
     well = cells.models.well
     start = well + np.where(well > 0, np.fmin(scales.spread, well / 100), scales.spread)
     possible = cells.is_stationary & ~is_unstable(cells, np.zeros(count), steps)
@@ -50,9 +47,9 @@ def stationary_statistics(
         tile = cells.take(members)
         noise = np.sqrt(tile.sigma_n * tile.sigma_n + tile.sigma_v * tile.sigma_v)
         facts = np.array(
-            [tile.kappa, tile.kappa3, noise, run.bin_width[:used], moments["kurtosis"]]
+            [tile.kappa, tile.kappa3, noise, run.bin_width[:used], moments["kurtosis"], abs(tile.beta)]
         )
-        shape, density[members] = describe_density(run.tallies, facts, is_map=scheme < EULER)
+        shape, density[members] = describe_density(equations, run.tallies, facts)
         for name, values in (moments | shape).items():
             results[name][members] = values
         ends[members] = run.last_mispricing[:used]
@@ -63,7 +60,7 @@ def stationary_statistics(
     spacing = results.pop("spacing")[:, None]
 
     start_matters = np.zeros(count, bool)
-    for wanted, other in _other_starts(cells, scales, is_map=scheme < EULER):
+    for wanted, other in _other_starts(cells, scales, is_map=scheme == MAP):
         # A start on another scale takes longer to forget, in step with its logarithm.
         with np.errstate(all="ignore"):
             factors = np.where(wanted, abs(np.log((other - well) / scales.spread)), 0.0)

@@ -76,7 +76,7 @@ class Equations:
 
     def needed_for(self, *names: str) -> "Equations":
         """Without the states and outputs that never reach these series."""
-        needed = set(names)
+        needed = {*names}
         definitions = {**self.changes, **self.outputs}
         while more := names_in(definitions[n] for n in needed) & {*self.starts} - needed:
             needed |= more

@@ -4,7 +4,9 @@ NumPy calls a function for each random word, and branches on each draw's sign. T
 generator (O'Neill's PCG64) and the same ziggurat (Marsaglia and Tsang's), in one loop.
 """
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ State = tuple[Any, Any, Any, Any]  # the high and low words of a 128-bit number,
 _HIGH, _LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)  # of the multiplier
 _INSIDE, _WIDTHS, _HEIGHTS = ziggurat.ki_double, ziggurat.wi_double, ziggurat.fi_double
 _TAIL, _TAIL_SCALE = ziggurat.ziggurat_nor_r, ziggurat.ziggurat_nor_inv_r
+_DRAWS_HELD = 2**21  # a longer run draws its early rows twice instead
 
 
 def first_state(seed: int) -> NDArray[np.uint64]:
@@ -85,3 +88,24 @@ def fill_normal(states: NDArray[np.uint64], out: NDArray[np.float64], count: int
         for index in range(count):
             out[row, index], state = _normal(state)
         states[row, 0], states[row, 1] = state[0], state[1]
+
+
+def normal_rows(seeds: list[int], rows: int, lengths: list[int]) -> Iterator[NDArray[np.float64]]:
+    """Each seed's `default_rng(seed).standard_normal((rows, sum(lengths)))`, piece by piece.
+
+    A piece has shape (rows, seeds, length or more), and is overwritten by the next.
+    """
+    room, total = np.empty((rows, len(seeds), max(lengths))), sum(lengths)
+    states = np.array([[first_state(seed) for seed in seeds]] * max(rows, 1))
+    # A row starts where the one before ends, which only drawing that can tell.
+    fits = (rows - 1) * len(seeds) * total <= _DRAWS_HELD
+    held = np.empty((max(rows - 1, 0) * fits, len(seeds), total))
+    for row in range(1, rows):
+        states[row] = states[row - 1]
+        for length in [total] if fits else lengths:
+            fill_normal(states[row], held[row - 1] if fits else room[0], length)
+    for length, end in zip(lengths, itertools.accumulate(lengths), strict=True):
+        room[: len(held), :, :length] = held[..., end - length : end]
+        for row in range(len(held), rows):
+            fill_normal(states[row], room[row], length)
+        yield room

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweeplab.numerics.compile.calculus import evaluate
 from sweeplab.views.drawing import maps, marks
 from sweeplab.views.drawing.charts import Plot, chart, charts_of, panels
 from sweeplab.views.drawing.scales import Scale
@@ -13,7 +14,7 @@ from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.wording import phrases, selection, span
 from sweeplab.views.subjects.entries import CellView, Entry, Finder, Finding, Findings
-from sweeplab.views.subjects.parameters import model_of
+from sweeplab.views.subjects.parameters import DRIFT, model_of
 
 MISPRICING = "mispricing δ (log price)"
 TREND = "trend M (log price per month)"
@@ -35,10 +36,10 @@ def phase_portrait(
     """The noiseless flow with both nullclines, and orbits from far and near, or else `path`."""
     from sweeplab.analyses.chiarella.phase import phase
     from sweeplab.analyses.chiarella.trajectory import trajectory
-    from sweeplab.numerics.chiarella.model import Model, drift
+    from sweeplab.analyses.models.chiarella import chiarella
 
-    model = Model(*map(float, (kappa, kappa3, beta, gamma, alpha)))
-    found = phase(**model._asdict(), lag=lag)
+    model = dict(zip(DRIFT, map(float, (kappa, kappa3, beta, gamma, alpha)), strict=True))
+    found = phase(**model, lag=lag)
     well = float(found["fixed_point"])
     reach = 1.5 * np.nanmax([well, float(found["cycle_amplitude"]), 0.3])
     if path is None:
@@ -50,7 +51,7 @@ def phase_portrait(
             "lag": lag,
             "every": 1 if lag is not None else 0.5,
         }
-        path = trajectory(**model._asdict(), **settings, months=months, start_log_price=starts)
+        path = trajectory(**model, **settings, months=months, start_log_price=starts)
     else:
         cubes.require(path, "trajectory", "mispricing", "trend")
         path = _few_points(cubes.select(path, {}))
@@ -61,7 +62,8 @@ def phase_portrait(
 
     x, y = (Scale(xr.DataArray(np.linspace(-h, h, 4 * _ARROWS + 1))) for h in half)
     plane = np.stack(np.meshgrid(x.positions, y.positions), axis=-1)
-    rates = np.array([[drift(model, *point) for point in row] for row in plane.tolist()])
+    at = model | {"mispricing": plane[..., 0], "trend": plane[..., 1]}
+    rates = np.stack(evaluate(chiarella.equations.drift, at), axis=-1)
     layers = [
         marks.strokes(_arrows(plane, rates, half), colour=marks.PALE, width=1),
         maps.contour(

@@ -1,6 +1,7 @@
 """Count the modes of an estimated density, and say when its noise leaves the count open.
 
-`masses` is as in `density_estimates`: the bins of |mispricing|, with rows for a jackknife.
+`masses` is as in `density_estimates`, with rows for a jackknife. `measure_modes` takes a folded law,
+and `count_peaks` any other.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.chiarella.density_estimates import jackknife_variance
+from sweeplab.numerics.dynamics.density_estimates import jackknife_variance
 from sweeplab.numerics.compile.jit import inlined, kernel
 
 # Shares of the highest peak.
@@ -80,20 +81,24 @@ def _peaks_and_shoulders(masses: Floats, peak: float) -> int:
 
 
 @inlined
+def _has_level_stretch(masses: Floats, first: int, last: int, length: int, floor: float) -> bool:
+    """Whether so many bins in a row are level within their noise, above a share of the peak."""
+    least = floor * masses[0].max()
+    for start in range(first, last - length):
+        stretch = masses[0, start : start + length + 1]
+        error = _gap_error(masses, start, start + length)
+        if stretch.max() - stretch.min() < _PLATEAU * error and stretch.min() > least:
+            return True
+    return False
+
+
+@inlined
 def _has_plateau(masses: Floats, peak: float) -> bool:
-    """Whether a fifth of the range, away from the centre, is level within its noise."""
+    """Whether a fifth of the range, away from the centre, is level."""
     reach = masses.shape[1] - 1
     while masses[0, reach] < peak / 10:
         reach -= 1
-    length = max(reach // 5, 3)
-    for start in range(3 * reach // 10, reach - length):
-        lowest = highest = masses[0, start]
-        for index in range(start + 1, start + length + 1):
-            lowest, highest = min(lowest, masses[0, index]), max(highest, masses[0, index])
-        is_level = highest - lowest < _PLATEAU * _gap_error(masses, start, start + length)
-        if is_level and lowest > _FAINTEST * peak:
-            return True
-    return False
+    return _has_level_stretch(masses, 3 * reach // 10, reach, max(reach // 5, 3), _FAINTEST)
 
 
 @kernel
@@ -127,3 +132,33 @@ def measure_modes(
         or _peaks_and_shoulders(masses, peak) > modes
         or _has_plateau(masses, peak)
     )
+
+
+@kernel
+def _peaks(masses: Floats, errors: float) -> int:
+    """Walk from left to right, turning only at a rise or a fall of so many standard errors."""
+    faintest = _FAINTEST * masses[0].max()
+    peaks, extreme, is_rising = 0, _CENTRE, True
+    for index in range(1, masses.shape[1]):
+        rise = masses[0, index] - masses[0, extreme]
+        if (rise > 0) == is_rising:
+            extreme = index
+        elif abs(rise) > faintest and abs(rise) > errors * _gap_error(masses, index, extreme):
+            peaks, extreme, is_rising = peaks + is_rising, index, not is_rising
+    return peaks + is_rising
+
+
+@inlined
+def _has_flat_top(masses: Floats) -> bool:
+    """Whether a quarter of the range where the density is high is level within its noise."""
+    high = np.flatnonzero(masses[0] > masses[0].max() / 4)
+    length = (high[-1] - high[0]) // 4
+    return length >= 3 and _has_level_stretch(masses, high[0], high[-1], length, 0.5)
+
+
+@inlined
+def count_peaks(masses: Floats, smoothing: float, kurtosis: float) -> tuple[int, bool]:
+    """The number of modes, and whether noise could have hidden one or made one."""
+    errors = max(_TURN, _CLEAR - 0.6 * smoothing)
+    is_close = _peaks(masses, errors + _MARGIN) != _peaks(masses, errors - _MARGIN)
+    return _peaks(masses, errors), is_close or (kurtosis < _FLAT_TOPPED and _has_flat_top(masses))

@@ -1,16 +1,16 @@
 """Estimate the stationary density from a run's tallies, with less noise than a histogram has.
 
-Everything lives on the bins of |mispricing|. Row 0 of an array uses the whole run, and each further
-row leaves one batch out, for jackknife errors.
+Row 0 of an array uses the whole run, and each further row leaves one batch out, for jackknife errors.
+A symmetric law is folded: its bins are those of the absolute value.
 """
 
 import math
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.jit import inlined, kernel
 
-_ENOUGH_SAMPLES = 16  # in a bin, for its mean demand to be used
-_TOLERATED_MISFIT = 8.0  # the squared distance between two estimates, over its expected value
+DENSITY_BINS = 101  # of a result
+_MASS_LEFT_OUT = 1e-4
 _SMOOTHING_WIDTHS = 10.0, 7.0, 5.0, 3.5, 2.5, 1.75, 1.25, 0.0  # bins
 
 
@@ -85,63 +85,48 @@ def smooth_histogram(masses: Floats, mirrored: Floats, out: Floats) -> float:
     return 0.0
 
 
-@kernel
-def balance_flux(
-    counts: Floats,
-    pushes: Floats,
-    kappa: float,
-    kappa3: float,
-    noise: float,
-    width: float,
-    out: Floats,
-) -> None:
-    """Integrate (noise²/2) ρ′/ρ = −κδ − κ₃δ³ + E[β tanh γM | δ], exact in continuous time.
+@inlined
+def pool(tallies: Floats, kind: int, lane: int, out: Floats) -> None:
+    """Sum one lane's tallies over all batches, and then over all but each."""
+    for index in range(out.shape[1]):
+        total = 0.0
+        for batch in range(len(tallies)):
+            total += tallies[batch, kind, index, lane]
+        out[0, index] = total
+        for batch in range(len(tallies)):
+            out[batch + 1, index] = total - tallies[batch, kind, index, lane]
 
-    Only the conditional mean is sampled. Where the path has hardly been, the density may only fall.
-    """
-    bins = counts.shape[1]
-    scale = 2 / (noise * noise)
-    fullest = 0
-    for index in range(bins):
-        if counts[0, index] > counts[0, fullest]:
-            fullest = index
-    for row in range(len(counts)):
-        out[row, fullest] = 1.0
-        for direction in range(-1, 2, 2):
-            push = pushes[row, fullest] / max(counts[row, fullest], 1.0)
-            for index in range(fullest + direction, bins if direction > 0 else -1, direction):
-                is_known = counts[row, index] >= _ENOUGH_SAMPLES
-                last_push = push
-                push = pushes[row, index] / counts[row, index] if is_known else push
-                # The mean restoring force between this bin's centre and the last one's.
-                edge = (index + (1 - direction) // 2) * width
-                pull = edge * (kappa + kappa3 * (edge * edge + width * width / 4))
-                rise = scale * direction * width * ((push + last_push) / 2 - pull)
-                rise = rise if is_known else min(rise, 0.0)
-                out[row, index] = out[row, index - direction] * math.exp(rise)
-    normalise(out, out)
+
+@inlined
+def _reach(masses: Floats, left_out: float) -> int:
+    """The number of bins that hold all but so much of the mass."""
+    reach, outside = len(masses), 0.0
+    while reach > 1 and outside + masses[reach - 1] < left_out:
+        reach -= 1
+        outside += masses[reach]
+    return reach
 
 
 @kernel
-def blend(balance: Floats, masses: Floats) -> float:
-    """Move a smoothed histogram towards the flux balance by the share that leaves least variance.
-
-    That share is returned. It is one without trend followers, and small on a limit cycle, where the
-    balance is a small difference of large forces, or wherever the two contradict each other.
-    """
-    gain = scatter = misfit = 0.0
-    batches = len(masses) - 1
-    for index in range(masses.shape[1]):
-        whole = balance[0, index] - masses[0, index]
-        misfit += whole * whole
-        for row in range(1, batches + 1):
-            shift = balance[row, index] - masses[row, index] - whole
-            gain -= shift * (masses[row, index] - masses[0, index])
-            scatter += shift * shift
-    share = min(gain / max(scatter, misfit * batches / (batches - 1) / _TOLERATED_MISFIT), 1.0)
-    if not (share > 0 and scatter < math.inf):
-        return 0.0
-    for row in range(len(masses)):
-        for index in range(masses.shape[1]):
-            masses[row, index] += share * (balance[row, index] - masses[row, index])
-    return share
+def resample(masses: Floats, is_folded: bool, out: Floats) -> tuple[float, float]:
+    """Spread the masses over a result's bins. Return their middle and spacing, in the old bins."""
+    high = _reach(masses, _MASS_LEFT_OUT / (2 - is_folded)) + 2
+    low = -high if is_folded else len(masses) - _reach(masses[::-1], _MASS_LEFT_OUT / 2) - 2
+    half = len(out) // 2
+    middle, spacing = (low + high) / 2, (high - low) / (2 * half)
+    for index in range(half if is_folded else 0, len(out)):
+        height = 0.0
+        for part in range(4):
+            position = middle + (index - half + (part - 1.5) / 4) * spacing
+            position = max(abs(position) - 0.5, 0.0) if is_folded else position - 0.5
+            below = math.floor(position)
+            left = masses[below] if 0 <= below < len(masses) else 0.0
+            right = masses[below + 1] if 0 <= below + 1 < len(masses) else 0.0
+            height += left + (position - below) * (right - left)
+        out[index] = height
+        if is_folded:
+            out[2 * half - index] = height
+    total = out.sum()
+    for index in range(len(out)):
+        out[index] /= total
+    return middle, spacing

@@ -1,0 +1,180 @@
+"""Long-run statistics of any model. A cell's results do not depend on the others, bit for bit."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from sweeplab.numerics.arrays import Bools, Floats, Indices
+from sweeplab.numerics.compile.calculus import evaluate, names_in
+from sweeplab.numerics.compile.equations import Equations
+from sweeplab.numerics.compile.symmetry import odd_series
+from sweeplab.numerics.dynamics import series_laws
+from sweeplab.numerics.dynamics.pilot import (
+    ESCAPED,
+    Job,
+    Pilot,
+    from_other_starts,
+    is_at_rest,
+    run_pilot,
+)
+from sweeplab.numerics.dynamics.rates import rates_along
+from sweeplab.numerics.dynamics.schedule import (
+    halved_to,
+    is_coarse,
+    limit_steps,
+    noise_levels,
+    tiles,
+)
+from sweeplab.numerics.dynamics.series_laws import STRETCHES, Laws
+
+DURATION = 100_000.0
+_MOST_DEFAULT_STEPS = 2**24
+_ATTEMPTS = 3
+_LONGEST_STRIDE = 16
+_LEAST_SAMPLES = 4096  # that a stride must leave
+_DRAWS_NEEDED = 200
+_LARGEST_RELATIVE_ERROR = 0.05  # of a spread
+
+
+class Simulation(NamedTuple):
+    laws: Laws  # of each state and output, in order
+    too_short: Bools  # [series, cell]
+    diverged: Bools
+    start_matters: Bools
+    coarse_step: Bools
+    symmetric: Bools
+    time_step: Floats
+    burn_in: Floats
+    duration: Floats
+
+
+def has_symmetric_law(equations: Equations, parameters: Mapping[str, Floats], cells: int) -> Bools:
+    """Whether the graph proves a symmetry, and the noise is sure to restore it.
+
+    Symmetric equations can have lopsided laws, as when noise that is proportional to a state never
+    lets it cross zero. Constant noise that moves the flipped states in every direction rules that out.
+    """
+    odd = odd_series(equations)
+    rows = [row for name, row in zip(equations.states, equations.diffusion, strict=True) if name in odd]
+    columns = [c for c in zip(*rows, strict=True) if names_in(c) <= {*equations.parameters}]
+    if not columns:
+        return np.zeros(cells, bool)
+    noise = np.array([np.broadcast_arrays(*evaluate(c, parameters), np.zeros(cells))[:-1] for c in columns])
+    with np.errstate(all="ignore"):  # in each state's own units
+        noise = np.nan_to_num(noise / abs(noise).max(axis=0))
+    return np.asarray(np.linalg.matrix_rank(noise.T, tol=1e-9) == len(rows))
+
+
+def simulate_cells(
+    job: Job, *, duration: float | None, burn_in: float | None, dt: float | None
+) -> Simulation:
+    """Without a `burn_in`, the pilot serves as one, and the run goes on from where that ended."""
+    equations, cells, count = job.equations, len(job.seeds), len(job.starts)
+    is_adaptive = equations.is_continuous and dt is None
+    horizon = np.full(cells, float(duration or min(DURATION, _MOST_DEFAULT_STEPS * (dt or 1))))
+    pilot = run_pilot(job, dt, horizon / 2)
+    run, steps = pilot.onward(job, dt, burn_in)
+    durations = horizon if duration else np.minimum(horizon, _MOST_DEFAULT_STEPS * steps)
+
+    names = series_laws.sampled(equations)
+    places = [list(equations.series).index(name) for name in names]
+    symmetric = has_symmetric_law(equations, job.parameters, cells)
+    folded = np.array([symmetric & (name in odd_series(equations)) for name in names])
+    laws, diverged, coarse = Laws.missing(len(names), cells), pilot.escaped.copy(), np.zeros(cells, bool)
+    active = np.flatnonzero(~diverged)
+    for attempt in range(_ATTEMPTS):
+        if not active.size:
+            break
+        part, used = run.take(active), steps[active]
+        limit_steps(part.parameters, durations[active] + (burn_in or 0), used)
+        strides = _strides(equations, pilot.fastest_rate[active], used, durations[active])
+        plan = _Plan(used, strides, durations[active], burn_in or 0.0)
+        found, seen = _run(part, plan, pilot.points[places][:, active], folded[:, active])
+        for whole, values in zip(laws, found, strict=True):
+            whole[:, active] = values
+        diverged[active] = ~(abs(seen) < ESCAPED).all(axis=(0, 2))
+        if not equations.is_continuous:
+            break
+        # The long run may have gone where the pilot never was.
+        at = part.parameters, seen, used, pilot.extent[:count, active]
+        accurate = rates_along(equations, job.scheme, *at).accurate_step
+        coarse[active] = ~diverged[active] & is_coarse(used, accurate, job.scheme)
+        wanted = np.where(diverged[active], used / 4, np.maximum(accurate, used / 16))
+        is_redone = (wanted < 0.4 * used) & (is_adaptive and attempt + 1 < _ATTEMPTS)
+        active = active[is_redone]
+        steps[active] = halved_to(wanted[is_redone])
+
+    at_rest = is_at_rest(laws.mean, laws.std, pilot.extent[places])
+    for values in laws:
+        values[:, diverged] = np.nan
+    for values in (laws.skewness, laws.kurtosis, laws.modes_uncertain, laws.centres, laws.density):
+        values[at_rest] = np.nan
+    laws.modes[at_rest & ~diverged] = 1
+    is_noisy = (laws.independent_draws < _DRAWS_NEEDED) | (laws.std_se > _LARGEST_RELATIVE_ERROR * laws.std)
+    others = from_other_starts(job, pilot._replace(escaped=diverged), dt, durations / 16)[places]
+    start_matters = _lie_elsewhere(others, laws, at_rest, pilot.extent[places])
+    order = [names.index(twin) for twin in series_laws.twins(equations).values()]
+    return Simulation(
+        Laws(*(values[order] for values in laws)),
+        (is_noisy & ~at_rest)[order],
+        diverged,
+        start_matters,
+        coarse,
+        symmetric,
+        steps,
+        pilot.elapsed if burn_in is None else np.full(cells, float(burn_in)),
+        durations,
+    )
+
+
+def _strides(equations: Equations, rate: Floats, steps: Floats, durations: Floats) -> Indices:
+    """Samples that are close beside the fastest rate add little. A map is sampled at every step."""
+    most = _LONGEST_STRIDE if equations.is_continuous else 1
+    with np.errstate(divide="ignore"):
+        wanted = np.minimum(0.5 / rate, durations / _LEAST_SAMPLES) / steps
+    return halved_to(np.maximum(wanted, 1), most).astype(np.intp)
+
+
+class _Plan(NamedTuple):
+    steps: Floats
+    strides: Indices
+    durations: Floats
+    burn_in: float
+
+
+def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Floats]:
+    """The laws, and the states at the end of each stretch as [state, cell, stretch]."""
+    sampler, cells = series_laws.sampler_for(job.equations, job.scheme), len(job.seeds)
+    samples = np.rint(plan.durations / (plan.steps * plan.strides))
+    bins = series_laws.first_bins(points, folded, samples)
+    values = job.values(plan.steps) | bins | {"is folded": folded.any(axis=0)}
+    program, room = sampler.program, sampler.empty_histograms()
+    centres = np.array([bins[f"centre {i}"] for i in range(len(points))])
+    laws, seen = Laws.missing(len(points), cells), np.empty((len(job.starts), cells, STRETCHES))
+    for tile in tiles(
+        program,
+        program.fill(values, cells),
+        job.seeds,
+        np.ones(cells, bool),
+        levels=noise_levels(plan.steps),
+        strides=plan.strides,
+        apart=[plan.steps, samples],
+    ):
+        own, first = tile.members, tile.members[0]
+        sampler.advance(tile, (-round(plan.burn_in / (plan.steps[first] * tile.stride)), 0), room)
+        counts, ends = sampler.gather(tile, int(samples[first]), room, STRETCHES)
+        found = series_laws.describe(sampler, room.tallies, counts, ends, centres[:, own], folded[:, own])
+        for whole, part in zip(laws, found, strict=True):
+            whole[:, own] = part
+        states = [program.rows[name] for name in job.equations.states]
+        seen[:, own] = ends[:, states, : len(own)].transpose(1, 2, 0)
+    return laws, seen
+
+
+def _lie_elsewhere(others: Floats, laws: Laws, at_rest: Bools, extent: Floats) -> Bools:
+    """Whether a pilot from another start settled largely where the run never went."""
+    slack = 1e-6 * (abs(laws.mean) + extent) + 1e-9
+    low = np.where(at_rest, laws.mean - slack, laws.centres[..., 0])[..., None, None]
+    high = np.where(at_rest, laws.mean + slack, laws.centres[..., -1])[..., None, None]
+    return np.asarray((((others < low) | (others > high)).mean(axis=3) > 0.25).any(axis=(0, 2)))
