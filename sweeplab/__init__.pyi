@@ -13,6 +13,7 @@ from .analyses.chiarella.sloppiness import average_sloppiness as average_sloppin
 from .analyses.chiarella.sloppiness import sloppiness as sloppiness
 from .analyses.chiarella.stationary_density import stationary_density as stationary_density
 from .analyses.chiarella.trajectory import trajectory as trajectory
+from .analyses.dynamics.draws import draws as draws
 from .analyses.dynamics.model import Model as Model
 from .analyses.dynamics.model import continuous_model as continuous_model
 from .analyses.dynamics.model import discrete_model as discrete_model
@@ -47,4 +48,3 @@ from .store.export import export as export
 from .store.reading import failures as failures
 from .store.reading import open as open
 from .store.repair import repair as repair
-from .analyses.dynamics.draws import draws as draws

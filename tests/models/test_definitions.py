@@ -2,8 +2,10 @@ import math
 
 import numpy as np
 import pytest
+import scipy.special
 
 import sweeplab as sl
+from sweeplab.numerics.compile.calculus import evaluate
 
 
 def branching(x, dt, dw, *, a):
@@ -125,3 +127,29 @@ def test_sixteen_states_are_the_most():
     assert len(chain(16).equations.states) == 16
     with pytest.raises(sl.InputError, match="up to 16 states"):
         chain(17)
+
+
+@pytest.mark.parametrize("name", sl.models.__all__)
+def test_the_printed_equations_give_the_models_values(name):
+    equations = getattr(sl.models, name).equations
+    inputs = [
+        *equations.states,
+        *equations.shocks,
+        *equations.uniforms,
+        *equations.parameters,
+        "dt",
+    ]
+    values = dict(zip(inputs, np.random.default_rng(0).random(len(inputs)), strict=True))
+    scope, printed = vars(np) | vars(scipy.special) | values, []
+    for line in repr(getattr(sl.models, name)).replace("#", "part").splitlines()[1:]:
+        left, right = line.strip().split(" = ")
+        value = eval(right, scope)
+        scope.update({left: value}) if left.startswith("part") else printed.append(value)
+    roots = [*equations.changes.values(), *equations.outputs.values()]
+    np.testing.assert_allclose(printed, evaluate(roots, values), rtol=1e-9)
+
+
+def test_a_notebook_gets_greek_letters_and_upright_words():
+    shown = sl.models.chiarella._repr_latex_()
+    assert r"\sigma_{\mathrm{n}} / \mathrm{noise\_ratio}" in shown
+    assert r"\mathrm{d}\,\mathrm{trend} &= \alpha \cdot" in shown

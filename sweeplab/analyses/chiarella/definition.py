@@ -33,7 +33,9 @@ def _equations_at(lag: int | None) -> Equations:
 def require_published(equations: Equations, lag: int | None) -> None:
     names = "mispricing", "trend", "last_return", "dt", *equations.shocks, *equations.parameters
     trial = dict(zip(names, np.random.default_rng(0).normal(0, 2, (len(names), 32)), strict=True))
-    published = changes_as_published(trial, *(trial[name] for name in equations.shocks[:2]), lag)
+    published = changes_as_published(
+        trial, trial[equations.shocks[0]], trial[equations.shocks[1]], lag
+    )
     defined = evaluate(equations.changes.values(), trial)
     if len(defined) != len(published) or not np.allclose(defined, published, 1e-9, 1e-9):
         raise SweeplabError(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweeplab.analyses.chiarella.checks import DRIFT_CHECKS, LAG_CHECKS
-from sweeplab.analyses.requirements import check_seed, require, require_choice, require_number
+from sweeplab.analyses.requirements import check_seed, require, require_number
 from sweeplab.contract import Check, Result, check_arguments
 from sweeplab.contract.flags import FLAGS
 from sweeplab.errors import InputError

@@ -22,8 +22,8 @@ from sweeplab.contract.flags import join_flags
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.chiarella.long_runs import choose_burn_in
 from sweeplab.numerics.chiarella.scales import LEAST_NOISE, Cells, estimate_scales
-from sweeplab.numerics.chiarella.steps import choose_steps
 from sweeplab.numerics.chiarella.simulation import stationary_statistics
+from sweeplab.numerics.chiarella.steps import choose_steps
 from sweeplab.numerics.dynamics.schedule import TILE
 
 RESULTS = {

@@ -15,6 +15,7 @@ from sweeplab.analyses.chiarella.run_settings import (
     as_cells,
     limit_work,
 )
+from sweeplab.analyses.dynamics.sloppiness import RESULTS as OF_ANY_MODEL
 from sweeplab.analyses.dynamics.sloppiness import (
     SPECTRUM,
     check_keep_unsettled,
@@ -23,7 +24,6 @@ from sweeplab.analyses.dynamics.sloppiness import (
     labels_of,
     report,
 )
-from sweeplab.analyses.dynamics.sloppiness import RESULTS as OF_ANY_MODEL
 from sweeplab.analyses.requirements import require, require_choice
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags

@@ -12,8 +12,8 @@ from sweeplab.analyses.chiarella.simulate import RESULTS as SIMULATED
 from sweeplab.analyses.dynamics.stationary_density import SOLVED
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags
-from sweeplab.numerics.dynamics.density_estimates import DENSITY_BINS
 from sweeplab.numerics.chiarella.stationary_law import Law, stationary_law
+from sweeplab.numerics.dynamics.density_estimates import DENSITY_BINS
 
 _AS_SIMULATED = "mispricing_std", "kurtosis", "trend_std", "modes", "dip", "density"
 RESULTS = {

@@ -13,8 +13,8 @@ from sweeplab.analyses.chiarella.run_settings import (
     RUN_RESULTS,
     as_cells,
     limit_work,
-    scheme_at,
     require_duration,
+    scheme_at,
 )
 from sweeplab.analyses.dynamics.building import check_scheme
 from sweeplab.analyses.requirements import require

@@ -42,7 +42,9 @@ def model_analysis(
     """
     settings = {p.name: p.default for p in list(inspect.signature(compute).parameters.values())[1:]}
     starts = {f"start_{state}": start for state, start in equations.starts.items()}
-    defaults = {n: inspect.Parameter.empty if v is None else v for n, v in equations.parameters.items()}
+    defaults = {
+        n: inspect.Parameter.empty if v is None else v for n, v in equations.parameters.items()
+    }
     labels = {name for name, result in results.items() if result.dims == (name,)}
 
     def bare(**arguments: Any) -> dict[str, Any]:
@@ -55,7 +57,9 @@ def model_analysis(
             np.asarray(arguments.get("seed", np.zeros(table.shape[1]))).astype(np.uint64),
         )
         given = {setting: arguments[setting] for setting in settings}
-        pieces = np.split(np.arange(table.shape[1]), range(_CELLS_AT_ONCE, table.shape[1], _CELLS_AT_ONCE))
+        pieces = np.split(
+            np.arange(table.shape[1]), range(_CELLS_AT_ONCE, table.shape[1], _CELLS_AT_ONCE)
+        )
         parts = [compute(job.take(piece), **given) for piece in pieces]
         return {
             name: values if name in labels else np.concatenate([part[name] for part in parts])
@@ -63,9 +67,15 @@ def model_analysis(
         }
 
     kind = inspect.Parameter.KEYWORD_ONLY
-    arguments = [inspect.Parameter(n, kind, default=v) for n, v in (defaults | settings | starts).items()]
+    arguments = [
+        inspect.Parameter(n, kind, default=v) for n, v in (defaults | settings | starts).items()
+    ]
     vars(bare)["__signature__"] = inspect.Signature(arguments)
-    bare.__name__, bare.__qualname__, bare.__doc__ = name, f"{equations.name}.{name}", compute.__doc__
+    bare.__name__, bare.__qualname__, bare.__doc__ = (
+        name,
+        f"{equations.name}.{name}",
+        compute.__doc__,
+    )
     usual = {"seed": check_seed, "scheme": check_scheme, "dt": _check_dt(equations.is_continuous)}
     return analysis(
         results,
@@ -97,7 +107,9 @@ def require_time(name: str, value: object, *, may_be_zero: bool = False) -> None
     """None, or a length of time in the model's own unit."""
     if value is not None:
         requirement = f"a {'' if may_be_zero else 'positive '}length of time"
-        require_number(name, value, lambda t: np.isfinite(t) & ((t > 0) | (t == 0) & may_be_zero), requirement)
+        require_number(
+            name, value, lambda t: np.isfinite(t) & ((t > 0) | (t == 0) & may_be_zero), requirement
+        )
 
 
 def check_duration(duration: object) -> None:
@@ -132,4 +144,6 @@ def of_each(names: Iterable[str], templates: Mapping[str, Result]) -> dict[str, 
 
 def by_name(names: Iterable[str], tables: Mapping[str, Any]) -> dict[str, Any]:
     """The values for `of_each`, from one table a suffix, with one row a name."""
-    return {name + suffix: table[i] for i, name in enumerate(names) for suffix, table in tables.items()}
+    return {
+        name + suffix: table[i] for i, name in enumerate(names) for suffix, table in tables.items()
+    }

@@ -9,6 +9,7 @@ import xarray as xr
 
 from sweeplab.analyses.dynamics.tracing import trace
 from sweeplab.numerics.compile.equations import Equations
+from sweeplab.numerics.compile.notation import describe, latex
 
 Value = Any  # a state, a shock or a parameter: a number, an array, or a symbol while it is traced
 Changes = dict[str, Value]
@@ -33,6 +34,12 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.equations,)
+
+    def __repr__(self) -> str:
+        return describe(self.equations)
+
+    def _repr_latex_(self) -> str:
+        return latex(self.equations)
 
     def _derived(self, name: str) -> Analysis:
         """Each analysis has a module of its name, which loads the compiler on first use."""

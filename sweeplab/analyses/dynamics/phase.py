@@ -38,7 +38,9 @@ def _check_counts(starts: int, steps: int) -> None:
 
 def phase_of(equations: Equations) -> Analysis:
     results = _RESULTS | of_each(equations.series, _OF_SERIES)
-    return model_analysis(equations, "phase", _phase, results, checks=[_check_counts], smallest_batch=1024)
+    return model_analysis(
+        equations, "phase", _phase, results, checks=[_check_counts], smallest_batch=1024
+    )
 
 
 def _phase(job: Job, *, starts: int = 8, steps: int = 2**17) -> dict[str, Any]:
@@ -59,10 +61,10 @@ def _phase(job: Job, *, starts: int = 8, steps: int = 2**17) -> dict[str, Any]:
     Returns
     -------
     xarray.Dataset
-        ``phase`` is "fixed point", "cycle", "quasi-periodic", "chaos" or "diverged". With it come the
-        largest exponent ``lyapunov``, the ``period``, each series' range, and ``NAME_orbit`` for an
-        orbit diagram: 64 successive values of a map, or local maxima of a flow. ``attractors`` above
-        one means that the outcome depends on the start.
+        ``phase`` is "fixed point", "cycle", "quasi-periodic", "chaos" or "diverged". With it come
+        the largest exponent ``lyapunov``, the ``period``, each series' range, and ``NAME_orbit``
+        for an orbit diagram: 64 successive values of a map, or local maxima of a flow.
+        ``attractors`` above one means that the outcome depends on the start.
     """
     found = follow_orbits(job.equations, job.parameters, job.starts, int(steps), is_rough=False)
     attractors = count_attractors(job, found, int(starts), int(steps))

@@ -8,10 +8,10 @@ from sweeplab.analyses.dynamics.building import (
     RUN_RESULTS,
     Analysis,
     by_name,
+    check_burn_in,
     check_duration,
     model_analysis,
     of_each,
-    check_burn_in,
 )
 from sweeplab.contract import Result
 from sweeplab.contract.flags import join_flags
@@ -48,7 +48,9 @@ def simulate_of(equations: Equations) -> Analysis:
     results = of_each(equations.series, LAW | _ERRORS) | _RUN
     checks = check_duration, check_burn_in
     # Tiles must be full at each of several steps.
-    return model_analysis(equations, "simulate", _simulate, results, checks=checks, smallest_batch=4 * TILE)
+    return model_analysis(
+        equations, "simulate", _simulate, results, checks=checks, smallest_batch=4 * TILE
+    )
 
 
 def _simulate(
@@ -84,23 +86,32 @@ def _simulate(
     -------
     xarray.Dataset
         For each state and output, ``NAME_mean`` and ``NAME_std`` with their sampling errors,
-        ``NAME_skewness``, ``NAME_kurtosis``, ``NAME_modes``, and ``NAME_density`` at the bin centres
-        ``NAME``. A cell whose path escapes is ``diverged``, and has no statistics. ``flags`` puts
-        every caveat in words.
+        ``NAME_skewness``, ``NAME_kurtosis``, ``NAME_modes``, and ``NAME_density`` at the bin
+        centres ``NAME``. A cell whose path escapes is ``diverged``, and has no statistics.
+        ``flags`` puts every caveat in words.
     """
     found = simulate_cells(job, duration=duration, burn_in=burn_in, dt=dt)
     names, laws = list(job.equations.series), found.laws
     tables = {suffix: getattr(laws, suffix[1:] or "centres") for suffix in LAW | _ERRORS}
-    unsettled, modes_uncertain = found.too_short.any(axis=0), (laws.modes_uncertain == 1).any(axis=0)
+    unsettled, modes_uncertain = (
+        found.too_short.any(axis=0),
+        (laws.modes_uncertain == 1).any(axis=0),
+    )
     is_partial = unsettled & ~found.too_short.all(axis=0)
     caveats = {
         "diverged": found.diverged,
         "run too short": unsettled & ~is_partial,
-        **{f"run too short for {n}": is_partial & row for n, row in zip(names, found.too_short, strict=True)},
+        **{
+            f"run too short for {n}": is_partial & row
+            for n, row in zip(names, found.too_short, strict=True)
+        },
         "depends on the start": found.start_matters,
         "modes uncertain": modes_uncertain,
         "dt too long": found.coarse_step,
-        **{f"{n} is undefined": ~np.isfinite(std) & ~found.diverged for n, std in zip(names, laws.std, strict=True)},
+        **{
+            f"{n} is undefined": ~np.isfinite(std) & ~found.diverged
+            for n, std in zip(names, laws.std, strict=True)
+        },
     }
     return {
         **by_name(names, tables),

@@ -58,7 +58,11 @@ def check_keep_unsettled(keep_unsettled: object) -> None:
 
 
 def labels_of(parameters: Sequence[str]) -> dict[str, Any]:
-    return {"parameter": [*parameters], "other": [*parameters], "mode": [*range(1, len(parameters) + 1)]}
+    return {
+        "parameter": [*parameters],
+        "other": [*parameters],
+        "mode": [*range(1, len(parameters) + 1)],
+    }
 
 
 def describe_spectrum(hessian: Floats, spectrum: Spectra) -> dict[str, Any]:
@@ -112,7 +116,9 @@ def sloppiness_of(equations: Equations) -> Analysis:
         require_choice("method", "tangent" if method is None else method, METHODS)
 
     checks = check_choices, check_duration, check_burn_in, check_nudge, check_keep_unsettled
-    return model_analysis(equations, "sloppiness", _sloppiness, RESULTS, checks=checks, smallest_batch=64)
+    return model_analysis(
+        equations, "sloppiness", _sloppiness, RESULTS, checks=checks, smallest_batch=64
+    )
 
 
 def _sloppiness(
@@ -162,7 +168,7 @@ def _sloppiness(
     method = method or ("central" if jumps else "tangent")
     runs = sensitive_runs(job, of, method, nudge=nudge, duration=duration, burn_in=burn_in, dt=dt)
     names = list(job.equations.parameters)
-    spectrum = spectra(runs.hessians.mean, np.arange(1, len(names) + 1) ** -0.5)
+    spectrum = spectra(runs.hessians.mean, 1 / np.sqrt(np.arange(len(names), dtype=float) + 1))
     caveat = "ignores the model's jumps" if method == "tangent" else "may depend on nudge"
     results = report(
         runs.hessians,

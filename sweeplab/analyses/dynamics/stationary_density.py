@@ -32,7 +32,9 @@ def stationary_density_of(equations: Equations) -> Analysis:
             )
 
     results = of_each(equations.states, LAW) | SOLVED
-    return model_analysis(equations, "stationary_density", _solve, results, checks=[check_model], smallest_batch=1)
+    return model_analysis(
+        equations, "stationary_density", _solve, results, checks=[check_model], smallest_batch=1
+    )
 
 
 def _solve(job: Job) -> dict[str, Any]:
@@ -46,7 +48,8 @@ def _solve(job: Job) -> dict[str, Any]:
     **parameters : float or array_like
         The model's own. Arrays of equal length hold one value a cell.
     start_NAME : float or array_like
-        A state's start. It matters only where the noise vanishes, so that a state keeps to one side.
+        A state's start. It matters only where the noise vanishes, so that a state keeps to one
+        side.
 
     Returns
     -------
@@ -62,7 +65,10 @@ def _solve(job: Job) -> dict[str, Any]:
     for cell, (law, _) in enumerate(solutions):
         for state, marginal in enumerate(law.marginals) if law else ():
             errors[cell] = law.error  # type: ignore[union-attr]
-            moments[:, state, cell], modes[state, cell] = marginal.moments, len(marginal.peaks(errors[cell]))
+            moments[:, state, cell], modes[state, cell] = (
+                marginal.moments,
+                len(marginal.peaks(errors[cell])),
+            )
             bins[:, state, cell] = marginal.binned(_MASS_LEFT_OUT)
     diverged, converged = np.array([solution.diverged for solution in solutions]), ~np.isnan(errors)
     tables = dict(zip(LAW, [*moments, modes, bins[1], bins[0]], strict=True))

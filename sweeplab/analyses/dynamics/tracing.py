@@ -31,7 +31,18 @@ _IN_RESULTS = (
     *("modes_uncertain", "converged", "resolution_error"),
 )
 _SETTINGS = (
-    *("dt", "scheme", "seed", "every", "of", "method", "nudge", "keep_unsettled", "starts", "steps"),
+    *(
+        "dt",
+        "scheme",
+        "seed",
+        "every",
+        "of",
+        "method",
+        "nudge",
+        "keep_unsettled",
+        "starts",
+        "steps",
+    ),
     *("phase", "lyapunov", "period", "attractors", "point", "parameter", "other", "mode"),
     *("hessian", "eigenvalue", "eigenvector", "decades", "data", "observed", "draws", "draw"),
     *("filter", "filter_offset", "filter_error", "effective_draws", "log_evidence"),
@@ -170,7 +181,9 @@ def _check_names(names: list[str], states: Iterable[str], parameters: Iterable[s
 def _check_suffixes(series: list[str], parameters: Iterable[str]) -> None:
     for owner, suffix in itertools.product(series, _SUFFIXES):
         if (name := f"{owner}_{suffix}") in (*series, *parameters):
-            raise InputError(f"{name} will name a result about {owner}. Rename it, say to {suffix}_{owner}.")
+            raise InputError(
+                f"{name} will name a result about {owner}. Rename it, say to {suffix}_{owner}."
+            )
 
 
 def _check_name(name: object) -> None:

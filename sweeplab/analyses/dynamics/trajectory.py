@@ -27,7 +27,9 @@ _DURATION = 1000.0
 _USUAL_POINTS = 4000
 
 
-def _interval(equations: Equations, duration: float, every: float | None, dt: float | None) -> float:
+def _interval(
+    equations: Equations, duration: float, every: float | None, dt: float | None
+) -> float:
     """The time between records, which is a whole number of any given step."""
     if not equations.is_continuous:
         return float(max(round(every or 1), 1))
@@ -51,7 +53,9 @@ def trajectory_of(equations: Equations) -> Analysis:
     time = {"time": Result("Time since the start", "", ("time",))}
     results = time | of_each(equations.series, {"": Result("{}", "", ("time",))}) | RUN_RESULTS
     checks = check_duration, check_points
-    return model_analysis(equations, "trajectory", _trajectory, results, checks=checks, smallest_batch=TILE)
+    return model_analysis(
+        equations, "trajectory", _trajectory, results, checks=checks, smallest_batch=TILE
+    )
 
 
 def _trajectory(

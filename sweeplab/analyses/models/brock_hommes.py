@@ -1,7 +1,7 @@
 """Brock and Hommes's (1998) market, with four types of belief.
 
-`x` is the price less its fundamental value. Type h forecasts `gh * x + bh`, and the first pays `c1`.
-Traders move to the types that have just made a profit, with the intensity of choice `beta`.
+`x` is the price less its fundamental value. Type h forecasts `gh * x + bh`, and the first pays
+`c1`. Traders move to the types that have just made a profit, with the intensity of choice `beta`.
 """
 
 import numpy as np

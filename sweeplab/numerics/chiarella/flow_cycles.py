@@ -20,11 +20,11 @@ from sweeplab.numerics.chiarella.stability import (
     largest_swing,
     linear_range,
 )
+from sweeplab.numerics.compile.calculus import jacobian
+from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.compile.program import Formula, call
 from sweeplab.numerics.dynamics.orbit_steps import TABLEAU
-from sweeplab.numerics.compile.calculus import jacobian
-from sweeplab.numerics.compile.equations import Equations
 
 _TOLERANCE = 2e-8
 _MOST_STEPS = 50_000  # of one passage; a half period of about 150,000 trend memories
@@ -107,7 +107,13 @@ def _passage(flow: Formula, model: Model, well: float, radius: float, rates: Flo
 
 @kernel
 def _search(
-    flow: Formula, model: Model, well: float, large: bool, start: float, outermost: float, rates: Floats
+    flow: Formula,
+    model: Model,
+    well: float,
+    large: bool,
+    start: float,
+    outermost: float,
+    rates: Floats,
 ) -> tuple[int, float, float]:
     """Find the stable large cycle, or the stable small one, with its amplitude and period.
 

@@ -11,7 +11,7 @@ from sweeplab.numerics.arrays import Bools, Floats, Indices, Seeds
 from sweeplab.numerics.chiarella.scales import Cells, Scales
 from sweeplab.numerics.compile.calculus import substitute
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.compile.expression import symbol
+from sweeplab.numerics.compile.expression import symbol, where
 from sweeplab.numerics.dynamics.long_runs import Sampler
 from sweeplab.numerics.dynamics.schedule import Tile, noise_levels, tiles
 from sweeplab.numerics.dynamics.stepping import Histograms
@@ -46,8 +46,8 @@ def _sampler(equations: Equations, scheme: str) -> Sampler:
     if equations.is_continuous:
         drift = equations.drift[0]
         [following] = substitute([drift], {"mispricing": 0})
-        limit = np.maximum(abs(symbol("beta")), 1e-290)
-        weight = np.where(mispricing < 0, -following, following) / limit
+        limit = abs(symbol("beta")) + 1e-290
+        weight = where(mispricing < 0, -following, following) / limit
     else:  # the next month's expected mispricing, whose histogram is later blurred by its noise
         [binned] = substitute([equations.changes["mispricing"]], dict.fromkeys(equations.shocks, 0))
     size, peak = abs(mispricing), symbol("peak")
@@ -58,7 +58,7 @@ def _sampler(equations: Equations, scheme: str) -> Sampler:
         binned=[abs(binned)],
         bins=BINS,
         weight=weight,
-        others={"peak": np.where(size > peak, size, peak)},
+        others={"peak": where(size > peak, size, peak)},
     )
 
 
@@ -83,7 +83,14 @@ def long_runs(
     strides = np.clip(np.rint(_SAMPLING_INTERVAL / steps), 1, 2**40).astype(np.intp)
     levels, lingers = noise_levels(steps), burn_in > months / 16
     for tile in tiles(
-        program, table, seeds, wanted, levels=levels, strides=strides, apart=[steps], lingers=lingers
+        program,
+        table,
+        seeds,
+        wanted,
+        levels=levels,
+        strides=strides,
+        apart=[steps],
+        lingers=lingers,
     ):
         dt = steps[tile.members[0]]
         _burn_in(sampler, equations, tile, room, start[tile.lanes], burn_in[tile.lanes] / dt)
@@ -100,7 +107,12 @@ def long_runs(
 
 
 def _burn_in(
-    sampler: Sampler, equations: Equations, tile: Tile, room: Histograms, start: Floats, steps: Floats
+    sampler: Sampler,
+    equations: Equations,
+    tile: Tile,
+    room: Histograms,
+    start: Floats,
+    steps: Floats,
 ) -> None:
     """Bring every lane to step 0, leaving the peak of the second half of its own burn-in.
 

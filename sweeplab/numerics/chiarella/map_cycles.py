@@ -17,11 +17,11 @@ from sweeplab.numerics.chiarella.stability import (
     largest_swing,
     linear_range,
 )
+from sweeplab.numerics.compile.equations import Equations
+from sweeplab.numerics.compile.expression import symbol, where
 from sweeplab.numerics.compile.jit import lane_kernel
 from sweeplab.numerics.compile.program import Program, run
 from sweeplab.numerics.dynamics.orbit_steps import noiseless
-from sweeplab.numerics.compile.expression import symbol
-from sweeplab.numerics.compile.equations import Equations
 
 _LANES = 32
 _WINDOWS = 2 ** np.arange(8, 18)  # months
@@ -39,11 +39,11 @@ def _program(equations: Equations) -> Program:
     low, high, turns, first, last, month = map(symbol, (*_NOTES, "month"))
     turned, when = (before < 0) & (m >= 0), month + before / (before - m)
     notes = {
-        "low": np.where(x < low, x, low),
-        "high": np.where(x > high, x, high),
+        "low": where(x < low, x, low),
+        "high": where(x > high, x, high),
         "turns": turns + turned,
-        "first": np.where(turns == 0, when, first),
-        "last": np.where(turned, when, last),
+        "first": where(turns == 0, when, first),
+        "last": where(turned, when, last),
         "month": month + 1,
     }
     return Program({"step": step | notes}, leading=_STATES, lanes=_LANES, width=_LANES)
@@ -58,7 +58,7 @@ def _iterate(program: Program, tiles: Floats, months: int) -> None:
 
 
 def _run_window(equations: Equations, state: Floats, months: int) -> Floats:
-    """Take the eight rows of parameters and state, and return them after a window, with its notes."""
+    """The eight rows of parameters and state after a window, and then its notes."""
     program, cells = _program(equations), state.shape[1]
     values = dict(zip((*Models._fields, *_STATES), state, strict=True))
     tiles = program.tiles(program.fill({**values, "low": np.inf, "high": -np.inf}, cells))
@@ -115,7 +115,9 @@ def _crest(models: Models, points: FixedPoints, lag: int) -> Floats:
     return np.stack([np.ones(turn.size), trend.real, 1 - turn.real])
 
 
-def map_cycles(equations: Equations, models: Models, points: FixedPoints, guess: Floats, lag: int) -> Cycles:
+def map_cycles(
+    equations: Equations, models: Models, points: FixedPoints, guess: Floats, lag: int
+) -> Cycles:
     """Find the oscillations of cells that have a restoring force. `guess` may be NaN."""
     well, repels, outermost = points.position, ~points.is_stable, largest_swing(models)
     nearby = linear_range(models)

@@ -24,7 +24,13 @@ _START_TOLERANCE = 0.1  # how far a run from another start may lie outside this 
 
 
 def stationary_statistics(
-    equations: Equations, cells: Cells, seeds: Seeds, *, scheme: str, dt: float | None, months: float
+    equations: Equations,
+    cells: Cells,
+    seeds: Seeds,
+    *,
+    scheme: str,
+    dt: float | None,
+    months: float,
 ) -> dict[str, NDArray[Any]]:
     """Simulate every cell. A cell's results do not depend on the others, bit for bit.
 
@@ -47,7 +53,14 @@ def stationary_statistics(
         tile = cells.take(members)
         noise = np.sqrt(tile.sigma_n * tile.sigma_n + tile.sigma_v * tile.sigma_v)
         facts = np.array(
-            [tile.kappa, tile.kappa3, noise, run.bin_width[:used], moments["kurtosis"], abs(tile.beta)]
+            [
+                tile.kappa,
+                tile.kappa3,
+                noise,
+                run.bin_width[:used],
+                moments["kurtosis"],
+                abs(tile.beta),
+            ]
         )
         shape, density[members] = describe_density(equations, run.tallies, facts)
         for name, values in (moments | shape).items():

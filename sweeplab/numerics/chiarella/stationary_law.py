@@ -39,7 +39,9 @@ def stationary_law(equations: Equations, cell: Cells) -> Law | None:
     slowest = _RAREST_HOPS / cell.alpha[0] if cell.models.may_circle_wells[0] else math.inf
     with np.errstate(all="ignore"):
         grid = _first_grid(equations, cell)
-    law = planar_law(Plane(equations, parameters, (Axis(0), Axis(0))), grid, slowest=slowest, is_brief=True)
+    law = planar_law(
+        Plane(equations, parameters, (Axis(0), Axis(0))), grid, slowest=slowest, is_brief=True
+    )
     if law is None:
         return None
     mispricing, trend = law.marginals

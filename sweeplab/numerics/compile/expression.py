@@ -197,6 +197,11 @@ def apply(op: str, *operands: Any) -> Expr:
     return Expr(op, args)
 
 
+def where(condition: Any, chosen: Any, otherwise: Any) -> Expr:
+    """`np.where`, with a type that says it gives an expression."""
+    return apply("where", condition, chosen, otherwise)
+
+
 def _simplified(op: str, a: Expr, b: Any = None, c: Any = None) -> Any:
     match op:
         case "add" if a.equals(0) or b.equals(0):

@@ -3,16 +3,14 @@
 Each orbit runs in windows of growing length until one of them settles what it is.
 """
 
-import functools
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sweeplab.numerics.arrays import Bools, Floats, Indices
 from sweeplab.numerics.compile.calculus import evaluate
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.compile.expression import Expr
 from sweeplab.numerics.dynamics.attractor_names import Attractor
 from sweeplab.numerics.dynamics.fixed_points import exponent_at, fixed_points
 from sweeplab.numerics.dynamics.orbit_steps import noiseless, orbit_program, probe_names
@@ -49,14 +47,21 @@ def nudges(starts: Floats) -> Floats:
 
 
 def follow_orbits(
-    equations: Equations, parameters: Mapping[str, Floats], starts: Floats, most_steps: int, *, is_rough: bool
+    equations: Equations,
+    parameters: Mapping[str, Floats],
+    starts: Floats,
+    most_steps: int,
+    *,
+    is_rough: bool,
 ) -> Orbits:
     """`is_rough` settles for the kind and the range of an irregular orbit, without its exponent."""
     program, (count, total), series = orbit_program(equations), starts.shape, len(equations.series)
     is_flow = equations.is_continuous
     weights = 1 + directions(count + 1, 1)[1:] / 2
     nudged = starts + weights * nudges(starts)
-    values = dict(zip([*equations.states, *probe_names(equations)], [*nudged, *weights], strict=True))
+    values = dict(
+        zip([*equations.states, *probe_names(equations)], [*nudged, *weights], strict=True)
+    )
     table = program.fill({**parameters, **values, "=step": 1e-6}, total)
 
     def rows(kind: str, length: int = series) -> list[int]:
@@ -88,12 +93,24 @@ def follow_orbits(
         low, high, states = table[rows("low")], table[rows("high")], table[state_rows]
         with np.errstate(all="ignore"):
             extent = np.fmax(found.extent[:, active], high - low)
-            swings = ~np.isnan(out[2][:, :, 2]).all(axis=1)
-            seen = _Window(*_exponents(out[0]), out[1], low, high, extent, states, out[0][:, 1, -1], swings)
+            swings = np.isfinite(out[2][:, :, 2]).sum(axis=1) > 0
+            seen = _Window(
+                *_exponents(out[0]), out[1], low, high, extent, states, out[0][:, 1, -1], swings
+            )
             before = found.low[:, active], found.high[:, active], found.exponent[active]
-            kind, settled = _judge(seen, *before, is_flow=is_flow, is_long=window >= _LEAST_IRREGULAR / 4**is_rough)
-            is_done = settled & (is_rough | (kind != Attractor.CHAOS) | (seen.error < _PRECISION * seen.exponent))
-        for whole, part in zip(found, (kind, settled, seen.exponent, seen.error, seen.period, low, high, extent, states), strict=False):
+            kind, settled = _judge(
+                seen, *before, is_flow=is_flow, is_long=window >= _LEAST_IRREGULAR / 4**is_rough
+            )
+            # A jitter sets the rhythm of an orbit that keeps coming back to where it is repelled.
+            settled &= (kind >= Attractor.CHAOS) | (table[rows("jitter", 1)[0]] == 0)
+            is_done = settled & (
+                is_rough | (kind != Attractor.CHAOS) | (seen.error < _PRECISION * seen.exponent)
+            )
+        for whole, part in zip(
+            found,
+            (kind, settled, seen.exponent, seen.error, seen.period, low, high, extent, states),
+            strict=False,
+        ):
             whole[..., active] = part
         is_done |= is_last
         found.points[..., active[is_done]] = out[2][is_done].transpose(1, 2, 0)
@@ -132,11 +149,13 @@ def _exponents(progress: Floats) -> tuple[Floats, Floats]:
 def _judge(
     now: _Window, low: Floats, high: Floats, exponent: Floats, *, is_flow: bool, is_long: bool
 ) -> tuple[Indices, Bools]:
-    """The best guess at each orbit's kind, and whether it is sure. The rest is of the last window."""
+    """Each orbit's likeliest kind, and whether it is sure. The arrays are of the window before."""
     count = len(now.states)
     span, last_span = (now.high - now.low)[:count], (high - low)[:count]
     is_still = span <= _AT_REST * now.extent[:count] + 1e-13 * abs(now.states)
-    change = np.where(is_still, 0, (abs(now.low - low) + abs(now.high - high))[:count] / span).max(axis=0)
+    change = np.where(is_still, 0, (abs(now.low - low) + abs(now.high - high))[:count] / span).max(
+        axis=0
+    )
     ratio = np.where(is_still, 0, span / last_span).max(axis=0)
     growth = now.exponent * now.time
 
@@ -144,7 +163,7 @@ def _judge(
     repels = (growth > _CHAOTIC_GROWTH) & (exponent > now.exponent / 2)
     is_periodic = (now.period > 0) & (is_flow | (growth < _CHAOTIC_GROWTH))
     is_planar = is_flow and count <= 2  # where Poincaré and Bendixson leave only points and cycles
-    cases = [
+    cases: list[tuple[Attractor, Any, Any]] = [
         (Attractor.DIVERGED, escaped, escaped),
         (Attractor.FIXED_POINT, is_still.all(axis=0), growth < _CHAOTIC_GROWTH),
         (Attractor.FIXED_POINT, (ratio < 0.9) & ~repels & (growth < 0), False),
@@ -170,15 +189,21 @@ def _tidied(equations: Equations, parameters: Mapping[str, Floats], found: Orbit
     exact = fixed_points(equations, own, ends)
     # An orbit that is closing in on a stable point nearby need not be followed to the end.
     reach = 30 * (found.high - found.low)[: len(ends), fixed] + nudges(ends)
-    is_near = exact.converged & (exact.exponent <= 0) & (abs(exact.states - ends) <= reach).all(axis=0)
+    is_near = (
+        exact.converged & (exact.exponent < 1e-12) & (abs(exact.states - ends) <= reach).all(axis=0)
+    )
     ends = found.states[:, fixed] = np.where(is_near, exact.states, ends)
     found.settled[fixed] |= is_near
     found.exponent[fixed] = exact.exponent
-    found.exponent[fixed[~is_near]] = exponent_at(equations, {n: v[~is_near] for n, v in own.items()}, ends[:, ~is_near])
+    found.exponent[fixed[~is_near]] = exponent_at(
+        equations, {n: v[~is_near] for n, v in own.items()}, ends[:, ~is_near]
+    )
     at = own | dict(zip(equations.states, ends, strict=True))
     for series, value in enumerate(evaluate(noiseless(equations)[1], at)):
         found.points[series][:, fixed] = value
-        found.low[series, fixed[is_near]] = found.high[series, fixed[is_near]] = found.points[series, 0, fixed[is_near]]
+        found.low[series, fixed[is_near]] = found.high[series, fixed[is_near]] = found.points[
+            series, 0, fixed[is_near]
+        ]
     found.exponent_se[is_fixed | is_cycle & equations.is_continuous] = 0
     found.period[~is_cycle] = np.nan
     if equations.is_continuous:  # along a cycle, a nudge neither grows nor dies

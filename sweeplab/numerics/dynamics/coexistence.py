@@ -23,8 +23,12 @@ class _Boxes(NamedTuple):
 def _boxes(orbits: Orbits, counts: Bools, states: int, cells: int) -> _Boxes:
     share = np.select([~orbits.settled, orbits.kind == Attractor.CYCLE], [3.0, 0.005], 0.1)
     slack = share * (orbits.high - orbits.low) + 1e-6 * (orbits.extent + abs(orbits.high))
-    ends = (values[:states].reshape(states, cells, -1) for values in (orbits.low, orbits.high, slack))
-    return _Boxes(*ends, (counts & (orbits.kind != Attractor.DIVERGED)).reshape(cells, -1))  # type: ignore[call-arg]
+    low, high, slack = np.array([orbits.low, orbits.high, slack])[:, :states].reshape(
+        3, states, cells, -1
+    )
+    return _Boxes(
+        low, high, slack, (counts & (orbits.kind != Attractor.DIVERGED)).reshape(cells, -1)
+    )
 
 
 def _other_starts(job: Job, first: Orbits, count: int) -> Floats:
@@ -50,11 +54,18 @@ def count_attractors(job: Job, first: Orbits, starts: int, most_steps: int) -> I
         roots = fixed_points(job.equations, parameters, others)
         places = roots.states.reshape(states, cells, -1)
         is_stable = (roots.converged & (roots.exponent < -1e-9)).reshape(cells, -1)
-        found += [_boxes(orbits, orbits.settled, states, cells), _Boxes(places, places, 1e-6 * abs(places), is_stable)]
-    low, high, slack, counts = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
+        found += [
+            _boxes(orbits, orbits.settled, states, cells),
+            _Boxes(places, places, 1e-6 * abs(places), is_stable),
+        ]
+    low, high, slack, counts = (
+        np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)
+    )
     slack += 4 * nudges(job.starts)[..., None]
     for later in range(1, counts.shape[1]):
-        gap = np.maximum(abs(low[..., :later] - low[..., [later]]), abs(high[..., :later] - high[..., [later]]))
+        gap = np.maximum(
+            abs(low[..., :later] - low[..., [later]]), abs(high[..., :later] - high[..., [later]])
+        )
         is_same = (gap <= slack[..., :later] + slack[..., [later]]).all(axis=0)
         counts[:, later] &= ~(is_same & counts[:, :later]).any(axis=1)
     return np.asarray(counts.sum(axis=1))

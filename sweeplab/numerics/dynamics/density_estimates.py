@@ -1,7 +1,7 @@
 """Estimate the stationary density from a run's tallies, with less noise than a histogram has.
 
-Row 0 of an array uses the whole run, and each further row leaves one batch out, for jackknife errors.
-A symmetric law is folded: its bins are those of the absolute value.
+Row 0 of an array uses the whole run, and each further row leaves one batch out, for jackknife
+errors. A symmetric law is folded: its bins are those of the absolute value.
 """
 
 import math

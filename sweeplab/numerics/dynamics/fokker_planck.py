@@ -68,14 +68,19 @@ def _assemble(
                 target = i - offset
                 if target >= columns or (target < 0 and not is_folded):
                     continue
-                slope, curve = _FIRST[offset + _REACH] / spacing, _SECOND[offset + _REACH] / spacing**2
+                slope, curve = (
+                    _FIRST[offset + _REACH] / spacing,
+                    _SECOND[offset + _REACH] / spacing**2,
+                )
                 by_first = 2 * xz * slope - (z_drift if offset == 0 else 0.0)
                 by_second = zz if offset == 0 else 0.0
                 # What crosses x = 0 comes back as its mirror image.
                 start = diagonal - node + (target * rows if target >= 0 else -target * rows - 1)
                 step = 1 if target >= 0 else -1
                 for k in range(rows):
-                    band[node, start + step * k] += by_first * first[j, k] + by_second * second[j, k]
+                    band[node, start + step * k] += (
+                        by_first * first[j, k] + by_second * second[j, k]
+                    )
                 band[node, start + step * j] += xx * curve - x_drift * slope
 
 

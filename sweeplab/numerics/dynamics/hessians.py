@@ -94,7 +94,9 @@ def spectra(hessian: Floats, orientation: Floats) -> Spectra:
     matters = diagonal > _ROUNDING**2 * 1e4 * largest
     # Idle parameters get negative eigenvalues of their own, which sort last.
     matrix = np.where(
-        matters[:, None] & matters[..., None], matrix, -largest[..., None] * np.eye(len(orientation))
+        matters[:, None] & matters[..., None],
+        matrix,
+        -largest[..., None] * np.eye(len(orientation)),
     )
     values, vectors = np.linalg.eigh(matrix)
     values, vectors = values[:, ::-1].copy(), vectors.swapaxes(1, 2)[:, ::-1] * matters[:, None]

@@ -79,7 +79,9 @@ class Sampler:
         places = aligned_zeros(self.histograms + 1, TILE).view(np.uint64)
         return Histograms(aligned_zeros(BATCHES, kinds, self.bins, TILE), packed, places, 0)
 
-    def advance(self, tile: Tile, samples: tuple[int, int], into: Histograms, batch: int = 0) -> None:
+    def advance(
+        self, tile: Tile, samples: tuple[int, int], into: Histograms, batch: int = 0
+    ) -> None:
         """Run from one sample to another. Nothing is binned while `into` has no cells."""
         # Ctrl-C is heard only between calls, so long strides get fewer samples.
         longest = min(max(2**22 // tile.stride, 1), MOST_SAMPLES)

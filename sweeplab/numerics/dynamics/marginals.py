@@ -35,7 +35,7 @@ class Marginal(NamedTuple):
         return peaks
 
     def binned(self, left_out: float, *, is_symmetric: bool = False) -> tuple[Floats, Floats]:
-        """The centres of equal bins over all but so much of the mass, and the mean density in each."""
+        """The centres of equal bins over all but so much mass, and the mean density in each."""
         rising = np.maximum.accumulate(self.cumulative)
         low, high = np.interp([left_out / 2, 1 - left_out / 2], rising, self.points)
         low = -high if is_symmetric else low
@@ -57,7 +57,11 @@ def moments_of(values: Floats, masses: Floats) -> Floats:
     mean = np.sum(masses * values)
     deviations = values - mean
     squares = masses * deviations * deviations
-    second, third, fourth = squares.sum(), np.sum(squares * deviations), np.sum(squares * deviations * deviations)
+    second, third, fourth = (
+        squares.sum(),
+        np.sum(squares * deviations),
+        np.sum(squares * deviations * deviations),
+    )
     return np.array([mean, np.sqrt(second), third / second**1.5, fourth / second**2])
 
 

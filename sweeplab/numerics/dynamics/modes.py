@@ -1,7 +1,7 @@
 """Count the modes of an estimated density, and say when its noise leaves the count open.
 
-`masses` is as in `density_estimates`, with rows for a jackknife. `measure_modes` takes a folded law,
-and `count_peaks` any other.
+`masses` is as in `density_estimates`, with rows for a jackknife. `measure_modes` takes a folded
+law, and `count_peaks` any other.
 """
 
 import math
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.dynamics.density_estimates import jackknife_variance
 from sweeplab.numerics.compile.jit import inlined, kernel
+from sweeplab.numerics.dynamics.density_estimates import jackknife_variance
 
 # Shares of the highest peak.
 _SMALLEST_DIP = 0.003

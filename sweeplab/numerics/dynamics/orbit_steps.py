@@ -8,7 +8,7 @@ import numpy as np
 
 from sweeplab.numerics.compile.calculus import ZERO, substitute, tangent
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.compile.expression import Expr, symbol
+from sweeplab.numerics.compile.expression import Expr, apply, symbol, where
 from sweeplab.numerics.compile.program import Program
 
 # Dormand and Prince's pair: the stages, the fifth-order weights, and the error's weights.
@@ -49,7 +49,10 @@ def _ranges(values: Sequence[Expr]) -> dict[str, Any]:
     stage = {}
     for i, value in enumerate(values):
         low, high = symbol(f"low {i}"), symbol(f"high {i}")
-        stage[f"low {i}"], stage[f"high {i}"] = np.where(value < low, value, low), np.where(high < value, value, high)
+        stage[f"low {i}"], stage[f"high {i}"] = (
+            where(value < low, value, low),
+            where(high < value, value, high),
+        )
     return stage
 
 
@@ -60,14 +63,19 @@ def _flow_step(equations: Equations, probes: list[str]) -> dict[str, Any]:
     field = [*drift, *tangent(drift, dict(zip(states, map(symbol, probes), strict=True)))]
     old, rates = [symbol(name) for name in names], [field]
     for weights in TABLEAU[1:7]:
-        moves = [sum(map(Expr.__mul__, column, weights), ZERO) for column in zip(*rates, strict=True)]
+        moves = [
+            sum(map(Expr.__mul__, column, weights), ZERO) for column in zip(*rates, strict=True)
+        ]
         new = [start + h * move for start, move in zip(old, moves, strict=True)]
         rates.append(substitute(field, dict(zip(names, new, strict=True))))
-    errors = [abs(h * sum(map(Expr.__mul__, column, TABLEAU[7]), ZERO)) for column in zip(*rates, strict=True)]
+    errors = [
+        abs(h * sum(map(Expr.__mul__, column, TABLEAU[7]), ZERO))
+        for column in zip(*rates, strict=True)
+    ]
 
     ratios = []
     for i in range(count):
-        seen = np.maximum(symbol(f"high {i}") - symbol(f"low {i}"), symbol(f"extent {i}"))
+        seen = _largest([symbol(f"high {i}") - symbol(f"low {i}"), symbol(f"extent {i}")])
         allowed = _TOLERANCE * (seen + abs(new[i] - old[i])) + 1e-15 * abs(old[i]) + 1e-200
         ratios.append(errors[i] / allowed)
     # At a fixed point only the tangent moves, and its error keeps the step from growing unstable.
@@ -76,17 +84,19 @@ def _flow_step(equations: Equations, probes: list[str]) -> dict[str, Any]:
     is_good = ratio <= 1
     factor = np.clip(0.9 / np.sqrt(np.sqrt(ratio)), 0.2, 2)
 
-    ends = [np.where(is_good, after, before) for after, before in zip(new, old, strict=True)]
+    ends = [where(is_good, after, before) for after, before in zip(new, old, strict=True)]
     stage: dict[str, Any] = dict(zip(names, ends, strict=True))
     slopes = tangent(series, dict(zip(states, drift, strict=True)))
     there = dict(zip(states, new[:count], strict=True))
     later = substitute([*series, *slopes], there)
-    values = [np.where(is_good, *pair) for pair in zip(later, [*series, *slopes], strict=True)]
+    values = [where(is_good, *pair) for pair in zip(later, [*series, *slopes], strict=True)]
     for i in range(len(series)):
         own = values[i], values[len(series) + i], series[i], slopes[i]
-        stage |= {f"{row} {i}": value for row, value in zip(("now", *SERIES_ROWS[3:]), own, strict=True)}
-    taken = np.where(is_good, h, 0)
-    following = np.minimum(h * np.where(np.isnan(ratio), 0.2, factor), _LONGEST_STEP)
+        stage |= {
+            f"{row} {i}": value for row, value in zip(("now", *SERIES_ROWS[3:]), own, strict=True)
+        }
+    taken = where(is_good, h, 0)
+    following = apply("minimum", h * where(np.isnan(ratio), 0.2, factor), _LONGEST_STEP)
     clocks = {"clock ": symbol("clock ") + taken, "taken ": taken, "=step": following}
     return stage | _ranges(values[: len(series)]) | clocks
 
@@ -108,10 +118,12 @@ def orbit_program(equations: Equations) -> Program:
     size = sum((abs(symbol(name)) for name in probes), ZERO)
     # Where a slope is exactly zero the tangent is lost, and starts again.
     is_lost = size < 1e-280
-    shrink = 1 / np.where(is_lost, 1, size)
-    rescale = {name: np.where(is_lost, 0.7**i, symbol(name) * shrink) for i, name in enumerate(probes)}
-    rescale["=growth"] = symbol("=growth") + np.log(np.maximum(size, 1e-280))
-    rescale |= {name: symbol(name) + symbol(f"jitter {i}") for i, name in enumerate(equations.states)}
+    shrink = 1 / where(is_lost, 1, size)
+    rescale = {name: where(is_lost, 0.7**i, symbol(name) * shrink) for i, name in enumerate(probes)}
+    rescale["=growth"] = symbol("=growth") + apply("log", where(is_lost, 1e-280, size))
+    rescale |= {
+        name: symbol(name) + symbol(f"jitter {i}") for i, name in enumerate(equations.states)
+    }
     stages = {
         "step": (_flow_step if equations.is_continuous else _map_step)(equations, probes),
         "rescale": rescale,

@@ -31,13 +31,20 @@ def _note_turns(rows: Floats, series: int, events: Floats, counts: Indices) -> N
         is_top = own[_RATE_BEFORE, lane] > 0
         if is_top != (own[_RATE, lane] > 0) and ends[1, lane] > 0:
             h, start = ends[1, lane], own[_BEFORE, lane]
-            first, last, rise = h * own[_RATE_BEFORE, lane], h * own[_RATE, lane], own[_NOW, lane] - start
+            first, last, rise = (
+                h * own[_RATE_BEFORE, lane],
+                h * own[_RATE, lane],
+                own[_NOW, lane] - start,
+            )
             second, third = 3 * rise - 2 * first - last, first + last - 2 * rise
             root = math.sqrt(max(second * second - 3 * third * first, 0.0))
             t = first / ((root if is_top else -root) - second)
             t = t if 0 <= t <= 1 else first / (first - last)
             height = start + t * (first + t * (second + t * third))
-            own[_LOW, lane], own[_HIGH, lane] = min(own[_LOW, lane], height), max(own[_HIGH, lane], height)
+            own[_LOW, lane], own[_HIGH, lane] = (
+                min(own[_LOW, lane], height),
+                max(own[_HIGH, lane], height),
+            )
             if is_top:
                 slot = counts[lane, series] % EVENTS
                 events[lane, series, 0, slot] = height
@@ -47,7 +54,13 @@ def _note_turns(rows: Floats, series: int, events: Floats, counts: Indices) -> N
 
 @inlined
 def _walk(
-    program: Program, rows: Floats, lanes: int, steps: int, is_flow: bool, events: Floats, counts: Indices
+    program: Program,
+    rows: Floats,
+    lanes: int,
+    steps: int,
+    is_flow: bool,
+    events: Floats,
+    counts: Indices,
 ) -> None:
     vectors = -(-lanes // size_of(program, "width"))
     for _ in range(steps // _RESCALE_EVERY):
@@ -77,7 +90,7 @@ def follow(
     room: tuple[Floats, Indices],
     out: tuple[Floats, Floats, Floats],
 ) -> None:
-    """Fill `out` with each orbit's growth and time at each block's end, its period and its points."""
+    """Fill `out` with each orbit's growth and time after each block, its period and its points."""
     (events, counts), (progress, periods, points) = room, out
     size, series = size_of(program, "lanes"), events.shape[1]
     for tile in range(len(tiles)):
@@ -136,7 +149,11 @@ def _describe(
     for lane in range(len(periods)):
         whole = 0.0
         for series in range(events.shape[1]):
-            heights, times, count = events[lane, series, 0], events[lane, series, 1], counts[lane, series]
+            heights, times, count = (
+                events[lane, series, 0],
+                events[lane, series, 1],
+                counts[lane, series],
+            )
             low, high = rows[_EACH * series + _LOW, lane], rows[_EACH * series + _HIGH, lane]
             for point in range(ORBIT_POINTS):
                 index = count - 1 - point

@@ -19,7 +19,8 @@ POINTS = 128  # of a window
 ESCAPED = 1e70  # a state beyond this has a fourth power that nearly overflows
 _WINDOWS = 18
 _BLOCKS = 8  # of a window
-_RETRIES = 4  # after an escape, with an eighth of the step
+_MOST_REJECTIONS = 8
+_COLLAPSE = 2**12  # of the step
 _RADII = np.array([3.0, 3.0, 1.7, 1.7])  # of other starts, in the sizes of the states
 _FIRST_DRAW = -(2**61)  # far from the draws of any run
 
@@ -87,41 +88,43 @@ def run_pilot(job: Job, dt: float | None, longest: Floats) -> Pilot:
         settled=np.zeros(cells, bool),
         escaped=np.zeros(cells, bool),
     )
-    states, windows, retries = job.starts.copy(), np.zeros(cells, np.intp), np.zeros(cells)
+    states, windows = job.starts.copy(), np.zeros(cells, np.intp)
+    rejections, longest_step = np.zeros((2, cells))
     active = np.arange(cells)
     while active.size:
-        part = job._replace(starts=states).take(active)
+        part, used = job._replace(starts=states).take(active), steps[active]
         strides = 2 ** windows[active] + 1  # odd, lest a map be seen at one point of its cycle
-        points = _window(part, steps[active], strides, windows[active])
-        is_lost = ~(abs(points[:count]) < ESCAPED).all(axis=(0, 2))
-
-        lost = active[is_lost]
-        retries[lost] += 1
-        found.escaped[lost] = retries[lost] > _RETRIES * is_adaptive
-        lost = lost[~found.escaped[lost]]
-        steps[lost] /= 8
-        states[:, lost], windows[lost], found.elapsed[lost] = job.starts[:, lost], 0, 0
-        found.points[:, lost], found.extent[:, lost] = np.nan, 0
-
-        kept, points = active[~is_lost], points[:, ~is_lost]
+        points = _window(part, used, strides, windows[active])
+        is_good = (abs(points[:count]) < ESCAPED).all(axis=(0, 2))
         with np.errstate(all="ignore"):  # an output may be undefined
-            found.extent[:, kept] = np.fmax(found.extent[:, kept], np.ptp(points, axis=2))
-            found.settled[kept] = _has_settled(points, found.points[:, kept], found.extent[:, kept])
-        found.points[:, kept], states[:, kept] = points, points[:count, :, -1]
-        found.elapsed[kept] += (POINTS - 1) * strides[~is_lost] * steps[kept]
-        if equations.is_continuous and kept.size:
-            at = points[:count, :, 3::4], steps[kept], found.extent[:count, kept]
-            rates = rates_along(equations, job.scheme, job.take(kept).parameters, *at)
-            found.fastest_rate[kept], found.accurate_step[kept] = rates
-            if is_adaptive:
-                # A step that has let the path escape is not tried again.
-                most = steps[kept] * np.where(retries[kept], 1, 16)
-                revised = halved_to(np.clip(rates.accurate_step, steps[kept] / 16, most))
-                found.settled[kept] &= abs(np.log2(revised / steps[kept])) <= 1
-                steps[kept] = revised
+            spans = np.ptp(points, axis=2)
+            extent = np.fmax(found.extent[:, active], spans)
+            settled = _has_settled(points, found.points[:, active], extent)
+        if equations.is_continuous:
+            at = points[:count, :, 3::4], used, extent[:count]
+            rates = rates_along(equations, job.scheme, part.parameters, *at)
+            found.fastest_rate[active], found.accurate_step[active] = rates
+        if is_adaptive:
+            # A window whose step was far too long is run again.
+            is_good &= rates.accurate_step > used / 16
+            steps[active] = halved_to(
+                np.where(is_good, np.minimum(rates.accurate_step, 16 * used), used / 8)
+            )
+            settled &= abs(np.log2(steps[active] / used)) <= 1
+            longest_step[active] = np.maximum(longest_step[active], used * is_good)
+            # A path can also run away by swinging ever wider and faster, long before it overflows.
+            is_wider = (spans[:count] > 1.5 * found.extent[:count, active]).any(axis=0)
+            found.escaped[active] = is_wider & (steps[active] < longest_step[active] / _COLLAPSE)
+        rejections[active] += ~is_good
+        found.escaped[active] |= rejections[active] > _MOST_REJECTIONS * is_adaptive
+
+        kept = active[is_good]
+        found.points[:, kept], states[:, kept] = points[:, is_good], points[:count, is_good, -1]
+        found.extent[:, kept], found.settled[kept] = extent[:, is_good], settled[is_good]
+        found.elapsed[kept] += ((POINTS - 1) * strides * used)[is_good]
         windows[kept] += 1
-        goes_on = (found.elapsed[kept] < longest[kept] / 2) & (windows[kept] < _WINDOWS)
-        active = np.union1d(lost, kept[goes_on & ~found.settled[kept]])
+        goes_on = (found.elapsed < longest / 2) & (windows < _WINDOWS) & ~found.settled
+        active = active[(goes_on[active] | ~is_good) & ~found.escaped[active]]
     return found
 
 

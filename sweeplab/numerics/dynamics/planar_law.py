@@ -80,12 +80,14 @@ def first_grid(points: Floats, *, is_folded: bool) -> Grid | None:
     return Grid(box[0], box[1], math.ceil(counts[0]), math.ceil(counts[1]), shear, is_folded)
 
 
-def planar_law(plane: Plane, grid: Grid | None, *, slowest: float, is_brief: bool = False) -> Law | None:
+def planar_law(
+    plane: Plane, grid: Grid | None, *, slowest: float, is_brief: bool = False
+) -> Law | None:
     """The law, or None if no grid within the memory limit resolves it.
 
-    Hops that take longer than `slowest` lose out to leaks through the box's edge. Far tails can keep
-    skewness and kurtosis from converging, and those are then NaN. `is_brief` asks for the first
-    state's density and all its moments, and for no more than the second state's spread.
+    Hops that take longer than `slowest` lose out to leaks through the box's edge. Far tails can
+    keep skewness and kurtosis from converging, and those are then NaN. `is_brief` asks for the
+    first state's density and all its moments, and for no more than the second state's spread.
     """
     previous = None
     with np.errstate(all="ignore"):  # a hopeless grid gives NaN, which fails every test
@@ -98,7 +100,9 @@ def planar_law(plane: Plane, grid: Grid | None, *, slowest: float, is_brief: boo
             if (mended := _mend(grid, x, whole)) != grid:
                 grid, previous = mended, None
                 continue
-            found = [_marginal(plane.axes[i], grid, x, whole, i, i + is_brief < 2) for i in range(2)]
+            found = [
+                _marginal(plane.axes[i], grid, x, whole, i, i + is_brief < 2) for i in range(2)
+            ]
             if previous:
                 gaps = np.array([*map(_gaps, found, previous)])
                 error = np.max([*gaps[:, :3].flat, *gaps[0, 3:] * is_brief])
@@ -137,15 +141,19 @@ def _reaches_edge(masses: Floats, position: Floats) -> bool:
     return bool(rim.sum() > max(_EDGE_MASS, -2 * np.minimum(rim, 0).sum()))
 
 
-def _marginal(axis: Axis, grid: Grid, x: Floats, masses: Floats, state: int, has_density: bool) -> Marginal:
+def _marginal(
+    axis: Axis, grid: Grid, x: Floats, masses: Floats, state: int, has_density: bool
+) -> Marginal:
     """One state's density, from the Fourier waves along its direction that the grid resolves."""
     by_x, by_z = (grid.shear, 1.0) if state else (1.0, 0.0)
     moments = moments_of(axis.state(by_x * x[:, None] + by_z * grid.z), masses)
     if not has_density:
-        return Marginal(*np.zeros((3, 0)), moments)
+        return Marginal(np.zeros(0), np.zeros(0), np.zeros(0), moments)
     reach = abs(by_x) * grid.width + by_z * grid.height
     spacing = max(abs(by_x) * (x[1] - x[0]), by_z * (grid.z[1] - grid.z[0]))
-    waves = np.arange(min(math.ceil(reach / spacing - 1e-9), _POINTS // 2))[:, None] * (np.pi / reach)
+    waves = np.arange(min(math.ceil(reach / spacing - 1e-9), _POINTS // 2))[:, None] * (
+        np.pi / reach
+    )
     along_x = np.exp(-1j * waves * (by_x * x + reach))
     amplitudes = np.sum(along_x @ masses * np.exp(-1j * waves * by_z * grid.z), axis=1)
     shares = fft.irfft(amplitudes, _POINTS)

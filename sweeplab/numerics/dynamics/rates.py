@@ -10,7 +10,7 @@ from sweeplab.numerics.compile.calculus import evaluate, names_in
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.dynamics.schedule import accurate_step
 
-_NOISE_TOLERANCE = 0.02  # of dt · (the volatility's slope)², which biases the higher moments
+_NOISE_TOLERANCE = 0.004  # of dt · (the volatility's slope)², which biases the higher moments
 _LARGEST = 1e100
 
 

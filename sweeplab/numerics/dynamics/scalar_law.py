@@ -1,7 +1,8 @@
 """The stationary law of one state, by quadrature: ρ ∝ exp(∫ 2a/b²) / b², for dx = a dt + b dW.
 
-The state lives between the nearest points where its noise vanishes. Nodes crowd geometrically towards
-such a boundary, and thin out geometrically towards infinity, so heavy tails are followed far out.
+The state lives between the nearest points where its noise vanishes. Nodes crowd geometrically
+towards such a boundary, and thin out geometrically towards infinity, so heavy tails are followed
+far out.
 """
 
 from collections.abc import Callable, Mapping
@@ -35,7 +36,10 @@ def _boundary(terms: Terms, start: float, side: int) -> float:
     for attempt in range(40):
         noise = terms(points)[1:]
         # The shocks' coefficients all vanish, or all turn round, or are undefined.
-        is_beyond = ~(np.sum(np.sign(noise[:, 1:]) * np.sign(noise[:, :-1]), axis=0) > -np.count_nonzero(noise[:, 1:], axis=0))
+        is_beyond = ~(
+            np.sum(np.sign(noise[:, 1:]) * np.sign(noise[:, :-1]), axis=0)
+            > -np.count_nonzero(noise[:, 1:], axis=0)
+        )
         if not is_beyond.any():
             return side * np.inf if attempt == 0 else float(points[-1])
         last = int(np.argmax(is_beyond))
@@ -56,7 +60,10 @@ def _mapping(low: float, high: float, centre: float, scale: float) -> Stretch:
         # The logarithm of the distance from a boundary, or of the two distances' ratio.
         below, above = centre - low, high - centre
         rate = scale * (1 / below + 1 / above)
-        change, slope = np.arcsinh(rate * np.sinh(u)), rate * np.cosh(u) / np.hypot(1, rate * np.sinh(u))
+        change, slope = (
+            np.arcsinh(rate * np.sinh(u)),
+            rate * np.cosh(u) / np.hypot(1, rate * np.sinh(u)),
+        )
         if high == np.inf or low == -np.inf:
             distance = below * np.exp(change) if high == np.inf else above * np.exp(-change)
             return (low + distance if high == np.inf else high - distance), distance * slope
@@ -75,11 +82,20 @@ def _masses(terms: Terms, mapping: Stretch, u: Floats) -> tuple[Floats, Floats]:
     force = np.nan_to_num(2 * drift / variance * slope, nan=0, posinf=1e250, neginf=-1e250)
     # Outwards from the centre, since the far tails' huge terms would swamp a sum that began there.
     middle, step = min(max(int(np.argmin(abs(u))), 2), len(u) - 3), u[1] - u[0]
-    left, right = (cumulative_simpson(part, dx=step, initial=0) for part in (force[middle::-1], force[middle:]))
+    left, right = (
+        cumulative_simpson(part, dx=step, initial=0) for part in (force[middle::-1], force[middle:])
+    )
     # Where the force is too steep for Simpson's parabolas, they would overshoot.
-    rough = [np.r_[0, np.cumsum(part[1:] + part[:-1])] * step / 2 for part in (force[middle::-1], force[middle:])]
-    left, right = (np.where(abs(a - b) < 1, a, b) for a, b in zip((left, right), rough, strict=True))
-    logs = np.nan_to_num(np.r_[-left[:0:-1], right] + np.log(slope / variance), nan=-np.inf, posinf=-np.inf)
+    rough = [
+        np.r_[0, np.cumsum(part[1:] + part[:-1])] * step / 2
+        for part in (force[middle::-1], force[middle:])
+    ]
+    left, right = (
+        np.where(abs(a - b) < 1, a, b) for a, b in zip((left, right), rough, strict=True)
+    )
+    logs = np.nan_to_num(
+        np.r_[-left[:0:-1], right] + np.log(slope / variance), nan=-np.inf, posinf=-np.inf
+    )
     return x, np.exp(logs - logs.max())
 
 
@@ -106,7 +122,7 @@ def scalar_law(equations: Equations, parameters: Mapping[str, float], start: flo
             # Nodes that rounding has merged with a boundary are dropped.
             u = u[np.minimum(x - low, high - x) > 1e-13 * abs(x)]
             x, masses = _masses(terms, mapping, u)
-            if masses[0] > 0.999 * masses[1] > 0 or masses[-1] > 0.999 * masses[-2] > 0:
+            if (masses[[0, -1]] > 0.999 * masses[[1, -2]] + 1e-100).any():
                 raise NoLawError
             cumulative = np.cumsum(masses)
             places = np.searchsorted(cumulative, cumulative[-1] * np.array([0.25, 0.5, 0.75]))
@@ -121,7 +137,9 @@ def scalar_law(equations: Equations, parameters: Mapping[str, float], start: flo
                 break
             found = _marginal(masses, x, mapping(u)[1], u)
             if previous is not None:
-                gap = abs(np.interp(previous.points, found.points, found.cumulative) - previous.cumulative)
+                gap = abs(
+                    np.interp(previous.points, found.points, found.cumulative) - previous.cumulative
+                )
                 error = np.nanmax([gap.max(), *moments_apart(found.moments, previous.moments)])
                 if error < TOLERANCE:
                     return Law([found], float(error))

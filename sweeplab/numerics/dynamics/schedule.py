@@ -93,7 +93,7 @@ def limit_steps(parameters: Mapping[str, Floats], durations: ArrayLike, steps: F
     if counts.size and counts[worst := np.argmax(counts)] > MOST_STEPS:
         named = ", ".join(f"{name}={values[worst]:g}" for name, values in parameters.items())
         raise InputError(
-            f"The cell with {named} would take {counts[worst]:.2g} steps of {steps[worst]:.2g}, and "
-            f"the limit is {MOST_STEPS:.0g}. Check the unit of time of its rates, or choose a "
+            f"The cell with {named} would take {counts[worst]:.2g} steps of {steps[worst]:.2g}, "
+            f"and the limit is {MOST_STEPS:.0g}. Check the unit of time of its rates, or choose a "
             "shorter run or a longer dt."
         )

@@ -33,7 +33,9 @@ def next_states(equations: Equations, scheme: str) -> dict[str, Expr]:
     Heun's step averages the drift at both ends of Euler's. Averaging the volatility too would give
     Stratonovich's solution, so it stays at the start, as Itô's integral has it.
     """
-    changes = dict(zip(equations.states, with_draws(equations, equations.changes.values()), strict=True))
+    changes = dict(
+        zip(equations.states, with_draws(equations, equations.changes.values()), strict=True)
+    )
     if not equations.is_continuous:
         return changes
     euler = {name: symbol(name) + change for name, change in changes.items()}

@@ -62,7 +62,9 @@ def sensitive_runs(
     probes = {f"=probe {name}": size for name, size in zip(equations.states, sizes, strict=True)}
     place = list(equations.series).index(of)
     found = hessians(
-        Sensitivities(equations.needed_for(of), job.scheme, of, (*equations.parameters,), method, True),
+        Sensitivities(
+            equations.needed_for(of), job.scheme, of, (*equations.parameters,), method, True
+        ),
         run.values(steps) | probes | {"centre": mean[place], "nudge": np.full(cells, nudge)},
         job.seeds,
         ~pilot.escaped,

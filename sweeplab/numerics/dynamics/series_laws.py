@@ -8,7 +8,7 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.compile.expression import Expr, symbol
+from sweeplab.numerics.compile.expression import Expr, symbol, where
 from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.compile.symmetry import odd_series
 from sweeplab.numerics.dynamics.density_estimates import (
@@ -70,7 +70,7 @@ def sampler_for(equations: Equations, scheme: str) -> Sampler:
     for i, name in enumerate(sampled(equations)):
         value: Any = equations.series[name]
         if name in odd_series(equations):
-            value = np.where(symbol("is folded"), abs(value), value)
+            value = where(symbol("is folded"), abs(value), value)
         binned.append(value)
         deviation = value - symbol(f"centre {i}")  # lest a large mean cost the variance its digits
         sums |= {f"sum {i} {power}": deviation**power for power in (1, 2, 3, 4)}
@@ -84,7 +84,12 @@ def first_bins(points: Floats, folded: Bools, samples: Floats) -> dict[str, Floa
     with np.errstate(all="ignore"):
         margin = np.maximum((high - low) / 2, 1e-13 * abs(centre) + 1e-150)
         origin, top = np.where(folded, 0.0, low - margin), np.where(folded, BINS // 2, BINS)
-        rows = {"centre": centre, "origin": origin, "top": top, "scale": top / (high + margin - origin)}
+        rows = {
+            "centre": centre,
+            "origin": origin,
+            "top": top,
+            "scale": top / (high + margin - origin),
+        }
     rows["spare"] = rows["allowance"] = np.broadcast_to(np.floor(_LEFT_OUT * samples), low.shape)
     return {f"{name} {i}": row for name, table in rows.items() for i, row in enumerate(table)}
 
@@ -102,15 +107,20 @@ def describe(
     with np.errstate(all="ignore"):  # lanes that have escaped, and series at rest
         powers = (rows(sampler.sums) / samples).reshape(series, 4, cells, -1).swapaxes(0, 1)
         moments, draws = _moments(powers, samples, centre, folded)
-        origin, scale = (rows(f"{row} {i}" for i in range(series))[..., -1] for row in ("origin", "scale"))
-        shapes, masses = np.full((series, cells, 5), np.nan), np.full((series, cells, DENSITY_BINS), np.nan)
+        origin, scale = (
+            rows(f"{row} {i}" for i in range(series))[..., -1] for row in ("origin", "scale")
+        )
+        shapes, masses = (
+            np.full((series, cells, 5), np.nan),
+            np.full((series, cells, DENSITY_BINS), np.nan),
+        )
         work, mirrored = np.empty(3 * (BATCHES + 1) * BINS), np.empty((2, 3 * BINS))
         _shapes(tallies, np.array(folded), moments[-1], work, mirrored, shapes, masses)
         modes, uncertain, middle, spacing, counted = shapes.transpose(2, 0, 1)
         offsets = (np.arange(DENSITY_BINS) - DENSITY_BINS // 2) * (spacing / scale)[..., None]
         centres = (origin + middle / scale)[..., None] + offsets
         density = masses * (counted / samples.sum() * scale / spacing)[..., None]
-    return Laws(*moments, modes, uncertain, draws, centres, density)
+    return Laws._make((*moments, modes, uncertain, draws, centres, density))
 
 
 def _moments(
@@ -131,7 +141,14 @@ def _moments(
     std, mean_se = np.sqrt(variance), error(powers[0])
     std_se = np.where(std == 0, 0, error(powers[1] - 2 * d[..., None] * powers[0]) / (2 * std))
     mean, skewness = np.where(folded, 0.0, [centre + m1, third / (variance * std)])
-    moments = mean, np.where(folded, 0.0, mean_se), std, std_se, skewness, fourth / (variance * variance)
+    moments = (
+        mean,
+        np.where(folded, 0.0, mean_se),
+        std,
+        std_se,
+        skewness,
+        fourth / (variance * variance),
+    )
     return moments, (m2 - m1 * m1) / (mean_se * mean_se)
 
 

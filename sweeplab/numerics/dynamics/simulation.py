@@ -13,7 +13,6 @@ from sweeplab.numerics.dynamics import series_laws
 from sweeplab.numerics.dynamics.pilot import (
     ESCAPED,
     Job,
-    Pilot,
     from_other_starts,
     is_at_rest,
     run_pilot,
@@ -53,14 +52,19 @@ def has_symmetric_law(equations: Equations, parameters: Mapping[str, Floats], ce
     """Whether the graph proves a symmetry, and the noise is sure to restore it.
 
     Symmetric equations can have lopsided laws, as when noise that is proportional to a state never
-    lets it cross zero. Constant noise that moves the flipped states in every direction rules that out.
+    lets it cross zero. Constant noise that moves the flipped states in every direction rules that
+    out.
     """
     odd = odd_series(equations)
-    rows = [row for name, row in zip(equations.states, equations.diffusion, strict=True) if name in odd]
+    rows = [
+        row for name, row in zip(equations.states, equations.diffusion, strict=True) if name in odd
+    ]
     columns = [c for c in zip(*rows, strict=True) if names_in(c) <= {*equations.parameters}]
     if not columns:
         return np.zeros(cells, bool)
-    noise = np.array([np.broadcast_arrays(*evaluate(c, parameters), np.zeros(cells))[:-1] for c in columns])
+    noise = np.array(
+        [np.broadcast_arrays(*evaluate(c, parameters), np.zeros(cells))[:-1] for c in columns]
+    )
     with np.errstate(all="ignore"):  # in each state's own units
         noise = np.nan_to_num(noise / abs(noise).max(axis=0))
     return np.asarray(np.linalg.matrix_rank(noise.T, tol=1e-9) == len(rows))
@@ -81,7 +85,11 @@ def simulate_cells(
     places = [list(equations.series).index(name) for name in names]
     symmetric = has_symmetric_law(equations, job.parameters, cells)
     folded = np.array([symmetric & (name in odd_series(equations)) for name in names])
-    laws, diverged, coarse = Laws.missing(len(names), cells), pilot.escaped.copy(), np.zeros(cells, bool)
+    laws, diverged, coarse = (
+        Laws.missing(len(names), cells),
+        pilot.escaped.copy(),
+        np.zeros(cells, bool),
+    )
     active = np.flatnonzero(~diverged)
     for attempt in range(_ATTEMPTS):
         if not active.size:
@@ -111,8 +119,11 @@ def simulate_cells(
     for values in (laws.skewness, laws.kurtosis, laws.modes_uncertain, laws.centres, laws.density):
         values[at_rest] = np.nan
     laws.modes[at_rest & ~diverged] = 1
-    is_noisy = (laws.independent_draws < _DRAWS_NEEDED) | (laws.std_se > _LARGEST_RELATIVE_ERROR * laws.std)
-    others = from_other_starts(job, pilot._replace(escaped=diverged), dt, durations / 16)[places]
+    is_noisy = (laws.independent_draws < _DRAWS_NEEDED) | (
+        laws.std_se > _LARGEST_RELATIVE_ERROR * laws.std
+    )
+    patience = np.maximum(durations / 16, 8 * pilot.elapsed * pilot.settled)
+    others = from_other_starts(job, pilot._replace(escaped=diverged), dt, patience)[places]
     start_matters = _lie_elsewhere(others, laws, at_rest, pilot.extent[places])
     order = [names.index(twin) for twin in series_laws.twins(equations).values()]
     return Simulation(
@@ -164,7 +175,9 @@ def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Fl
         own, first = tile.members, tile.members[0]
         sampler.advance(tile, (-round(plan.burn_in / (plan.steps[first] * tile.stride)), 0), room)
         counts, ends = sampler.gather(tile, int(samples[first]), room, STRETCHES)
-        found = series_laws.describe(sampler, room.tallies, counts, ends, centres[:, own], folded[:, own])
+        found = series_laws.describe(
+            sampler, room.tallies, counts, ends, centres[:, own], folded[:, own]
+        )
         for whole, part in zip(laws, found, strict=True):
             whole[:, own] = part
         states = [program.rows[name] for name in job.equations.states]

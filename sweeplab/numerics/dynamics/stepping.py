@@ -23,8 +23,8 @@ HISTOGRAM_ROWS = "position", "top", "origin", "scale", "spare", "allowance"
 _POSITION, _TOP, _ORIGIN, _SCALE, _SPARE, _ALLOWANCE = np.arange(1, 7)
 _EACH = len(HISTOGRAM_ROWS)
 
-# Scattering samples into bins cannot use lanes, so each is made one integer addition. With a weight,
-# the high bits count, and the low ones sum 1 + the weight in fixed point.
+# Scattering samples into bins cannot use lanes, so each is made one integer addition. With a
+# weight, the high bits count, and the low ones sum 1 + the weight in fixed point.
 _COUNT, _UNIT = 2**47, 2**30
 MOST_SAMPLES = 2**15  # in one call of `advance`, before a bin would overflow
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits

@@ -12,8 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats, Indices, Seeds
-from sweeplab.numerics.compile.calculus import ZERO, fold, is_name, jacobian, names_in, tangent
-from sweeplab.numerics.compile.calculus import substitute
+from sweeplab.numerics.compile.calculus import (
+    ZERO,
+    fold,
+    is_name,
+    jacobian,
+    names_in,
+    substitute,
+    tangent,
+)
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import Expr, apply, symbol
 from sweeplab.numerics.compile.jit import inlined, lane_kernel
@@ -67,9 +74,18 @@ def _nudged(roots: list[Expr], wanted: Sensitivities, name: str, sign: int) -> d
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if node.op in JUMPS and names_in([node]) <= {*wanted.equations.parameters}:
             return node  # a switch, such as `mode == 1`, is not for nudging
-        return apply(node.op, *args) if args else values.get(node.value, node) if is_name(node) else node
+        return (
+            apply(node.op, *args)
+            if args
+            else values.get(node.value, node)
+            if is_name(node)
+            else node
+        )
 
-    return {f"{label} {state}": new for state, new in zip([*states, ""], fold(roots, visit), strict=True)}
+    return {
+        f"{label} {state}": new
+        for state, new in zip([*states, ""], fold(roots, visit), strict=True)
+    }
 
 
 @functools.lru_cache(maxsize=64)
@@ -88,8 +104,14 @@ def _program(wanted: Sensitivities) -> Program:
             changes.append(moved.popitem()[1])
         else:
             up, down = _nudged(roots, wanted, name, 1), _nudged(roots, wanted, name, -1)
-            above, below, is_central = up.popitem()[1], down.popitem()[1], wanted.method == "central"
-            changes.append((above - (below if is_central else series)) / ((1 + is_central) * symbol("nudge")))
+            above, below, is_central = (
+                up.popitem()[1],
+                down.popitem()[1],
+                wanted.method == "central",
+            )
+            changes.append(
+                (above - (below if is_central else series)) / ((1 + is_central) * symbol("nudge"))
+            )
             moved = up | down if is_central else up
         stage |= moved
     if wanted.has_probe and wanted.method == "tangent":
@@ -97,14 +119,19 @@ def _program(wanted: Sensitivities) -> Program:
         stage |= _carried(slopes, [ZERO + 1e-150] * len(roots), states, "=probe")
     elif wanted.has_probe:
         ends = substitute(roots, {s: symbol(s) + symbol(f"=probe {s}") for s in states})
-        stage |= {f"=probe {s}": end - root for s, end, root in zip([*states, ""], ends, roots, strict=True)}
+        stage |= {
+            f"=probe {s}": end - root
+            for s, end, root in zip([*states, ""], ends, roots, strict=True)
+        }
     deviation = series - symbol("centre") if wanted.has_probe else series
     terms = {"sum": deviation, "sum squares": deviation**2}
     for (i, one), (j, other) in itertools.combinations_with_replacement(enumerate(changes), 2):
         terms[f"sum {i} {j}"] = one * other
     stage |= {name: symbol(name) + term for name, term in terms.items()}
     leading = [*terms, "=probe "]
-    return Program({"step": stage}, inputs=draw_names(equations), leading=leading, lanes=_LANES, width=_LANES)
+    return Program(
+        {"step": stage}, inputs=draw_names(equations), leading=leading, lanes=_LANES, width=_LANES
+    )
 
 
 @inlined
@@ -143,13 +170,18 @@ def sensitivity_sums(
     program, cells, count = _program(wanted), len(seeds), len(wanted.parameters)
     starts = {state: values[state] for state in wanted.equations.states if state in values}
     copies = itertools.product(wanted.parameters, ("+1", "-1"), starts)
-    tiles = program.tiles(program.fill({**values, **{" ".join(c): starts[c[2]] for c in copies}}, cells))
+    tiles = program.tiles(
+        program.fill({**values, **{" ".join(c): starts[c[2]] for c in copies}}, cells)
+    )
     probes = [row for name, row in program.rows.items() if name.startswith("=probe ")]
     fresh = tiles[:, probes]
     distinct, source = np.unique(seeds, return_inverse=True)
     source = source.take(np.arange(len(tiles) * _LANES), mode="clip").reshape(-1, _LANES)
     longest = _DRAWS_AT_ONCE // len(distinct)
-    blocks = [[min(longest, end - at) for at in range(start, end, longest)] for start, end in itertools.pairwise(edges)]
+    blocks = [
+        [min(longest, end - at) for at in range(start, end, longest)]
+        for start, end in itertools.pairwise(edges)
+    ]
     stream = normal_rows(distinct.tolist(), len(program.inputs), [*itertools.chain(*blocks)])
     by_lane = aligned_zeros(len(program.inputs), _STRETCH * _LANES)
     first, second = np.triu_indices(count)

@@ -38,7 +38,9 @@ def phase_portrait(
     from sweeplab.analyses.chiarella.trajectory import trajectory
     from sweeplab.analyses.models.chiarella import chiarella
 
-    model = dict(zip(DRIFT, map(float, (kappa, kappa3, beta, gamma, alpha)), strict=True))
+    model: dict[str, Any] = dict(
+        zip(DRIFT, map(float, (kappa, kappa3, beta, gamma, alpha)), strict=True)
+    )
     found = phase(**model, lag=lag)
     well = float(found["fixed_point"])
     reach = 1.5 * np.nanmax([well, float(found["cycle_amplitude"]), 0.3])
