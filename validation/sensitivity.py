@@ -1,17 +1,17 @@
 """Errors and interval coverage of `sensitivity`, on functions whose indices are known."""
 
-import hashlib
 import inspect
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 import sweeplab as sl
+from sweeplab.exploration.factors import read_factors, read_groups
 from sweeplab.exploration.intervals import estimate_with_margins
 from sweeplab.exploration.methods import Estimates, Morris, Sobol
-from sweeplab.exploration.ranges import read_ranges
 
 REPEATS = 200
 SIZES = (64, 512, 4096)
@@ -37,11 +37,15 @@ class Known(NamedTuple):
         }
 
 
+def uniform_draws(seeds):
+    """One uniform number for each seed."""
+    hashes = pd.util.hash_array(pd.util.hash_array(np.atleast_1d(seeds).astype(np.int64)))
+    return ((hashes >> 12) + 0.5) / 2**52
+
+
 def normal_draws(seeds):
     """One standard normal for each seed."""
-    distinct, places = np.unique(seeds, return_inverse=True)
-    digests = b"".join(hashlib.sha256(seed.tobytes()).digest()[:4] for seed in distinct)
-    return ndtri((np.frombuffer(digests, "<u4") + 0.5) / 2**32)[places]
+    return ndtri(uniform_draws(seeds))
 
 
 def _ishigami(x1, x2, x3):
@@ -61,6 +65,13 @@ def ishigami_with_hole(x1, x2, x3):
 @sl.batched
 def noisy_ishigami(x1, x2, x3, unused, seed=0):
     return {"y": _ishigami(x1, x2, x3) + _NOISE * normal_draws(seed)}
+
+
+@sl.batched
+def restless_ishigami(x1, x2, x3, volatility, burn_in, seed=0):
+    """`volatility` only scales the noise, and `burn_in` only shifts its stream."""
+    noise = normal_draws(seed * 2**20 + (burn_in * 2**20).astype(int))
+    return {"y": _ishigami(x1, x2, x3) + volatility * noise}
 
 
 @sl.batched
@@ -101,8 +112,23 @@ KNOWN = {
         np.append(ISHIGAMI.in_all, 0),
         ISHIGAMI.variance + _NOISE**2,
     ),
+    "Ishigami, restless": Known(
+        restless_ishigami,
+        ISHIGAMI.bounds | {"volatility": (0.0, 6.0), "burn_in": (0.0, 1.0)},
+        np.append(ISHIGAMI.alone, [0, 0]),
+        np.append(ISHIGAMI.in_all, [0, 0]),
+        ISHIGAMI.variance + 6**2 / 3,
+    ),
     "Yes or no": _product(in_a_box, (1 - _STEPS) / _STEPS),
 }
+
+
+def make_design(bounds: dict, samples: int, seed: int, noisy: bool, kind: str) -> Morris | Sobol:
+    factors = read_factors(bounds)
+    settings = factors, read_groups(None, factors), seed, "seed" if noisy else None
+    if kind == "morris":
+        return Morris(*settings, blocks=samples, levels=4)
+    return Sobol(*settings, blocks=samples, pairs=kind == "pairs")
 
 
 def study(
@@ -110,12 +136,11 @@ def study(
 ) -> tuple[Estimates, Estimates]:
     """The indices and margins that `sensitivity` reports, without the cost of a cube each time."""
     noisy = "seed" in inspect.signature(known.function).parameters
-    size = len(known.bounds), samples, seed, noisy
-    design = Morris(*size, levels=4) if kind == "morris" else Sobol(*size, pairs=kind == "pairs")
-    table = design.table(read_ranges(known.bounds, "bounds"), seed)
+    design = make_design(known.bounds, samples, seed, noisy, kind)
+    table = design.table()
     values = known.function(**{name: table[name].to_numpy() for name in table})["y"]
     values, _ = design.split(values.astype(float))
-    return estimate_with_margins(design, values, np.isfinite(values).all(axis=1))
+    return estimate_with_margins(design, values, np.isfinite(values).all(axis=(1, 2)))
 
 
 def repeat(known: Known, samples: int, seed: int) -> tuple[float, np.ndarray]:
@@ -141,13 +166,20 @@ def other_coverage() -> None:
     pairs[0, 2] = pairs[2, 0] = ISHIGAMI_INTERACTION / noisy.variance
     np.fill_diagonal(pairs, np.nan)
     truths = {"second_order": pairs, "noise_share": np.array(_NOISE**2 / noisy.variance)}
-    cases = [("Ishigami, noisy", "pairs", truths), ("Sobol g", "morris", exact_morris(smooth))]
+    sizes = np.array([0, 0, 0, 6**2 / 12, 0]) / KNOWN["Ishigami, restless"].variance
+    slopes = {"noise_effect": np.array([0, 0, 0, 6.0, 0])}
+    cases = [
+        ("Ishigami, noisy", "pairs", truths),
+        ("Ishigami, restless", "sobol", {"noise_effect": sizes}),
+        ("Sobol g", "morris", exact_morris(smooth)),
+        ("Ishigami, restless", "morris", slopes),
+    ]
     print("\n| Function | Index | Samples | Coverage | Worst index's |\n" + "|---" * 5 + "|")
     for name, kind, truths in cases:
         for samples in SIZES[:2]:
             studies = [study(KNOWN[name], samples, seed, kind) for seed in range(REPEATS)]
             for index, truth in truths.items():
-                held = [abs(found[index] - truth) <= margin[index] for found, margin in studies]
+                held = [abs(one[index] - truth) <= margin[index] + 1e-12 for one, margin in studies]
                 shares = np.mean(held, axis=0)[np.isfinite(truth)]
                 cells = name, f"`{index}`", samples, f"{shares.mean():.1%}", f"{shares.min():.1%}"
                 print(f"| {' | '.join(map(str, cells))} |", flush=True)

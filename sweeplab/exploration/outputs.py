@@ -1,24 +1,24 @@
 """One output's indices, with what must be said about them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError
-from sweeplab.exploration.failing_region import describe_region
+from sweeplab.exploration.boxes import describe_failures
 from sweeplab.exploration.intervals import estimate_with_margins
 from sweeplab.exploration.methods import Method
 from sweeplab.exploration.points import Column
-from sweeplab.exploration.ranges import Range
 from sweeplab.numerics.arrays import Bools, Floats
 
 MOST_CLASSES = 32
 _FEWEST_BLOCKS = 16  # in the history
 _FEWEST_CONVERGED = 32  # below this, a narrow interval may be luck
-_ROUNDING = 16 * np.finfo(float).eps
+ROUNDING = 16 * np.finfo(float).eps
 _MOST_UNSHARED = 0.002  # of the variance; noise that a block does not share adds to every index
 NOT_REPEATABLE = "not repeatable"
 
@@ -31,18 +31,29 @@ def numeric_outputs(columns: Mapping[str, Column], asked: bool) -> Iterator[tupl
             continue
         classes = sorted(pd.unique(column.values[~column.missing]))
         if asked and not 0 < len(classes) <= MOST_CLASSES:
-            raise InputError(
-                f"{name} is text with {len(classes):,} values, and indices need 1 to "
-                f"{MOST_CLASSES}. Leave it out of outputs."
-            )
+            raise too_many_classes(name)
         for label in classes if len(classes) <= MOST_CLASSES else ():
             attrs = {"long_name": f"{column.attrs.get('long_name', name)} is {label}", "units": "1"}
             yield f"{name}={label}", Column((column.values == label) * 1.0, column.missing, attrs)
 
 
+def too_many_classes(name: str) -> InputError:
+    return InputError(
+        f"{name} is text, and indices need it to take 1 to {MOST_CLASSES} values. "
+        "Choose another result."
+    )
+
+
+def own_dimensions(cell: xr.DataArray, taken: Collection[str]) -> xr.DataArray:
+    """One cell of a result, with only the labels of its dimensions, under names that are free."""
+    cell = cell.reset_coords(drop=True).drop_encoding()
+    taken = {*taken, "output", "parameter", "partner", "samples"}
+    return cell.rename({dim: f"{dim}_" for dim in cell.dims if dim in taken})
+
+
 class Judge(NamedTuple):
     method: Method
-    ranges: Mapping[str, Range]
+    table: pd.DataFrame  # each cell's parameters
     max_dropped: float
     tolerance: float
     caveats: Sequence[str]  # those that hold for every output
@@ -55,33 +66,36 @@ class Judge(NamedTuple):
 
     def assess(self, column: Column, regions: dict[bytes, str]) -> dict[str, Any]:
         """Everything that is reported of one output. `regions` remembers those already named."""
-        method, (blocks, _, count) = self.method, self.method.shares.shape
+        method, blocks = self.method, len(self.method.shares)
         (values, again), (missing, lost) = method.split(column.values), method.split(column.missing)
-        kept = np.asarray(~missing.any(axis=1))
+        kept = np.asarray(~missing.any(axis=(1, 2)))
         dropped = blocks - int(kept.sum())
         if (key := missing.tobytes()) not in regions:
-            shares = method.shares.reshape(-1, count)
-            regions[key] = describe_region(shares, missing.ravel(), self.ranges)
+            regions[key] = describe_failures(self.table[: missing.size], missing.ravel())
 
         # Squares of huge or tiny results would not fit.
         unit = 2.0 ** (np.frexp(np.abs(values[kept]).max(initial=0.0))[1] - 1)
-        scaled = np.where(kept[:, None], values, 0.0) / unit
+        scaled = np.where(kept[:, None, None], values, 0.0) / unit
         usable, twice = scaled[kept], np.flatnonzero(kept[: len(again)] & ~lost)
         too_few = dropped > self.max_dropped * blocks or len(usable) < 2
-        erratic = _is_erratic(again[twice] / unit - scaled[twice, 0], usable)
+        erratic = _is_erratic(again[twice] / unit - scaled[twice, 0, 0], usable)
         refused = too_few or erratic
-        constant = not refused and bool(np.ptp(usable) <= _ROUNDING * np.abs(usable).max())
+        constant = not refused and bool(np.ptp(usable) <= ROUNDING * np.abs(usable).max())
 
         report = self._indices(scaled, kept & (not refused and not constant), unit)
         ranking = pd.Series(report[method.ranking])
-        idle = bool((ranking == 0).all())
         is_narrow = bool(report["margin_history"][-1] <= self.tolerance)
-        converged = (is_narrow or idle) and len(usable) >= _FEWEST_CONVERGED
+        # With noise, an estimate of nothing is not zero, and its rank would be a matter of chance.
+        is_unseen = method.seeds > 1 and bool((report[f"{method.ranking}_low"] <= 0).all())
+        idle = bool((ranking == 0).all()) or is_unseen
+        moves_noise = ((report["noise_effect_low"] > 0) | (report["noise_effect_high"] < 0)).any()
+        verdict = "has an effect" if (ranking == 0).all() else "is seen to have an effect"
+        converged = (is_narrow or bool((ranking == 0).all())) and len(usable) >= _FEWEST_CONVERGED
         caveats = {
             "constant": constant,
             "refused": refused,
             NOT_REPEATABLE: erratic,
-            "no parameter has an effect": idle,
+            f"no parameter {verdict}" + " on the expected output" * bool(moves_noise): idle,
             "not converged": not (converged or constant or refused),
             f"{dropped:,} of {blocks:,} blocks dropped: {regions[key]}": dropped,
             **dict.fromkeys(self.caveats, True),
@@ -121,6 +135,6 @@ class Judge(NamedTuple):
 
 def _is_erratic(changes: Floats, values: Floats) -> bool:
     """Whether results change between two calls with the same arguments, enough to matter."""
-    if not (np.abs(changes) > _ROUNDING).any():
+    if not (np.abs(changes) > ROUNDING).any():
         return False
     return bool(np.mean(changes * changes) / 2 > _MOST_UNSHARED * values.var())

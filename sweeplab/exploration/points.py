@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,14 @@ from sweeplab.engine.entries import defaults_of
 from sweeplab.engine.sweep import checked_grid, sweep
 from sweeplab.engine.workers import sharing
 from sweeplab.errors import InputError, SweepError, unknown_name
-from sweeplab.exploration.ranges import read_ranges
+from sweeplab.exploration.factors import (
+    Factor,
+    factor_table,
+    read_factors,
+    read_groups,
+    read_ranges,
+)
+from sweeplab.exploration.seeds import SeedArgument, read_seeding
 from sweeplab.store.layout import DONE, read_attrs
 from sweeplab.store.location import locate
 
@@ -24,7 +31,7 @@ Store = str | os.PathLike[str] | None
 
 
 class Column(NamedTuple):
-    """One scalar result at each point."""
+    """One result at each point. Any dimensions of its own follow."""
 
     values: NDArray[Any]  # floats or text
     missing: NDArray[np.bool_]  # the cell failed or diverged, or the result is NaN or ""
@@ -45,9 +52,10 @@ class Points(contextlib.ExitStack):
     def __init__(
         self,
         analysis: Callable[..., Any],
-        varied: Iterable[str],
+        varied: Collection[str],
         fixed: Mapping[str, Any] | None,
         options: SweepOptions,
+        seed_argument: SeedArgument = None,
     ) -> None:
         super().__init__()
         shared = self.enter_context(sharing(options.workers, options.client))
@@ -56,6 +64,7 @@ class Points(contextlib.ExitStack):
         self.arguments = arguments_of(analysis)
         for name in self.fixed.keys() & set(varied):
             raise InputError(f"{name} has a range and is also fixed. Keep one of the two.")
+        self.seeding = read_seeding(analysis, seed_argument, varied, self.fixed)
         self.axis = "sample"
         while self.axis in {*self.arguments, *varied, *self.fixed}:
             self.axis += "_"
@@ -68,18 +77,20 @@ class Points(contextlib.ExitStack):
     def _sweep(self, table: pd.DataFrame, options: SweepOptions) -> xr.Dataset:
         return sweep(self.analysis, self._grid(table), **options._asdict(), chunks=None)
 
-    def check(self, table: pd.DataFrame, results: Iterable[str]) -> None:
+    def check(self, table: pd.DataFrame, results: Iterable[str], scalar: bool = False) -> None:
         """Refuse unknown arguments and results. `table` holds a few of the points to come."""
+        if (seed := self.seeding.argument) and seed not in table:
+            table = table.assign(**{seed: 0})
         checked_grid(self.analysis, self._grid(table))
         if wanted := list(results):
-            known = self._scalar_names(table)
+            known = self._result_names(table, scalar)
             for name in wanted:
                 if known is not None and name not in known:
-                    raise unknown_name("scalar result", name, known)
+                    raise unknown_name("scalar result" if scalar else "result", name, known)
 
-    def _scalar_names(self, table: pd.DataFrame) -> list[str] | None:
+    def _result_names(self, table: pd.DataFrame, scalar: bool) -> list[str] | None:
         if declared := spec_of(self.analysis).results:
-            return [name for name, result in declared.items() if not result.dims]
+            return [name for name, result in declared.items() if not (scalar and result.dims)]
         stored = None if self._options.overwrite else read_attrs(locate(self._options.store))
         if stored and stored["results"]:
             return list(stored["results"])
@@ -88,7 +99,7 @@ class Points(contextlib.ExitStack):
         trial = SweepOptions(workers=1) if shared.is_local else SweepOptions(client=shared)
         for row in range(min(len(table), 8)):
             with contextlib.suppress(SweepError):
-                return scalar_results(self._sweep(table.iloc[[row]], trial))
+                return usable_results(self._sweep(table.iloc[[row]], trial), scalar)
         return None
 
     def run(self, table: pd.DataFrame) -> xr.Dataset:
@@ -119,16 +130,20 @@ class Points(contextlib.ExitStack):
 
 
 def check_exploration(analysis: Callable[..., Any], options: Mapping[str, Any]) -> None:
-    """Refuse the ranges, arguments and results of a later `sensitivity` or `refine`.
+    """Refuse the ranges, arguments and results of a later exploration of `analysis`.
 
     `options` are that call's keyword arguments. The analysis is not called.
     """
     key, asked = ("bounds", "outputs") if "bounds" in options else ("ranges", "result")
-    ranges, shares = read_ranges(options.get(key), key), np.array([0.01, 0.5, 0.99])
-    table = pd.DataFrame({name: span.at(shares) for name, span in ranges.items()})
-    names = read_names(asked, options.get(asked))
-    points = Points(analysis, ranges, options.get("fixed"), SweepOptions())
-    points.check(table, names if spec_of(analysis).results else ())
+    is_search = "target" in options or key == "ranges"
+    factors: Mapping[str, Factor] = (read_ranges if is_search else read_factors)(options[key], key)
+    read_groups(options.get("groups"), factors)
+    table = factor_table(factors, np.tile([[0.01], [0.5], [0.99]], len(factors)))
+    target = options.get("target")
+    names = [*target] if isinstance(target, Mapping) else read_names(asked, options.get(asked))
+    fixed, seed_argument = options.get("fixed"), options.get("seed_argument")
+    points = Points(analysis, factors, fixed, SweepOptions(), seed_argument)
+    points.check(table, names if spec_of(analysis).results else (), scalar=key == "ranges")
 
 
 def read_names(argument: str, given: object) -> list[str]:
@@ -150,24 +165,39 @@ def read_fixed(fixed: object) -> dict[str, Fixed]:
     return {name: v if isinstance(v, Fixed) else Fixed(v) for name, v in (fixed or {}).items()}
 
 
-def scalar_results(cube: xr.Dataset) -> list[str]:
-    """The results that are one real number or one text a cell."""
+def usable_results(cube: xr.Dataset, scalar: bool = False) -> list[str]:
+    """The results that are real numbers or text. If `scalar`, those with one value a cell."""
     variables = {name: cube.variables[name] for name in cube.attrs["results"]}
-    return [name for name, v in variables.items() if v.ndim == 1 and v.dtype.kind in "fOT"]
+    return [
+        name
+        for name, variable in variables.items()
+        if variable.dtype.kind in "fOT" and variable.size and (variable.ndim == 1 or not scalar)
+    ]
 
 
-def read_columns(cube: xr.Dataset, names: Iterable[str]) -> dict[str, Column]:
-    known, wanted = scalar_results(cube), list(names)
+def read_columns(cube: xr.Dataset, names: Iterable[str], scalar: bool = False) -> dict[str, Column]:
+    known, wanted = usable_results(cube, scalar), list(names)
     for name in wanted:
         if name not in known:
-            raise unknown_name("scalar result", name, known)
-    failed = cube["status"].to_numpy() != DONE
-    diverged = cube["diverged"].to_numpy() == 1 if "diverged" in known else False
-    columns = {}
-    for name in wanted:
-        values = cube[name].to_numpy()
-        values = values.astype(object) if values.dtype.kind == "T" else values  # text from a store
-        absent = values == "" if values.dtype == object else np.isnan(values)
-        missing = failed | absent | (diverged if name != "diverged" else False)
-        columns[name] = Column(values, missing, cube[name].attrs)
-    return columns
+            raise unknown_name("scalar result" if scalar else "result", name, known)
+    return {
+        name: Column(*values_and_missing(cube, cube.variables[name], [name]), cube[name].attrs)
+        for name in wanted
+    }
+
+
+def values_and_missing(
+    cube: xr.Dataset, result: xr.Variable, names: Collection[str]
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Read a result. It is missing where it is NaN or "", or its cell is not done or diverged."""
+    # A cell's state is written last, so it is read first.
+    lost = [cube.variables["status"].compute() != DONE] if "status" in cube else []
+    if "diverged" in cube and "diverged" not in names:
+        lost.append(cube.variables["diverged"].compute() == 1)
+    values = result.to_numpy()
+    values = values.astype(object) if values.dtype.kind in "TU" else values  # text from a store
+    missing = np.asarray(pd.isna(values) | (values == "" if values.dtype == object else False))
+    for reason in lost:
+        if set(reason.dims) <= set(result.dims):
+            missing |= reason.set_dims(result.sizes).to_numpy()
+    return values, missing

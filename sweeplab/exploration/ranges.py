@@ -3,14 +3,13 @@
 import math
 import numbers
 import warnings
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from sweeplab.analyses.requirements import require_count
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
 from sweeplab.store.selection import stored_name
 
@@ -33,29 +32,21 @@ class Range(NamedTuple):
         inside = np.clip(values, self.low, self.high)
         return np.select([shares == 0, shares == 1], [self.low, self.high], inside)
 
-
-def read_ranges(entries: object, argument: str) -> dict[str, Range]:
-    if not isinstance(entries, Mapping) or not entries:
-        raise InputError(f"{argument} must be a dict from parameters to ranges, each {_FORMS}.")
-    return {name: _read_range(name, entry) for name, entry in entries.items()}
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}" + ", logarithmic" * self.log
 
 
-def _read_range(name: str, entry: Any) -> Range:
-    parts: list[Any] = []
-    if isinstance(entry, xr.Dataset):
-        if (interval := fitted_interval(entry, name)) is None:
-            raise InputError(f"The fit has no finite interval for {name}. Give its range yourself.")
-        parts = [*interval]
-    elif isinstance(entry, Mapping):
-        for key in entry.keys() - {"from", "to", "log"}:
-            raise unknown_name(f"key in the range of {name},", key, ["from", "to", "log"])
-        parts = [entry.get("from"), entry.get("to"), entry.get("log", False)]
-    elif isinstance(entry, list | tuple) or (isinstance(entry, np.ndarray) and entry.ndim == 1):
-        parts = list(entry)
+def read_range(name: str, entry: Any) -> Range:
+    if isinstance(entry, xr.Dataset) and (entry := fitted_interval(entry, name)) is None:
+        raise InputError(f"The fit has no finite interval for {name}. Give its range yourself.")
+    parts = entry if isinstance(entry, tuple) else ()
     scale = parts[2] if len(parts) == 3 else False
     is_scale = isinstance(scale, bool | str) and scale in (True, False, "log", "linear")
     if len(parts) not in (2, 3) or not is_scale or not all(map(is_finite_number, parts[:2])):
-        raise InputError(f"The range of {name} must be {_FORMS}, with finite ends, not {entry!r}.")
+        raise InputError(
+            f"The range of {name} must be {_FORMS}, with finite ends, not {entry!r}. "
+            "Choices go in a list, and a single value in fixed."
+        )
     low, high, log = float(parts[0]), float(parts[1]), scale in (True, "log")
     if low > high:
         raise InputError(f"The range of {name} is reversed. Write it as {high:g} to {low:g}.")
@@ -107,18 +98,6 @@ def power_of_two(name: str, value: int, most: int) -> int:
     if size != asked:
         warnings.warn(f"{name}={asked} is rounded up to {size}, a power of two.", stacklevel=3)
     return size
-
-
-def range_coords(ranges: Mapping[str, Range]) -> dict[str, xr.Variable]:
-    """The ranges as coordinates along `parameter`."""
-    low, high, log = zip(*ranges.values(), strict=True)
-    columns = {
-        "parameter": ("Parameter", list(ranges)),
-        "lower_bound": ("Lower end of the range", low),
-        "upper_bound": ("Upper end of the range", high),
-        "logarithmic": ("The range is logarithmic", log),
-    }
-    return {name: labelled("parameter", values, text) for name, (text, values) in columns.items()}
 
 
 def labelled(dims: Any, values: Any, long_name: str, units: str = "1") -> xr.Variable:

@@ -7,24 +7,29 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweeplab.analyses.requirements import check_one_seed, require_count
+from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError, SweepError
+from sweeplab.exploration.factors import factor_coords, read_ranges
+from sweeplab.exploration.noisy_map import FEWEST_REPEATS, NoisyMap, trace_noisy
 from sweeplab.exploration.points import Points, Store, SweepOptions, read_columns
 from sweeplab.exploration.ranges import (
     Range,
     is_finite_number,
     labelled,
     power_of_two,
-    range_coords,
-    read_ranges,
 )
 from sweeplab.exploration.regions import MOST_REGIONS, NO_RESULT, Regions
-from sweeplab.exploration.subdivision import Map, subdivide
+from sweeplab.exploration.seeds import SeedArgument, first_seed
+from sweeplab.exploration.subdivision import Codes, Map, subdivide
 from sweeplab.numerics.arrays import Floats
 
 FINEST = 4096  # cells a side
+MOST_REPEATS = 4096
 _OWN_NAMES = frozenset(
     {"region", "region_index", "area_share", "evaluated", "vertex", "curve", "between"}
     | {"parameter", "lower_bound", "upper_bound", "logarithmic", "smallest_feature", "cell_size"}
+    | {"varied", "uncertain", "area_share_low", "area_share_high"}
 )
 
 
@@ -37,6 +42,9 @@ def refine(
     fixed: Mapping[str, Any] | None = None,
     start: int = 32,
     resolution: int = 1024,
+    repeats: int = 16,
+    seed: int = 0,
+    seed_argument: SeedArgument = None,
     store: Store = None,
     workers: int | None = None,
     client: Any = None,
@@ -48,9 +56,43 @@ def refine(
     A grid of `start` cells a side is halved wherever a boundary crosses it, down to `resolution`
     cells a side. A region that fits between the first grid's points can be missed.
 
-    Returns the filled map under the result's name, and the curves as `boundary_NAME` for each
-    parameter, with NaN between one curve and the next. With a `store`, a finer resolution or
-    another result reuses the points already computed. The last five arguments are those of `sweep`.
+    Parameters
+    ----------
+    analysis : callable
+        Any function that `sweep` can run.
+    ranges : dict
+        Two parameters, each with `(low, high)` or `(low, high, "log")`.
+    result : str
+        One of the analysis's scalar results.
+    level : float or list of float, optional
+        The values whose contours part the regions. Without it, each value is a class.
+    fixed : dict, optional
+        The analysis's other arguments.
+    start, resolution : int
+        Cells a side, of the first grid and of the map.
+    repeats : int
+        Runs at each point, if the analysis takes a seed. The map is then that of the result's
+        mean, or of its likeliest class.
+    seed : int
+        Sets the seeds that the analysis gets.
+    seed_argument : str or False, optional
+        The argument that takes the analysis's seed, if that is not `seed`; False if it has none.
+    store, workers, client, overwrite, progress
+        As in `sweep`. With a `store`, a finer resolution or another result reuses the points.
+
+    Returns
+    -------
+    xarray.Dataset
+        The filled map under the result's name, each region's `area_share`, and the curves as
+        `boundary_NAME` for each parameter, with NaN between one curve and the next. With noise,
+        also the band that is `uncertain`, and `area_share_low` and `area_share_high`.
+
+    Examples
+    --------
+    >>> square = {"x": (0, 1), "y": (0, 1)}
+    >>> found = refine(lambda x, y: {"z": x + y}, square, "z", level=0.5, workers=1, progress=False)
+    >>> found.area_share.values.round(1)
+    array([0.1, 0.9])
     """
     spans = read_ranges(ranges, "ranges")
     if len(spans) != 2:
@@ -63,25 +105,44 @@ def refine(
     resolution = power_of_two("resolution", resolution, FINEST)
     start = min(power_of_two("start", start, FINEST), resolution)
 
+    require_count("repeats", repeats, FEWEST_REPEATS, MOST_REPEATS)
+    check_one_seed(seed)
+
     options = SweepOptions(store, workers, client, overwrite, progress)
-    with Points(analysis, spans, fixed, options) as points:
-        points.check(
-            _table(spans, np.array([0.5, 0, 0, 1, 1]), np.array([0.5, 0, 1, 0, 1])), [result]
-        )
+    with Points(analysis, spans, fixed, options, seed_argument) as points:
+        points.seeding.warn_if_hidden()
+        trial = _table(spans, np.array([0.5, 0, 0, 1, 1]), np.array([0.5, 0, 1, 0, 1]))
+        points.check(trial, [result], scalar=True)
+        argument = points.seeding.argument
 
         def compute(*shares: Floats) -> Floats:
-            cube = points.run(_table(spans, *shares))
+            table = _table(spans, *shares)
+            table = _repeated(table, int(repeats), argument, int(seed)) if argument else table
+            cube = points.run(table)
             if cube.attrs["results"]:
-                return regions.encode(read_columns(cube, [result])[result])
-            if not regions.attrs:
+                values = regions.encode(read_columns(cube, [result], scalar=True)[result])
+            elif regions.attrs:
+                values = np.full(len(table), np.nan)
+            else:
                 raise SweepError(f"Every cell failed. One said: {cube['failure'].values[0]}")
-            return np.full(len(shares[0]), np.nan)
+            return values.reshape(len(shares[0]), -1) if argument else values
 
-        traced = subdivide(compute, regions.codes, start, resolution)
+        if argument:
+            noisy = trace_noisy(compute, regions.codes, regions.levels, start, resolution)
+            traced, finest, lost = noisy.map, noisy.cells, noisy.lost
+        else:
+            traced = subdivide(compute, regions.codes, start, resolution)
+            finest, lost = resolution, 0
 
     x, y = spans
-    found = _dataset(traced, regions, spans, start)
+    found = _dataset(traced, regions, spans, start, finest)
+    runs = int(traced.computed.sum()) * (int(repeats) if argument else 1)
+    if argument:
+        found = found.assign(_uncertainty(found, noisy, regions.codes(traced.values)))
+        found.attrs |= {"repeats": int(repeats), "seed": int(seed)}
+    caveats = {f"{lost:,} of {runs:,} runs gave no result": lost}
     return found.assign_attrs(
+        flags=join_flags(caveats | dict.fromkeys(points.seeding.caveats, True)),
         analysis="sweeplab.refine",
         result=_map_name(result, spans),
         x=x,
@@ -89,7 +150,7 @@ def refine(
         **({"level": np.array(regions.levels)} if regions.levels else {}),
         start=start,
         resolution=resolution,
-        evaluations=int(traced.computed.sum()),
+        evaluations=runs,
         rounds=traced.rounds,
         may_miss=_may_miss(spans, start),
         **points.attrs(),
@@ -114,6 +175,13 @@ def _table(spans: Mapping[str, Range], across: Floats, up: Floats) -> pd.DataFra
     return pd.DataFrame({name: span.at(shares) for (name, span), shares in pairs}, index=labels)
 
 
+def _repeated(table: pd.DataFrame, repeats: int, argument: str, seed: int) -> pd.DataFrame:
+    """Each point's runs, with seeds of their own, under labels that more repeats do not change."""
+    labels = (table.index.to_numpy()[:, None] + (FINEST + 1) ** 2 * np.arange(repeats)).ravel()
+    runs = table.iloc[np.arange(len(table)).repeat(repeats)].set_axis(labels)
+    return runs.assign(**{argument: (first_seed(seed) + labels) % (2**31 - 1)})
+
+
 def _step(span: Range, cells: int) -> float:
     """The width of a cell, or on a logarithmic range, the ratio of its ends."""
     if span.log:
@@ -133,7 +201,31 @@ def _map_name(result: str, spans: Mapping[str, Range]) -> str:
     return f"{result}_used" if result in spans else result
 
 
-def _dataset(traced: Map, regions: Regions, spans: Mapping[str, Range], start: int) -> xr.Dataset:
+def _uncertainty(found: xr.Dataset, noisy: NoisyMap, codes: Codes) -> dict[str, xr.Variable]:
+    """`codes` are the map's, as they were before the classes were sorted."""
+    places, areas = found["region_index"], found["area_share"].to_numpy()
+    margins = np.zeros(len(areas))
+    for code, margin in noisy.area_margins.items():
+        margins[places.to_numpy()[codes == code][:1]] = margin
+    band = labelled(places.dims, noisy.uncertain, "The noise leaves the point's region in doubt")
+    band.encoding = places.encoding
+    return {
+        "uncertain": band,
+        **{
+            f"area_share_{name}": labelled(
+                "region", np.clip(end, 0, 1), f"{side} end of the 95% interval of area_share"
+            )
+            for name, side, end in (
+                ("low", "Lower", areas - margins),
+                ("high", "Upper", areas + margins),
+            )
+        },
+    }
+
+
+def _dataset(
+    traced: Map, regions: Regions, spans: Mapping[str, Range], start: int, finest: int
+) -> xr.Dataset:
     values, plane, cells = regions.sort(traced.values), tuple(spans), len(traced.values) - 1
     codes, names = regions.codes(values), regions.names()
     if (codes == NO_RESULT).any():
@@ -168,11 +260,11 @@ def _dataset(traced: Map, regions: Regions, spans: Mapping[str, Range], start: i
         ),
         "cell_size": labelled(
             "parameter",
-            [_step(span, cells) for span in spans.values()],
+            [_step(span, finest) for span in spans.values()],
             f"Size of the finest cell {step}",
         ),
     }
-    coords = range_coords(spans) | {
+    coords = factor_coords(spans) | {
         "region": labelled("region", names, "Region"),
         "curve": labelled("vertex", curve, "Number of the curve"),
         "between": labelled("vertex", np.array(sides, str)[curve], "The regions on its two sides"),

@@ -44,13 +44,13 @@ def subdivide(
             computed |= wanted
             # A new point may show a boundary entering a cell that looked uniform. Follow it, and
             # look further ahead the longer that goes on, since each round has a fixed cost.
-            wanted = _corners(crossed(codes)) & ~computed
+            wanted = corners(crossed(codes)) & ~computed
             wanted = _widened(wanted, min(2**follow_ups - 1, _FURTHEST_LOOK)) & ~computed
             rounds, follow_ups = rounds + 1, follow_ups + 1
         if cells == resolution:
             return Map(values, computed, rounds)
-        wanted = _corners(crossed(codes).repeat(2, axis=0).repeat(2, axis=1))
-        values, coarse = _halved(_halved(values).T).T, computed
+        wanted = corners(crossed(codes).repeat(2, axis=0).repeat(2, axis=1))
+        values, coarse = halved(halved(values).T).T, computed
         codes, computed = regions_of(values), np.zeros(values.shape, bool)
         computed[::2, ::2] = coarse
         wanted &= ~computed
@@ -63,20 +63,21 @@ def crossed(codes: NDArray[Any]) -> Bools:
     return differ
 
 
-def _corners(cells: Bools) -> Bools:
+def corners(cells: Bools) -> Bools:
     padded = np.pad(cells, 1)
     return padded[:-1, :-1] | padded[1:, :-1] | padded[:-1, 1:] | padded[1:, 1:]
 
 
 def _widened(points: Bools, reach: int) -> Bools:
     for _ in range(reach):
-        points = _corners(_corners(points))[1:-1, 1:-1]
+        points = corners(corners(points))[1:-1, 1:-1]
     return points
 
 
-def _halved(values: Floats) -> Floats:
-    finer = np.empty((2 * len(values) - 1, values.shape[1]))
-    finer[::2] = values
+def halved(values: Floats) -> Floats:
+    """Put a mean between each two values along the last axis."""
+    finer = np.empty((*values.shape[:-1], 2 * values.shape[-1] - 1), values.dtype)
+    finer[..., ::2] = values
     with np.errstate(invalid="ignore"):  # opposite infinities, in a cell that is computed anyway
-        finer[1::2] = values[:-1] / 2 + values[1:] / 2
+        finer[..., 1::2] = values[..., :-1] / 2 + values[..., 1:] / 2
     return finer

@@ -33,7 +33,7 @@ def test_the_hopf_line_is_found_to_one_cell_with_few_evaluations():
     gamma, alpha = 4.17, 0.2
     found = sl.refine(
         sl.phase,
-        {"kappa": [-0.1, 0.1], "beta": [0, 0.4]},
+        {"kappa": (-0.1, 0.1), "beta": (0, 0.4)},
         "phase",
         fixed={"kappa3": 0.222, "gamma": gamma, "alpha": alpha},
         workers=1,

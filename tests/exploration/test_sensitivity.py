@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -8,8 +11,8 @@ from SALib.analyze import morris, sobol
 
 import sweeplab as sl
 from sweeplab.errors import InputError, MismatchError
-from sweeplab.exploration.failing_region import describe_region
-from sweeplab.exploration.methods import Morris, Sobol
+from sweeplab.exploration.boxes import describe_failures
+from sweeplab.exploration.intervals import estimate_with_margins
 from sweeplab.exploration.points import check_exploration
 from sweeplab.exploration.ranges import Range
 from validation import sensitivity as known
@@ -59,23 +62,23 @@ def test_second_order_finds_ishigamis_one_interaction():
 
 
 def test_sobol_rows_are_read_as_salib_reads_its_own():
-    design = Sobol(3, 64, 0, noisy=False, pairs=True)
+    design = known.make_design(UNIT, 64, 0, noisy=False, kind="pairs")
     values = np.exp(design.shares @ [1.0, 2.0, 3.0])
     order = [0, *range(2, 8), 1]
     problem = {"num_vars": 3, "names": list("abc")}
     theirs = sobol.analyze(problem, values[:, order].ravel(), num_resamples=2, seed=1)
     # SALib centres on all rows, where we centre on A and B.
-    ours = design.estimate(values, np.arange(64))
+    ours = estimate_with_margins(design, values[..., None], np.ones(64, bool))[0]
     assert_allclose(ours["total_order"], theirs["ST"])
     assert_allclose(ours["first_order"], theirs["S1"], atol=0.01)
 
 
 def test_morris_matches_salib():
-    design = Morris(3, 32, 0, noisy=False, levels=4)
+    design = known.make_design(UNIT, 32, 0, noisy=False, kind="morris")
     values = np.exp(design.shares @ [1.0, -2.0, 0.5])
     problem = {"num_vars": 3, "names": list("abc"), "bounds": [[0, 1]] * 3}
     theirs = morris.analyze(problem, design.shares.reshape(-1, 3), values.ravel(), num_resamples=2)
-    ours = design.estimate(values, np.arange(32))
+    ours = estimate_with_margins(design, values[..., None], np.ones(32, bool))[0]
     for name in ("mu_star", "mu", "sigma"):
         assert_allclose(ours[name], theirs[name])
 
@@ -135,20 +138,23 @@ def test_a_huge_offset_changes_no_index():
     assert_allclose([found.first_order[0], found.total_order[0]], [[0.9, 0.1, 0]] * 2, atol=0.01)
 
 
-def test_a_first_order_index_holds_no_interaction_with_the_noise():
+def test_no_index_holds_an_interaction_with_the_noise():
     @sl.batched
     def scaled_noise(a, seed=0):
         return {"y": a * np.sign(known.normal_draws(seed))}
 
     found = rank(scaled_noise, {"a": (-1, 1)}, samples=2048).squeeze()
     assert abs(found.first_order) < 0.1
-    assert_allclose(found.total_order, 1, atol=0.02)
+    assert found.total_order_low < 0 < found.total_order_high
+    assert found["rank"].isnull()
+    assert "no parameter is seen to have an effect on the expected output" in found.flags.item()
 
 
 def test_a_fixed_seed_leaves_the_noise_unmeasured():
     bounds = known.KNOWN["Ishigami, noisy"].bounds
     found = rank(known.noisy_ishigami, bounds, fixed={"seed": 3}, samples=16)
     assert found.noise_share.isnull().all()
+    assert "noise not measured: seed is fixed" in found.flags.item()
     assert found.evaluations == 16 * 6 + 8
 
 
@@ -186,8 +192,8 @@ def test_each_kind_of_result_gets_its_due(tmp_path):
     assert_allclose(found.total_order.sel(output="side=left"), [0, 0, 1], atol=0.1)
     assert 4 <= found.dropped[0] <= 6  # a is drawn twice a block
     assert found.dropped_region[0].item().startswith("a ≥ 0.99")
-    assert "b ≥ 0.6" in found.flags[2].item()
-    assert "c ≤ 0.49" in found.flags[2].item()
+    limits = re.search(r"b ≥ (\S+) and c ≤ (\S+)", found.flags[2].item()).groups()
+    assert_allclose(np.array(limits, float), [0.6, 0.5], atol=0.01)
     found.to_netcdf(tmp_path / "found.nc", engine="h5netcdf")
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "found.nc"), found)
     assert all({"long_name", "units"} <= v.attrs.keys() for v in found.variables.values())
@@ -206,14 +212,15 @@ def test_a_diverged_cell_drops_its_block_even_with_a_number():
 
 def test_failures_are_named_by_their_boxes_or_called_scattered():
     rng = np.random.default_rng(0)
-    shares, ranges = rng.random((20_000, 2)), {"a": Range(0, 10), "b": Range(0, 1)}
-    assert describe_region(shares, abs(shares[:, 0] - 0.55) > 0.35, ranges) == "a ≤ 2, or a ≥ 9"
-    assert describe_region(shares, rng.random(20_000) < 0.05, ranges).startswith("scattered")
-    assert describe_region(shares, rng.random(20_000) < 0.95, ranges).startswith("scattered")
-    nearly_all = (shares < 0.8).any(axis=1)
-    assert describe_region(shares, nearly_all, ranges) == "everywhere outside a ≥ 8 and b ≥ 0.8"
-    narrow = ranges | {"a": Range(1000, 1001)}
-    assert describe_region(shares, shares[:, 0] > 0.75, narrow) == "a ≥ 1000.75"
+    table = pd.DataFrame(rng.random((20_000, 2)) * [10, 1], columns=["a", "b"])
+    a, b = table.to_numpy().T
+    assert describe_failures(table, abs(a - 5.5) > 3.5) == "a ≤ 2, or a ≥ 9"
+    assert describe_failures(table, rng.random(20_000) < 0.05).startswith("scattered")
+    assert describe_failures(table, rng.random(20_000) < 0.95).startswith("scattered")
+    assert describe_failures(table, (a < 8) | (b < 0.8)) == "everywhere outside a ≥ 8 and b ≥ 0.8"
+    assert describe_failures(table.assign(a=1000 + a / 10), a > 7.5) == "a ≥ 1000.75"
+    kinds = table.assign(kind=np.where(b < 0.3, None, 2))
+    assert describe_failures(kinds[["a", "kind"]], b < 0.3) == "kind is None"
 
 
 def test_convergence_is_shown_and_too_few_samples_are_flagged():
@@ -293,7 +300,7 @@ def test_a_sample_size_is_rounded_up_aloud():
         ({"method": "sobel"}, "Did you mean 'sobol'"),
         ({"method": "morris", "second_order": True}, "Second-order"),
         ({"samples": 0}, "whole number"),
-        ({"samples": 2**22}, "limits"),
+        ({"samples": 2**23}, "limits"),
         ({"seed": -1}, "whole number"),
         ({"max_dropped": 10}, "share"),
     ],
@@ -307,10 +314,10 @@ def test_bad_input_is_refused_before_any_work(tmp_path, options, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"bounds": {"kappa": [1, 0], "beta": [0, 1]}}, "reversed"),
-        ({"ranges": {"kapa": [0, 1], "beta": [0, 1]}}, "Did you mean 'kappa'"),
-        ({"ranges": {"kappa": [0, 1], "beta": [0, 1]}, "result": "phaze"}, "Did you mean 'phase'"),
-        ({"bounds": {"kappa": [0, 1], "beta": [0, 1]}, "outputs": ["phaze"]}, "mean 'phase'"),
+        ({"bounds": {"kappa": (1, 0), "beta": (0, 1)}}, "reversed"),
+        ({"ranges": {"kapa": (0, 1), "beta": (0, 1)}}, "Did you mean 'kappa'"),
+        ({"ranges": {"kappa": (0, 1), "beta": (0, 1)}, "result": "phaze"}, "Did you mean 'phase'"),
+        ({"bounds": {"kappa": (0, 1), "beta": (0, 1)}, "outputs": ["phaze"]}, "mean 'phase'"),
     ],
 )
 def test_a_later_call_can_be_checked_beforehand(options, message):

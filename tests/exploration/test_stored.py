@@ -5,7 +5,7 @@ import xarray as xr
 
 import sweeplab as sl
 
-SQUARE = {"x": [0, 1], "y": [0, 1]}
+SQUARE = {"x": (0, 1), "y": (0, 1)}
 
 
 def field(x, y):

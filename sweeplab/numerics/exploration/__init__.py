@@ -1,0 +1,1 @@
+"""Estimators behind the sensitivity lab: indices, boxes and response surfaces."""
