@@ -1,0 +1,174 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from SALib.analyze import delta, pawn
+
+import sweeplab as sl
+from sweeplab.errors import InputError
+from sweeplab.exploration import cells
+from validation import importance as truths
+from validation import sensitivity as known
+
+UNIT = {"a": (0, 1), "b": (0, 1), "c": (0, 1)}
+
+
+def sweep(analysis, grid, **options):
+    return sl.sweep(analysis, grid, workers=1, progress=False, **options)
+
+
+@settings(max_examples=25, deadline=None)
+@given(st.lists(st.integers(2, 5), min_size=1, max_size=4), st.integers(1, 200), st.integers(0, 99))
+def test_a_grid_is_split_exactly_whatever_the_blocks(shape, room, seed):
+    names = list("abcd"[: len(shape)])
+    coords = {name: range(size) for name, size in zip(names, shape, strict=True)}
+    y = xr.DataArray(1e6 + np.random.default_rng(seed).normal(size=shape), coords)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cells, "BLOCK_VALUES", room)
+        found = sl.importance(y.to_dataset(name="y"), "y", second_order=True)
+
+    def closed(*kept):
+        return y.mean([name for name in names if name not in kept]).var() / y.var()
+
+    assert_allclose(found.first_order, [closed(name) for name in names], atol=1e-8)
+    assert_allclose(found.total_order, [y.var(name).mean() / y.var() for name in names], atol=1e-8)
+    for one, other in itertools.combinations(names, 2):
+        pair = closed(one, other) - closed(one) - closed(other)
+        assert_allclose(found.second_order.loc[one, other], pair, atol=1e-8)
+
+
+def test_a_stored_grid_meets_ishigamis_closed_form(tmp_path):
+    middles = (np.arange(40) + 0.5) / 20 * np.pi - np.pi
+    cube = sweep(
+        known.ishigami, dict.fromkeys(known.ISHIGAMI.bounds, middles), store=tmp_path / "s"
+    )
+    found = sl.importance(cube, "y")
+    for index, truth in known.ISHIGAMI.indices.items():
+        assert_allclose(found[index], truth, atol=0.005)
+    xr.testing.assert_allclose(sl.importance(tmp_path / "s", "y"), found)
+    found.to_netcdf(tmp_path / "found.nc", engine="h5netcdf")
+    assert all({"long_name", "units"} <= v.attrs.keys() for v in found.variables.values())
+
+
+def test_a_grids_seeds_are_noise_and_no_parameter():
+    cube, truth = truths.noisy_grid(64, 0)
+    found = sl.importance(cube, "y")
+    for index, values in truth.items():
+        assert_allclose(found[index], values, atol=0.02)
+    assert_array_equal(found["rank"], [1, 2, 3])
+    assert_array_equal(found.influential, [True, True, False])
+    assert "two seeds" in sl.importance(cube.isel(seed=[0, 1]), "y").flags.item()
+
+
+def test_text_and_paths_get_indices_on_grids_and_samples():
+    def model(a, b, c):
+        return {"side": "up" if a > 0.5 else "down", "path": np.array([1, a, a + 3 * b])}
+
+    axis = np.arange(0.05, 1, 0.1)
+    for grid in ({"a": axis, "b": axis, "c": [0, 1]}, {"point": sl.design(UNIT, 2048)}):
+        cube = sweep(model, grid)
+        assert_allclose(sl.importance(cube, "side").first_order, [1, 0, 0], atol=0.03)
+        path = sl.importance(cube, "path")
+        assert_allclose(path.first_order[0], [np.nan, 1, 0.1], atol=0.02)
+        assert path.flags.values.tolist() == ["constant", "", ""]
+
+
+@pytest.mark.parametrize("name", ["Ishigami", "Sobol g", "Ishigami, noisy"])
+def test_a_sample_meets_the_closed_forms(name):
+    case = known.KNOWN[name]
+    grid = sl.design(case.bounds, 4096).assign(**{"seed": range(4096)} if "noisy" in name else {})
+    found = sl.importance(sweep(case.function, {"point": grid}), "y")
+    assert sorted(found.parameter.values) == sorted(case.bounds)
+    found = found.sel(parameter=[*case.bounds])
+    assert_allclose(found.first_order, case.indices["first_order"], atol=0.03)
+    assert "shapley" not in found
+    assert found.flags == ""
+    if "noisy" in name:
+        assert_array_equal(found["rank"], [2, 1, 3, 4])  # x3 changes only the spread
+        assert_array_equal(found.influential, [True, True, True, False])
+
+
+def test_delta_and_pawn_agree_with_salib():
+    table = truths.runs(known.ISHIGAMI, 4000, 0, even=False)
+    x, y, found = table.to_numpy()[:, :3], table.y.to_numpy(), sl.importance(table, "y")
+    problem = {"num_vars": 3, "names": list("abc")}
+    assert_allclose(found.pawn, pawn.analyze(problem, x, y)["median"], atol=0.005)
+    grid, slices = np.linspace(y.min(), y.max(), 100), np.linspace(0, 4000, 17)
+    assert_allclose(
+        found.delta, [delta.calc_delta(y, grid, one, slices) for one in x.T], atol=0.005
+    )
+
+
+def test_heavy_tails_and_units_do_not_change_delta():
+    table = truths.gaussian_runs(4000, 0, 0, np.eye(4))
+    plain = sl.importance(table, "y")
+    for y in (np.exp(3 * table.y), 1e200 * table.y):
+        assert_allclose(sl.importance(table.assign(y=y), "y").delta, plain.delta, atol=0.01)
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_correlated_inputs_get_shapley_effects(noise):
+    table, truth = truths.gaussian_runs(4096, 0, noise), truths.gaussian_shapley(noise)
+    found = sl.importance(table, "y")
+    assert_allclose(found.shapley, truth, atol=0.03)
+    assert_allclose(found.unexplained, 1 - truth.sum(), atol=0.03)
+    assert "are correlated" in sl.importance(table, "y", shapley=False).flags.item()
+
+
+def test_shapley_splits_an_interaction_evenly():
+    found = sl.importance(truths.runs(known.ISHIGAMI, 8192, 0), "y", shapley=True)
+    assert_allclose(found.shapley, np.mean([*known.ISHIGAMI.indices.values()], axis=0), atol=0.02)
+
+
+def test_repeating_a_row_under_many_seeds_makes_chance_no_smaller():
+    rough = sl.batched(lambda a, b, c, seed: {"y": np.sin(1e6 * (a + b + c)) + 0 * seed})
+    found = sl.importance(sweep(rough, {"point": sl.design(UNIT, 128), "seed": range(32)}), "y")
+    assert found["rank"].isnull().all()
+    assert "no parameter is seen to have an effect" in found.flags.item()
+
+
+@pytest.mark.parametrize("is_grid", [True, False])
+def test_missing_cells_are_flagged_and_many_are_refused(is_grid):
+    def frail(a, b, c, limit):
+        if a > limit and b > limit:
+            raise ValueError("too far")
+        return {"y": 3 * a + b, "one": 1.0}
+
+    axis = np.arange(0.05, 1, 0.1)
+    grid = dict.fromkeys(UNIT, axis) if is_grid else {"point": sl.design(UNIT, 1024)}
+    few, many = (sweep(frail, grid | {"limit": limit}) for limit in (0.9, 0.5))
+    found = sl.importance(few, "y")
+    assert_allclose(found.first_order, [0.9, 0.1, 0], atol=0.03)
+    assert "cells have no result: a ≥ 0." in found.flags.item()
+    for cube, name, flag in ((many, "y", "refused"), (few, "one", "constant")):
+        found = sl.importance(cube, name)
+        assert found.flags.item().startswith(flag)
+        assert found["rank"].isnull().all()
+        assert found.first_order.isnull().all()
+
+
+def test_too_few_samples_give_no_ranking():
+    found = sl.importance(truths.runs(known.ISHIGAMI, 16, 0), "y")
+    assert found.flags.item().startswith("too few samples")
+    assert found["rank"].isnull().all()
+    assert "wide intervals" in sl.importance(truths.runs(known.ISHIGAMI, 64, 0), "y").flags.item()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"result": "yy"}, "Did you mean 'y'"),
+        ({"parameters": ["x11"]}, "Did you mean 'x1'"),
+        ({"second_order": True}, "full grid"),
+        ({"cube": [1, 2]}, "Give a cube"),
+        ({"cube": pd.DataFrame({"y": [1, 2], "x": [0, 0]})}, "x must vary"),
+    ],
+)
+def test_bad_input_says_what_is_wrong(options, message):
+    with pytest.raises(InputError, match=message):
+        sl.importance(**{"cube": truths.runs(known.ISHIGAMI, 64, 0), "result": "y"} | options)
