@@ -1,0 +1,33 @@
+"""The nine moments of a series of returns that Franke and Westerhoff (2012) match."""
+
+import numpy as np
+
+from sweeplab.numerics.arrays import Floats
+
+LAGS = (1, 5, 10, 25, 50, 100)
+TAIL = 0.05
+NAMES = (
+    "return_autocorrelation",
+    "mean_absolute_return",
+    "hill_index",
+    *(f"absolute_autocorrelation_{lag}" for lag in LAGS),
+)
+
+
+def return_moments(returns: Floats) -> dict[str, Floats]:
+    """`returns` are [series, time]. Hill's index is the tail's exponent, so small means heavy."""
+    sizes = np.abs(returns)
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        found = [*_autocorrelations(returns, LAGS[:1]), sizes.mean(axis=1)]
+        clustering = _autocorrelations(sizes, LAGS)
+        edge = sizes.shape[1] - int(TAIL * sizes.shape[1]) - 1
+        sizes.partition(edge, axis=1)
+        hill = 1 / np.log(sizes[:, edge + 1 :] / sizes[:, [edge]]).mean(axis=1)
+    hill = np.where(np.isfinite(hill) & (hill > 0), hill, np.nan)
+    return dict(zip(NAMES, [*found, hill, *clustering], strict=True))
+
+
+def _autocorrelations(series: Floats, lags: tuple[int, ...]) -> list[Floats]:
+    centred = series - series.mean(axis=1, keepdims=True)
+    squares = np.vecdot(centred, centred)
+    return [np.vecdot(centred[:, lag:], centred[:, :-lag]) / squares for lag in lags]
