@@ -10,9 +10,10 @@ import numpy as np
 import sweeplab
 from sweeplab.contract import Cases, fixed
 from sweeplab.errors import InputError, unknown_name
+from sweeplab.exploration.factors import is_range_list
 from sweeplab.studies.schema import Spacing, validated
 
-FORMS = ("count", "fixed", "assets", "published", "files", "file", "cases")
+FORMS = ("count", "fixed", "assets", "published", "files", "file", "cases", "design", "returns")
 
 
 def plain(value: Any) -> Any:
@@ -22,6 +23,16 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     return None if isinstance(value, str) and value.lower() == "none" else value
+
+
+def factors_entry(factors: Any) -> Any:
+    """TOML has no tuples, so there `[low, high]` is a range."""
+    if not isinstance(factors, dict):
+        return factors
+    return {
+        name: tuple(entry) if isinstance(entry, list) and is_range_list(entry) else entry
+        for name, entry in factors.items()
+    }
 
 
 def grid_entry(value: Any, base: Path) -> Any:
@@ -39,6 +50,11 @@ def grid_entry(value: Any, base: Path) -> Any:
         only = [only]
     if form == "files" and _are_paths(main):
         return call(sweeplab.read_assets, main, **{**options, "base": base, "only": only})
+    if form == "design" and only is None:
+        return Cases(call(sweeplab.design, factors_entry(main), **options))
+    if form == "returns" and only is None:
+        prices = grid_entry(main, base) if isinstance(main, dict) else main
+        return call(sweeplab.daily_returns, prices, **options)
     if form == "cases" and isinstance(main, dict):
         main = {label: _case(fields, base) for label, fields in main.items()}
     elif form != "fixed" and not isinstance(main, str):

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import sweeplab
 from sweeplab.engine.entries import defaults_of
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.exploration.points import check_exploration
 from sweeplab.studies.catalogue import find_study, read_toml
-from sweeplab.studies.entries import check_options, grid_entry, plain
+from sweeplab.studies.entries import grid_entry, plain
+from sweeplab.studies.explorations import SECTIONS, ExplorationStep, exploration_step
 from sweeplab.studies.foresight import Outline, checked_outline
-from sweeplab.studies.schema import Exploration, Link, StudyFile, Sweep, validated
+from sweeplab.studies.schema import Link, StudyFile, Sweep, validated
 
 
 @dataclass
@@ -24,14 +23,6 @@ class SweepStep:
     settings: Sweep
     analysis: Callable[..., Any]
     grid: dict[str, Any]
-
-
-@dataclass
-class ExplorationStep:
-    settings: Exploration
-    explore: Callable[..., Any]
-    analysis: Callable[..., Any]
-    options: dict[str, Any]
 
 
 @dataclass
@@ -60,7 +51,7 @@ def load_study(study: str | Path, settings: Iterable[str] = ()) -> Study:
 
 
 def build_study(name: str, file: StudyFile, base: Path, settings: Iterable[str] = ()) -> Study:
-    steps = [*file.sweeps, *file.sensitivities, *file.boundaries]
+    steps = [*file.sweeps, *(step for section in SECTIONS for step in getattr(file, section))]
     if not steps:
         raise InputError("It has no sweep. Add a table such as [sweeps.first].")
     if len({step.lower() for step in steps}) < len(steps):
@@ -70,11 +61,12 @@ def build_study(name: str, file: StudyFile, base: Path, settings: Iterable[str] 
         with located(f"sweeps.{step}"):
             _check_link(sweep, study)
             study.sweeps[step] = SweepStep(sweep, _function(sweep.analysis, base), {})
-    for section, explore in (("sensitivities", "sensitivity"), ("boundaries", "refine")):
-        for step, exploration in getattr(file, section).items():
+    for section, kind in SECTIONS.items():
+        for step, link in getattr(file, section).items():
             with located(f"{section}.{step}"):
-                _check_link(exploration, study)
-                study.explorations[step] = _exploration(explore, exploration, base)
+                _check_link(link, study)
+                analysis = _function(link.analysis, base) if link.analysis else None
+                study.explorations[step] = exploration_step(kind, link, analysis, base)
     for table_name, table in file.tables.items():
         with located(f"tables.{table_name}"):
             if table.sweep not in steps:
@@ -116,27 +108,14 @@ def _check(study: Study) -> None:
             outlines[name] = checked_outline(step.analysis, step.grid, step.settings, inputs)
     for name, exploration in study.explorations.items():
         with located(name):
-            if (link := exploration.settings).inputs is None:
-                check_exploration(exploration.analysis, exploration.options)
-            else:
-                outlines[link.inputs].check(link.select, link.rename)
+            exploration.check()
+            if (link := exploration.settings).inputs is not None:
+                named = [exploration.options.get("result")] * (exploration.analysis is None)
+                outlines[link.inputs].check(link.select, link.rename or filter(None, named))
     for name, table in study.file.tables.items():
         if table.sweep in outlines and not table.summary:
             with located(f"tables.{name}"):
                 outlines[table.sweep].check(table.select, table.columns)
-
-
-def _exploration(explore: str, table: Exploration, base: Path) -> ExplorationStep:
-    options = plain(table.model_extra or {})
-    options["fixed"] = {
-        name: grid_entry(value, base) if isinstance(value, dict) else plain(value)
-        for name, value in table.fixed.items()
-    }
-    function, analysis = getattr(sweeplab, explore), _function(table.analysis, base)
-    if table.inputs is not None and (explore != "sensitivity" or "bounds" in options):
-        raise InputError("Only a sensitivity takes inputs, and then in place of its bounds.")
-    check_options(function, analysis, **options | ({"bounds": None} if table.inputs else {}))
-    return ExplorationStep(table, function, analysis, options)
 
 
 def _apply(study: Study, setting: str) -> None:
@@ -155,7 +134,10 @@ def _apply(study: Study, setting: str) -> None:
         value = text.strip()  # a bare word, whose quotes the shell took
     if name in study.explorations:
         step = study.explorations[name]
-        is_fixed = argument in step.options["fixed"] or argument not in defaults_of(step.explore)
+        held = step.options.get("fixed")
+        is_fixed = held is not None and (
+            argument in held or argument not in defaults_of(step.explore)
+        )
         (step.options["fixed"] if is_fixed else step.options)[argument] = plain(value)
         return
     if name and name not in study.sweeps:
@@ -165,7 +147,7 @@ def _apply(study: Study, setting: str) -> None:
     for sweep in sweeps:
         sweep.grid[argument] = entry
     for step in () if name else study.explorations.values():
-        if argument in step.options["fixed"]:
+        if argument in step.options.get("fixed", ()):
             step.options["fixed"][argument] = entry
 
 
@@ -176,7 +158,7 @@ def _concerned(study: Study, argument: str) -> list[SweepStep]:
     taking = [step for step in steps if argument in defaults_of(step.analysis)]
     known = [
         *(name for step in steps for name in (*step.settings.grid, *defaults_of(step.analysis))),
-        *(name for step in study.explorations.values() for name in step.options["fixed"]),
+        *(name for step in study.explorations.values() for name in step.options.get("fixed", ())),
     ]
     if argument not in known:
         raise unknown_name("argument", argument, known)

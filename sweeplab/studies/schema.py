@@ -40,9 +40,10 @@ class Sweep(Link):
 
 
 class Exploration(Link):
-    """Its other keys are arguments of `sensitivity` or `refine`."""
+    """Its other keys are arguments of its section's function."""
 
     model_config = ConfigDict(extra="allow", strict=True)
+    analysis: str = ""
     fixed: dict[str, Any] = {}
 
 
@@ -60,6 +61,9 @@ class StudyFile(Strict):
     sweeps: dict[Name, Sweep] = {}
     sensitivities: dict[Name, Exploration] = {}
     boundaries: dict[Name, Exploration] = {}
+    importances: dict[Name, Exploration] = {}
+    regions: dict[Name, Exploration] = {}
+    matches: dict[Name, Exploration] = {}
     tables: dict[Name, Table] = {}
 
 

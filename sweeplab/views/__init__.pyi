@@ -12,8 +12,11 @@ from .subjects.dynamics import path_plot as path_plot
 from .subjects.dynamics import phase_portrait as phase_portrait
 from .subjects.estimates import estimates as estimates
 from .subjects.estimates import estimates_along as estimates_along
+from .subjects.found_region import region_plot as region_plot
+from .subjects.importance import importance_plot as importance_plot
 from .subjects.inference import noise_ratio_profile as noise_ratio_profile
 from .subjects.inference import null_distributions as null_distributions
+from .subjects.matched_moments import match_plot as match_plot
 from .subjects.phases import phase_diagram as phase_diagram
 from .subjects.refits import monte_carlo as monte_carlo
 from .subjects.regions import boundary_map as boundary_map

@@ -10,6 +10,7 @@ from sweeplab.views.drawing import maps, marks
 from sweeplab.views.drawing.charts import Plot, chart
 from sweeplab.views.drawing.maps import STATES
 from sweeplab.views.drawing.scales import Scale, scales_of
+from sweeplab.views.drawing.scatters import scatter, scatters
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import Slice, State, choose_view, read_slice
 from sweeplab.views.reading.wording import axis_label, named_value, phrases, shown, symbol
@@ -32,8 +33,16 @@ def slice_plot(
 
     Other axes are held at `labels`, or reduced as in `reduce={"seed": "mean"}`, or else held at
     their middle; the title says where. With `lines`, each value of `y` is a line.
+
+    A `design` or another sample is drawn against each of its parameters, or against those that `x`
+    and `y` name.
     """
+    if x is not None and x in cubes.sample_fields(cube):
+        view = choose_view(cube, result, cubes.sample_axis_of(cube), None, reduce, labels)
+        return scatter(part := read_slice(cube, view), x, y, title=part.caption)
     part = read_slice(cube, choose_view(cube, result, x, y, reduce, labels))
+    if x is None and part.is_sample:
+        return scatters(part, part.caption)
     return draw(part, part.caption, lines=lines)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sweeplab.contract.flags import flag_phrases
 from sweeplab.errors import InputError
+from sweeplab.exploration.samples import case_fields, sample_axis
 from sweeplab.store.kinds import kind_of
 from sweeplab.store.layout import DONE, RESERVED
 from sweeplab.store.selection import position_of, stored_name
@@ -107,6 +108,24 @@ def case_axis(data: xr.Dataset) -> str | None:
     return next((axis for axis in axes_of(data) if data[axis].attrs.get("cases")), None)
 
 
+def sample_axis_of(data: xr.Dataset) -> str | None:
+    """The axis of a design's points or of a posterior's draws, if there is one."""
+    return sample_axis(data) if "status" in data else None
+
+
+def sample_fields(data: xr.Dataset) -> list[str]:
+    return case_fields(data, axis) if (axis := sample_axis_of(data)) else []
+
+
+def skipping(data: xr.Dataset, steps: Mapping[str, int]) -> dict[str, slice]:
+    """One in so many cells. Of a sample the first: every other Sobol' point fills half a range."""
+    axis = sample_axis_of(data) if steps else None
+    return {
+        dim: slice(math.ceil(data.sizes[dim] / step)) if dim == axis else slice(None, None, step)
+        for dim, step in steps.items()
+    }
+
+
 def main_axes(data: xr.Dataset) -> list[str]:
     """The two longest axes in the cube's own order, with `seed` as a last resort."""
     axes = axes_of(data)
@@ -168,7 +187,7 @@ def thinned(data: xr.Dataset, most: int) -> xr.Dataset:
     while math.prod(map(left, steps)) > most:
         longest = max(steps, key=left)
         steps[longest] = math.ceil(steps[longest] * 1.25)
-    return data.isel({axis: slice(None, None, step) for axis, step in steps.items() if step > 1})
+    return data.isel(skipping(data, {axis: step for axis, step in steps.items() if step > 1}))
 
 
 def is_doubtful(flags: object, parameter: str) -> bool:

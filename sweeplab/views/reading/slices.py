@@ -69,8 +69,11 @@ class View:
         return {dim: step for dim, step in steps.items() if step > 1}
 
     def region(self, cube: xr.Dataset) -> xr.Dataset:
-        skipping = {dim: slice(None, None, step) for dim, step in self.steps(cube).items()}
-        return cube.isel({**self.at, **skipping})
+        return cube.isel({**self.at, **cubes.skipping(cube, self.steps(cube))})
+
+    def place(self, cube: xr.Dataset, dim: str, position: int) -> int:
+        """The place in the cube of one that is shown."""
+        return position * (cubes.skipping(cube, self.steps(cube)).get(dim, slice(None)).step or 1)
 
     def check(self, cube: xr.Dataset) -> None:
         for dim, how in self.reduce.items():
@@ -104,6 +107,12 @@ class Slice(NamedTuple):
     def caption(self) -> str:
         parts = [f"{how} over {symbol(self.region, dim)}" for dim, how in self.view.reduce.items()]
         return phrases(*parts, selection(self.region))
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it runs along a design's points alone, and is better drawn against parameters."""
+        axis = cubes.sample_axis_of(self.region)
+        return axis is not None and self.view.shown == [axis]
 
     def errors(self) -> NDArray[np.float64]:
         """The standard errors of the values, if a result NAME_se holds them and none is reduced."""
@@ -158,6 +167,12 @@ def choose_view(
         axes = cubes.main_axes(cube.isel(dict.fromkeys(named, 0) | at))
         own = [dim for dim in dims if dim not in cubes.axes_of(cube) and dim not in named]
         free = [dim for dim in (*own, *axes) if cube.sizes[dim] > 1] or axes[:1]
+        if (
+            not own
+            and y is None
+            and (sample := cubes.sample_axis_of(cube)) in set(dims) - set(named)
+        ):
+            free = [str(sample)]
         x, y = [*free[: 2 if y is None else 1], y, None][:2]
     free = [dim for dim in (x, y, *reduce) if dim is not None]
     at |= cubes.central_slice(cube.isel(at), free)
@@ -235,7 +250,7 @@ def _reduced(view: View, values: NDArray[Any], state: NDArray[Any]) -> tuple[Any
 def xarray_line(cube: xr.Dataset, view: View) -> str:
     """The expression in `cube` that gives the values of this view."""
     by_label: dict[str, str] = {}
-    by_position = {dim: f"slice(None, None, {step})" for dim, step in view.steps(cube).items()}
+    by_position = {dim: repr(part) for dim, part in cubes.skipping(cube, view.steps(cube)).items()}
     for dim, position in view.at.items():
         label = cube.variables[dim].to_numpy()[position] if dim in cube.indexes else np.nan
         if label != label:

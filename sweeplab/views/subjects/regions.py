@@ -1,5 +1,7 @@
 """The regions and boundaries that `refine` traced."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -26,15 +28,26 @@ def boundary_map(found: xr.Dataset) -> Plot:
     layers = maps.cell_layers(x, y, codes, None, found.attrs["result"], classes)
     curves = x.place(found[f"boundary_{across}"]), y.place(found[f"boundary_{up}"])
     layers.append(marks.line(*curves, colour=marks.INK, width=1.2))
+    if "uncertain" in found:
+        doubt = part.region["uncertain"].transpose(up, across).to_numpy() - 0.5
+        pen: dict[str, Any] = {"colour": marks.INK, "width": 0.8, "dash": "dotted"}
+        layers.append(maps.contour(x.positions, y.positions, doubt, "95% band", **pen))
     title = unswept(found)
     return maps.map_chart(x, y, layers, title, width=760, height=480, legend_position="right")
 
 
 def _regions(found: xr.Dataset) -> Findings:
     areas = found["area_share"].to_series().sort_values(ascending=False)
-    parts = [f"{region} ({share(area, 1)})" for region, area in areas.items()]
+    ends = [f"area_share_{end}" for end in ("low", "high") if "uncertain" in found]
+    spans = {
+        region: " to ".join(f"{found[end].loc[region].item():.1%}" for end in ends)
+        for region in areas.index
+    }
+    parts = [f"{region} ({spans[region] or share(area, 1)})" for region, area in areas.items()]
     yield Finding(f"The plane divides into {listed(parts, 10)}.")
     yield Finding(str(found.attrs.get("may_miss", "A narrow region can be missed.")), True)
+    if flags := found.attrs.get("flags"):
+        yield Finding(f"Flagged: {flags}.", True)
 
 
 ENTRIES: list[Entry] = [

@@ -1,22 +1,18 @@
 """Sobol and Morris indices."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import islice
 
 import numpy as np
 import xarray as xr
 
 from sweeplab.errors import unknown_name
-from sweeplab.views.drawing import marks
-from sweeplab.views.drawing.charts import Plot, chart, panels, row_options
+from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.wording import listed, number, symbol
 from sweeplab.views.subjects.entries import CubeView, Entry, Finder, Finding, Findings
+from sweeplab.views.subjects.indices import index_chart, overall, own_dims
 
-_SERIES = {
-    "total_order": {"total_order": "with interactions", "first_order": "alone"},
-    "mu_star": {"mu_star": "mean size μ*", "sigma": "spread σ"},
-}
 _MOST_OUTPUTS = 8
 
 
@@ -24,9 +20,16 @@ def _ranking_index(found: xr.Dataset) -> str:
     return "mu_star" if "mu_star" in found else "total_order"
 
 
+def _moves_noise(found: xr.Dataset) -> xr.DataArray:
+    if "noise_effect" not in found:  # a study from before it was measured
+        return xr.zeros_like(found["rank"], bool)
+    return (found["noise_effect_low"] > 0) | (found["noise_effect_high"] < 0) & ("mu" in found)
+
+
 def _ranked_outputs(found: xr.Dataset) -> list[str]:
     """The outputs on which some parameter has a measured effect."""
-    known = found["rank"].notnull().any("parameter").to_numpy()
+    ranked = found["rank"].notnull() | _moves_noise(found)
+    known = ranked.any([dim for dim in ranked.dims if dim != "output"]).to_numpy()
     names = map(str, found["output"].to_numpy()[known])
     return sorted(names, key=lambda name: name.endswith("_se"))
 
@@ -36,37 +39,28 @@ def sensitivity_indices(found: xr.Dataset, outputs: Sequence[str] | None = None)
     index = _ranking_index(found)
     cubes.require(found, "sensitivity", index, "output")
     known = found["output"].to_numpy().tolist()
-    names = [symbol(found, str(name)) for name in found["parameter"].to_numpy()]
     asked = [outputs] if isinstance(outputs, str) else outputs
     charts = []
     for output in asked or _ranked_outputs(found)[:_MOST_OUTPUTS]:
         if output not in known:
             raise unknown_name("output", output, known)
-        one, layers = found.sel(output=output), [marks.rule(x=0)]
-        fill = None if one["converged"] else "white"
-        for (name, label), shift, colour in zip(
-            _SERIES[index].items(), (-0.14, 0.14), marks.COLOURS, strict=False
-        ):
-            rows = np.arange(len(names)) + shift
-            tips = {"parameter": names, label: map(number, one[name].to_numpy())}
-            layers += [
-                marks.whiskers(one[f"{name}_low"], rows, one[f"{name}_high"], rows, colour=colour),
-                marks.dots(one[name], rows, label, colour, fill=fill, tips=tips),
-            ]
+        one = found.sel(output=output)
+        is_wide = not (one["converged"] | one["constant"]).all()
+        shown = index, "first_order", "sigma", "noise_effect"
         x = "share of the variance" if index == "total_order" else "effect of crossing the range"
-        options: dict[str, Any] = row_options(names) | {
-            "height": 110 + 30 * min(len(names), 40),
-            "padding": 0.05,
-        }
-        title = output if one["converged"] else f"{output} (not converged)"
-        charts.append(chart(layers, title, x, **options))
+        charts.append(index_chart(one, shown, output + " (not converged)" * is_wide, x, is_wide))
     return panels(charts or [chart([], "No output depends on these parameters")])
 
 
 def _sensitivity(found: xr.Dataset) -> Findings:
     index = _ranking_index(found)
     for output in _ranked_outputs(found)[:8]:
-        one = found.sel(output=output)
+        one = overall(found.sel(output=output))
+        if (loud := _moves_noise(one)).any():
+            names = [symbol(found, name) for name in one["parameter"][loud].to_numpy().tolist()]
+            yield Finding(f"The size of the noise in {output} depends on {listed(names)}.")
+        if one["rank"].isnull().all():
+            continue
         top = one.isel(parameter=int(np.nanargmax(one[index].to_numpy())))
         low, high = (number(float(top[f"{index}_{end}"]), 2) for end in ("low", "high"))
         measure = "total index" if index == "total_order" else "μ*"
@@ -79,9 +73,11 @@ def _sensitivity(found: xr.Dataset) -> Findings:
             + f" Its lead over {rivals} is uncertain, since the intervals overlap."
             * bool(rivals)
         )
-    flags = found["flags"].to_series()
-    for text, outputs in flags[flags != ""].groupby(flags):
-        yield Finding(f"{listed(list(outputs.index))}: {text}.", text != "constant")
+    flags = found["flags"].to_dataframe().reset_index()
+    where = f" (at some values of {listed(own_dims(found))})" * bool(own_dims(found))
+    for text, rows in islice(flags[flags["flags"] != ""].groupby("flags"), 2 * _MOST_OUTPUTS):
+        outputs = listed(rows["output"].unique().tolist())
+        yield Finding(f"{outputs}{where}: {text}.", text != "constant")
     if found.attrs.get("cell_flags"):
         yield Finding(f"The analysis flagged: {found.attrs['cell_flags']}.", True)
 

@@ -11,6 +11,7 @@ import xarray as xr
 from sweeplab.store.layout import PENDING
 from sweeplab.views.drawing import slice_plots
 from sweeplab.views.drawing.charts import Plot, charts_of, panels
+from sweeplab.views.drawing.scatters import scatters
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cases import groups
 from sweeplab.views.reading.slices import MOST_READ, Slice, choose_view, read_slice
@@ -19,6 +20,7 @@ from sweeplab.views.subjects import entries_for, phases
 from sweeplab.views.subjects.assets import calibrated_assets
 from sweeplab.views.subjects.entries import CellView, CubeView
 from sweeplab.views.subjects.parameters import DRIFT, held_note, is_model_cube
+from sweeplab.views.summary import ranking
 from sweeplab.views.summary.tables import main_results
 
 _MOST_MAPPED = 45_000
@@ -44,7 +46,11 @@ def figures_of(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> list[Figure
         figures.append(_map(cube, "decades"))
     across = cube if cubes.case_axis(cube) else _with_spectra(cube)
     figures += [*_across_cells(across), *_within_cells(_with_spectra(cube))]
-    return figures or list(_any_results(cube))
+    figures = figures or list(_any_results(cube))
+    if ranking.has_ranking(cube):
+        title, caption = "Which parameters matter", ranking.ranking_caption(cube)
+        figures.append(Figure("importance", title, caption, lambda: ranking.ranking_plot(cube)))
+    return figures
 
 
 def _with_spectra(cube: xr.Dataset) -> xr.Dataset:
@@ -76,6 +82,8 @@ def _map(cube: xr.Dataset, result: str, title: str = "") -> Figure:
     is_by_case = part.view.y == cubes.case_axis(cube) and part.view.x not in cubes.axes_of(cube)
     as_lines = is_by_case or len(part.values) <= _FEW_LINES
     title = title or long_name(cube, result)
+    if part.is_sample:
+        return Figure(result, title, _caption(cube, part), lambda: scatters(part))
     return Figure(
         result, title, _caption(cube, part), lambda: slice_plots.draw(part, lines=as_lines)
     )

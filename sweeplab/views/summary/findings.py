@@ -27,6 +27,7 @@ from sweeplab.views.reading.wording import (
 )
 from sweeplab.views.subjects import entries_for
 from sweeplab.views.subjects.entries import Finder, Finding, Findings
+from sweeplab.views.summary.ranking import ranking_findings
 from sweeplab.views.summary.tables import main_results
 
 _MOST_SUMMARISED = 200_000
@@ -59,6 +60,7 @@ def _findings(cube: xr.Dataset, sample: xr.Dataset) -> list[Finding]:
         return progress
     finders = [entry.find for entry in entries_for(cube, Finder)] or [_extremes]
     found = [finding for finder in finders for finding in finder(sample)]
+    found += ranking_findings(sample)
     found += _flags(sample)
     found += _input_flags(sample)
     if cubes.cell_count(sample) < cubes.cell_count(cube):

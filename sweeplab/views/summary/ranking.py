@@ -1,0 +1,54 @@
+"""Which parameters matter in any cube that has several, worked out from its cells."""
+
+import contextlib
+from collections.abc import Iterator
+
+import xarray as xr
+
+from sweeplab.errors import InputError
+from sweeplab.views.drawing.charts import Plot, chart, panels
+from sweeplab.views.reading import cubes
+from sweeplab.views.subjects.entries import Finding, Findings
+from sweeplab.views.subjects.importance import CAPTIONS, caveats, importance_plot, in_words
+from sweeplab.views.summary.tables import main_results
+
+_MOST_RESULTS = 4
+_MOST_IN_GRID, _MOST_IN_SAMPLE = 200_000, 2**14  # cells
+
+
+def has_ranking(cube: xr.Dataset) -> bool:
+    others = ("seed", cubes.sample_axis_of(cube))
+    axes = [axis for axis in cubes.axes_of(cube) if axis not in others and cube.sizes[axis] > 1]
+    return len(axes) + len(cubes.sample_fields(cube)) > 1 and bool(main_results(cube))
+
+
+def _part(cube: xr.Dataset) -> xr.Dataset:
+    return cubes.thinned(cube, _MOST_IN_SAMPLE if cubes.sample_axis_of(cube) else _MOST_IN_GRID)
+
+
+def _rankings(cube: xr.Dataset) -> Iterator[xr.Dataset]:
+    """Those of the main results that have indices."""
+    from sweeplab.exploration.importance import importance  # most first pages do without
+
+    names = main_results(cube)[:_MOST_RESULTS]
+    part = cubes.loaded(_part(cube), *names, "diverged")
+    for name in names:
+        with contextlib.suppress(InputError):  # dates, or text with too many values
+            if (found := importance(part, part[name]))["first_order"].notnull().any():
+                yield found
+
+
+def ranking_findings(cube: xr.Dataset) -> Findings:
+    for found in _rankings(cube) if has_ranking(cube) else ():
+        yield Finding(in_words(found) + " The intervals are wide." * ("wide" in caveats(found)))
+
+
+def ranking_caption(cube: xr.Dataset) -> str:
+    used, cells = cubes.cell_count(_part(cube)), cubes.cell_count(cube)
+    caption = CAPTIONS["sample" if cubes.sample_axis_of(cube) else "grid"]
+    return caption + f" From {used:,} of {cells:,} cells; importance() reads more." * (used < cells)
+
+
+def ranking_plot(cube: xr.Dataset) -> Plot:
+    nothing = "No ranking: too few cells have results that vary"
+    return panels([*map(importance_plot, _rankings(cube))] or [chart([], nothing, height=140)])
