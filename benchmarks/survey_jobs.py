@@ -30,7 +30,7 @@ MODEL = {"kappa": 0.04, "kappa3": 0.3, "beta": 0.06, "gamma": 7.0, "alpha": 0.17
 NOISY = MODEL | {"sigma_n": 0.05, "noise_ratio": 2.9}
 REGIMES = {"a": 0.83, "sigma_f": 0.02, "sigma_c": 0.05, "p_ff": 0.94, "p_cc": 0.88}
 LINEAR = NOISY | {"kappa3": 0.0}
-PLANE = {"kappa": [0.01, 0.2], "beta": [0.0, 0.4]}
+PLANE = {"kappa": (0.01, 0.2), "beta": (0.0, 0.4)}
 
 
 def _whole_class(assets):

@@ -18,6 +18,7 @@ from .analyses.dynamics.model import Model as Model
 from .analyses.dynamics.model import continuous_model as continuous_model
 from .analyses.dynamics.model import discrete_model as discrete_model
 from .analyses.modality.modality_test import modality_test as modality_test
+from .analyses.stylised_facts import stylised_facts as stylised_facts
 from .analyses.switching.contest import compare_forecasts as compare_forecasts
 from .analyses.switching.fundamental import gordon_fundamental as gordon_fundamental
 from .analyses.switching.markov import fit_switching as fit_switching
@@ -35,11 +36,16 @@ from .engine.sweep import estimate as estimate
 from .engine.sweep import sweep as sweep
 from .errors import InputError as InputError
 from .errors import SweeplabError as SweeplabError
+from .exploration.design import design as design
+from .exploration.find_region import find_region as find_region
+from .exploration.importance import importance as importance
+from .exploration.match_moments import match_moments as match_moments
 from .exploration.refinement import refine as refine
 from .exploration.sensitivity import sensitivity as sensitivity
 from .prices.collections import assets as assets
 from .prices.conversions import prices_from_returns as prices_from_returns
 from .prices.conversions import prices_from_yields as prices_from_yields
+from .prices.daily import daily_returns as daily_returns
 from .prices.files import read_assets as read_assets
 from .prices.monthly import monthly_prices as monthly_prices
 from .prices.published import published as published

@@ -77,10 +77,9 @@ def run_study(
         for name, exploration in study.explorations.items():
             start, path = time.monotonic(), local_folder(study, out) / f"{name}.nc"
             with located(name):
-                own = {**exploration.options, "store": cube_address(out, f"samples/{name}")}
-                if (fit := _inputs(exploration.settings, cubes)) is not None:
-                    own["bounds"] = fit
-                result = exploration.explore(exploration.analysis, **own | options)
+                inputs = _inputs(exploration.settings, cubes)
+                store = cube_address(out, f"samples/{name}")
+                result = exploration.run(inputs, store=store, **options)
             write_whole(path, functools.partial(result.to_netcdf, engine="h5netcdf"))
             yield Finished(name, str(path), result, time.monotonic() - start)
 

@@ -282,7 +282,7 @@ def test_figures_are_saved_for_a_paper_with_labels_as_typed(opened, hostile, tmp
 
 
 def test_all_of_a_cubes_figures_are_saved(study, tmp_path):
-    (saved,) = views.save_figures(study / "phases.zarr", tmp_path / "new", "svg")
+    saved, _ = views.save_figures(study / "phases.zarr", tmp_path / "new", "svg")
     assert saved == tmp_path / "new/phases-phase.svg"
     assert "stable spiral" in saved.read_text(encoding="utf-8")
 

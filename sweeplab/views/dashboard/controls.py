@@ -47,6 +47,11 @@ class Controls:
     def as_lines(self) -> bool:
         return self.query.get("draw") == "lines"
 
+    @property
+    def against(self) -> list[str]:
+        """The one or two parameters of a sample that stand in for its row number."""
+        return [self.query[key] for key in ("against", "and") if self.query.get(key, NONE) != NONE]
+
     def _complete(self) -> View:
         """Make the query a valid view, keeping whatever part of it still applies."""
         cube, query = self.cube, self.query
@@ -56,6 +61,8 @@ class Controls:
         own = [dim for dim in dims if dim not in cubes.axes_of(cube)]
         usual = [*own, *cubes.main_axes(cube), *dims]
         usual = [dim for dim in usual if cube.sizes[dim] > 1] or usual[:1]
+        if (sample := cubes.sample_axis_of(cube)) in dims and not own:
+            usual = [str(sample)]
         x = next((dim for dim in (query.get("x"), *usual) if dim in dims), None)
         y = next((dim for dim in (query.get("y"), *usual) if dim in dims and dim != x), None)
         y = None if query.get("y") == NONE else y
@@ -74,6 +81,10 @@ class Controls:
         self.query |= {f"at.{dim}": self.labels(dim)[position] for dim, position in at.items()}
         self.query |= {f"reduce.{dim}": how for dim, how in reduce.items()}
         self.query |= {"draw": "lines"} if query.get("draw") == "lines" else {}
+        if x and x == sample and y is None:
+            fields = cubes.sample_fields(cube)
+            for key, usually in (("against", fields[0]), ("and", NONE)):
+                self.query[key] = query[key] if query.get(key) in fields else usually
         return View(result, x, y, at, reduce)
 
     def _results(self) -> list[str]:
@@ -115,6 +126,11 @@ class Controls:
             across = self._select("x", "Across", axes, view.x, margin=(4, 8, 4, 0))
             up = self._select("y", "Up", axes | {NONE: NONE}, view.y or NONE)
             widgets.append(pn.Row(across, up, sizing_mode="stretch_width", margin=0))
+        if self.against:
+            fields = {name: name for name in cubes.sample_fields(cube)}
+            first = self._select("against", "Against", fields, self.against[0], margin=(4, 8, 4, 0))
+            second = self._select("and", "And", fields | {NONE: NONE}, self.query["and"])
+            widgets.append(pn.Row(first, second, sizing_mode="stretch_width", margin=0))
         if view.y and cubes.is_numeric(cube[view.result]):
             widgets.append(
                 self._select("draw", "Draw as", ["map", "lines"], self.query.get("draw", "map"))

@@ -13,7 +13,7 @@ from sweeplab.store.layout import DONE, FAILED, PENDING
 from sweeplab.views.dashboard.clicked_cell import inspect_cell
 from sweeplab.views.dashboard.controls import Controls
 from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane
-from sweeplab.views.drawing import marks, slice_plots
+from sweeplab.views.drawing import marks, scatters, slice_plots
 from sweeplab.views.drawing.charts import to_bokeh
 from sweeplab.views.drawing.scales import scales_of
 from sweeplab.views.reading import cubes
@@ -95,6 +95,8 @@ class Explorer:
 
     def _plot(self, piece: Slice) -> phases.Drawn:
         lines = self.controls.as_lines
+        if against := self.controls.against:
+            return phases.Drawn(scatters.scatter(piece, *against, height=_HEIGHT - 20), [])
         if is_model_cube(self.cube) and piece.view.y and slice_plots.is_map(piece, lines):
             return phases.annotated(piece, self._others, self._assets, width=760, height=_HEIGHT)
         too_many = lines and piece.view.y and len(piece.values) > marks.MOST_LINES
@@ -113,12 +115,17 @@ class Explorer:
         figure.add_layout(outline)
 
         def clicked(event: Any) -> None:
-            column = x.index(event.x)
-            row = y.index(event.y) if is_map else _nearest_line(piece, column, event.y)
+            column: int | None
+            row: int | None
+            if against := self.controls.against:
+                column, row = scatters.nearest(piece, event.x, event.y, *against), 0
+            else:
+                column = x.index(event.x)
+                row = y.index(event.y) if is_map else _nearest_line(piece, column, event.y)
             if column is None or row is None:
                 return
             outline.update(
-                visible=True,
+                visible=not against,
                 left=x.positions[column] - x.step / 2,
                 right=x.positions[column] + x.step / 2,
             )
@@ -126,10 +133,13 @@ class Explorer:
                 outline.update(
                     bottom=y.positions[row] - y.step / 2, top=y.positions[row] + y.step / 2
                 )
-            steps = view.steps(self.cube)
             at = {
                 **view.at,
-                **{d: i * steps.get(d, 1) for d, i in ((view.x, column), (view.y, row)) if d},
+                **{
+                    d: view.place(self.cube, d, i)
+                    for d, i in ((view.x, column), (view.y, row))
+                    if d
+                },
             }
             self._cell.loading = True
             # A first run of the model takes seconds, so the outline and the spinner go out first.
