@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.exploration.boxes import labelled_choices
+from sweeplab.exploration.boxes import is_ordered, labelled_choices
 from sweeplab.exploration.points import read_names, values_and_missing
 from sweeplab.exploration.samples import SEEDS, case_fields, sample_axis, varies
 from sweeplab.exploration.seeds import SeedArgument
@@ -24,6 +24,7 @@ from sweeplab.store.selection import stored_name
 Cube = xr.Dataset | pd.DataFrame | str | os.PathLike[str]
 
 BLOCK_VALUES = 2**22
+_FEW = 64  # values of a parameter
 
 
 class Table(NamedTuple):
@@ -37,6 +38,16 @@ class Table(NamedTuple):
 
     def take(self, cells: Bools) -> "Table":
         return Table._make(part[cells] for part in self)
+
+    def refuse_labels(self) -> None:
+        """A parameter that only names the cells would explain everything."""
+        for name, values in self.parameters.items():
+            if not is_ordered(values) and (count := values.nunique()) > max(_FEW, len(values) / 8):
+                raise InputError(
+                    f"{name} takes {count:,} values that are not all numbers, too many for "
+                    f"{len(values):,} cells. Leave it out of parameters, or drop the rows in which "
+                    "it is missing."
+                )
 
 
 class Cells:
@@ -164,6 +175,10 @@ class Cells:
         )
         columns = {name: self.at(self.cube[name], places) for name in self.parameters}
         table = pd.DataFrame({name: pd.Series(v, dtype=v.dtype) for name, v in columns.items()})
+        fields = table[[n for n in table if self.cube[n].dims == (self.sample_axis,)]]
+        if any(field.dtype == float and field.nunique() > _FEW for _, field in fields.items()):
+            # Real numbers repeat only in copies of one draw, as a sampler leaves them.
+            rows = pd.factorize(pd.util.hash_pandas_object(fields, index=False))[0]
         return Table(labelled_choices(table), values, missing, rows, places)
 
     def at(self, array: xr.DataArray, places: NDArray[np.intp]) -> NDArray[Any]:

@@ -84,6 +84,7 @@ def find_region(
             f'one, or reduce it, as in (...).any("{cells.own[0]}").'
         )
     table, dropped = _usable(cells, int(seed))
+    table.refuse_labels()
     marked, size = table.values[:, 0], len(table.rows)
     if min(count := int(marked.sum()), size - count) < _FEWEST:
         raise InputError(

@@ -61,7 +61,7 @@ class Grid:
                 known = np.where(missing, np.nan, values) if missing.any() else values
                 low = np.fmin(low, np.fmin.reduce(known, axis=0))
                 high = np.fmax(high, np.fmax.reduce(known, axis=0))
-        self.classes = sorted(classes)
+        self.classes = sorted(classes) or [""] * (self.cells.result.dtype.kind in "OUT")
         low, high = (np.nan_to_num(end, posinf=0, neginf=0) for end in (low, high))
         self.is_flat = high - low <= ROUNDING * np.maximum(-low, high)
         self.low, self.width = (

@@ -203,6 +203,7 @@ def _of_grid(cells: Cells, pairs: bool, max_dropped: float, seed: int) -> list[R
 
 def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int) -> list[Report]:
     table = cells.table(min(MOST_SAMPLED, _MOST_VALUES // cells.places), seed)
+    table.refuse_labels()
     draws, size = Draws(table, cells.name, seed), len(table.rows)
     pair, is_small = draws.dependent_pair(), len(cells.parameters) <= MOST_INPUTS
     if shapley and not is_small:

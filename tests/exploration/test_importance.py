@@ -132,6 +132,11 @@ def test_repeating_a_row_under_many_seeds_makes_chance_no_smaller():
     assert "no parameter is seen to have an effect" in found.flags.item()
 
 
+def test_copies_of_a_draw_count_once():
+    table = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["a", "b", "y"])
+    assert not sl.importance(table.loc[table.index.repeat(20)], "y").influential.any()
+
+
 @pytest.mark.parametrize("is_grid", [True, False])
 def test_missing_cells_are_flagged_and_many_are_refused(is_grid):
     def frail(a, b, c, limit):
@@ -167,6 +172,10 @@ def test_too_few_samples_give_no_ranking():
         ({"second_order": True}, "full grid"),
         ({"cube": [1, 2]}, "Give a cube"),
         ({"cube": pd.DataFrame({"y": [1, 2], "x": [0, 0]})}, "x must vary"),
+        (
+            {"cube": pd.DataFrame({"y": range(99), "run": [*map(str, range(99))]})},
+            "not all numbers",
+        ),
     ],
 )
 def test_bad_input_says_what_is_wrong(options, message):
