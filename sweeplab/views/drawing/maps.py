@@ -10,6 +10,7 @@ from bokeh.palettes import Viridis256, interp_palette
 from numpy.typing import NDArray
 
 from sweeplab.numerics.chiarella.phase_names import PHASES
+from sweeplab.numerics.dynamics.attractor_names import ATTRACTORS
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import chart
 from sweeplab.views.drawing.scales import Scale
@@ -29,6 +30,8 @@ _CLASS_COLOURS = (
     *("#FFAABB", "#AAAA00", "#AA4499", "#332288", "#882255"),
 )
 PHASE_COLOURS = dict(zip(PHASES, _CLASS_COLOURS, strict=True))
+_ATTRACTOR_COLOURS = ("#77AADD", "#EEDD88", "#44BB99", "#AA4499", STATES[State.DIVERGED][1])
+ATTRACTOR_COLOURS = dict(zip(ATTRACTORS, _ATTRACTOR_COLOURS, strict=True))
 # Other classes come last to the colours that are like another, or like a failed cell's.
 _OTHER_COLOURS = [_CLASS_COLOURS[i] for i in (1, 3, 4, 5, 6, 7, 8, 0, 9, 2)]
 # Neither red nor grey, which mark cells without a value.
@@ -120,6 +123,7 @@ def as_classes(
 ) -> tuple[NDArray[Any], dict[str, str]]:
     """Code text as classes. `known` fixes their colours; the rarest of too many share one."""
     found, codes, counts = np.unique(names[shown].astype(object), False, True, True)
+    known = ATTRACTORS if set(found) <= set(ATTRACTORS) else known
     order = list(known) if known and set(found) <= set(known) else found.tolist()
     if len(order) > len(_CLASS_COLOURS):
         commonest = np.sort(np.argsort(-counts, kind="stable")[: len(_CLASS_COLOURS) - 1])
@@ -127,7 +131,8 @@ def as_classes(
     places = {name: place for place, name in enumerate(order)}
     coded = np.full(names.shape, np.nan)
     coded[shown] = np.array([places.get(name, len(order) - 1) for name in found.tolist()])[codes]
-    colours = _CLASS_COLOURS if order == list(PHASES) else _OTHER_COLOURS
+    fixed = {PHASES: _CLASS_COLOURS, ATTRACTORS: _ATTRACTOR_COLOURS}
+    colours = fixed.get(tuple(order), _OTHER_COLOURS)
     return coded, {name or "(none)": colour for name, colour in zip(order, colours, strict=False)}
 
 

@@ -31,9 +31,10 @@ _LONGEST_NAME = 40
 
 
 def _is_ours(data: xr.Dataset) -> bool:
-    """A user's `alpha` need not be the model's."""
-    analysis = data.attrs.get("explored") or data.attrs.get("analysis", "sweeplab.")
-    return str(analysis).startswith("sweeplab.")
+    """The `alpha` of a user's function, or of sweeplab.MODEL.phase, need not be Chiarella's."""
+    unswept = "" if "model" in data.attrs else "sweeplab."
+    analysis = data.attrs.get("explored") or data.attrs.get("analysis", unswept)
+    return bool(re.fullmatch(r"sweeplab\.\w*", str(analysis)))
 
 
 def symbol(data: xr.Dataset, name: str) -> str:

@@ -2,11 +2,13 @@
 
 A file holds one subject's plots and sentences, and lists them in its `ENTRIES`. A cube is
 recognised by the results that it holds, so a user's wrapper of an analysis gets them too.
+Entries that depend on more than that, such as on a model's own names, come from `entries_of(cube)`.
 """
 
 import functools
 import importlib
 import pkgutil
+from types import ModuleType
 from typing import TypeVar
 
 import xarray as xr
@@ -24,12 +26,17 @@ _LEADING = (
 
 
 @functools.cache
-def _entries() -> list[Entry]:
+def _subjects() -> list[ModuleType]:
     present = sorted(module.name for module in pkgutil.iter_modules(__path__))
     names = dict.fromkeys([*(name for name in _LEADING if name in present), *present])
-    subjects = [importlib.import_module(f"{__name__}.{name}") for name in names]
-    return [entry for subject in subjects for entry in getattr(subject, "ENTRIES", ())]
+    return [importlib.import_module(f"{__name__}.{name}") for name in names]
+
+
+def _offered(subject: ModuleType, cube: xr.Dataset) -> list[Entry]:
+    found = subject.entries_of(cube) if hasattr(subject, "entries_of") else ()
+    return [*found, *getattr(subject, "ENTRIES", ())]
 
 
 def entries_for(cube: xr.Dataset, kind: type[E]) -> list[E]:
-    return [e for e in _entries() if isinstance(e, kind) and cubes.has(cube, *e.needs)]
+    offered = (entry for subject in _subjects() for entry in _offered(subject, cube))
+    return [e for e in offered if isinstance(e, kind) and cubes.has(cube, *e.needs)]

@@ -8,6 +8,7 @@ import xarray as xr
 
 from sweeplab.views.drawing.charts import Plot
 from sweeplab.views.reading import cubes
+from sweeplab.views.reading.slices import Slice
 
 LEVEL = 0.05  # of every test that is put in words
 
@@ -31,6 +32,14 @@ class Entry:
 @dataclass(frozen=True)
 class Headline(Entry):
     """Its `needs` lead the tables, for an analysis that has many results."""
+
+
+@dataclass(frozen=True)
+class Mapped(Entry):
+    """The first of its `needs` gets a map or lines across the cells, or else this `view`."""
+
+    title: str = ""
+    view: Callable[[Slice], Plot] | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,15 @@ from sweeplab.views.reading.cases import groups
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.slices import State
 from sweeplab.views.reading.wording import aside, number, selection, shares, span, symbol
-from sweeplab.views.subjects.entries import CellView, CubeView, Entry, Finder, Finding, Findings
+from sweeplab.views.subjects.entries import (
+    CellView,
+    CubeView,
+    Entry,
+    Finder,
+    Finding,
+    Findings,
+    Mapped,
+)
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MOST_COLUMNS = 60
@@ -72,7 +80,7 @@ def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
     matters = (np.nan_to_num(weights) != 0) | np.isnan(weights).all()
     rows, columns = matters.any(axis=1), matters.any(axis=0)
     weights = weights[rows][:, columns]
-    names = [symbol(xr.Dataset(), name) for name in cell["parameter"].to_numpy()[columns]]
+    names = [symbol(cell, name) for name in cell["parameter"].to_numpy()[columns]]
     x = Scale(xr.DataArray(names), "parameter")
     y = Scale(
         xr.DataArray([f"{mode}" for mode in cell["mode"].to_numpy()[rows]]), "mode, stiffest first"
@@ -99,10 +107,17 @@ def _sloppiness(data: xr.Dataset) -> Findings:
     yield Finding(f"The number of decades that the spectrum spans {span(done(data, 'decades'))}.")
     weights = abs(data["eigenvector"].isel(mode=0, drop=True).compute())
     if (known := weights.notnull().any("parameter").to_numpy()).any():
-        names = np.array([symbol(xr.Dataset(), name) for name in data["parameter"].to_numpy()])
+        names = np.array([symbol(data, name) for name in data["parameter"].to_numpy()])
         leading = names[weights.fillna(0).to_numpy().argmax(axis=-1)[known]]
         found = shares(leading, noun)
         yield Finding(f"The parameter that weighs most in the stiffest mode is {found}.")
+
+
+def entries_of(cube: xr.Dataset) -> list[Entry]:
+    is_swept = cubes.has(cube, "hessian", "parameter") and {*cubes.axes_of(cube)} & {
+        *cube["parameter"].to_numpy().ravel().tolist()
+    }
+    return [Mapped(("decades",))] if is_swept else []
 
 
 ENTRIES: list[Entry] = [

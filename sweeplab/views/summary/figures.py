@@ -18,8 +18,8 @@ from sweeplab.views.reading.slices import MOST_READ, Slice, choose_view, read_sl
 from sweeplab.views.reading.wording import long_name, selection
 from sweeplab.views.subjects import entries_for, phases
 from sweeplab.views.subjects.assets import calibrated_assets
-from sweeplab.views.subjects.entries import CellView, CubeView
-from sweeplab.views.subjects.parameters import DRIFT, held_note, is_model_cube
+from sweeplab.views.subjects.entries import CellView, CubeView, Mapped
+from sweeplab.views.subjects.parameters import held_note, is_model_cube
 from sweeplab.views.summary import ranking
 from sweeplab.views.summary.tables import main_results
 
@@ -42,8 +42,7 @@ def figures_of(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> list[Figure
     if not cubes.is_done(cube):
         return [_map(cube, "status", "State of the cells")] if cubes.axes_of(cube) else []
     figures = list(_model_maps(cube, study)) if is_model_cube(cube) else []
-    if cubes.has(cube, "decades", "hessian") and set(cubes.axes_of(cube)) & set(DRIFT):
-        figures.append(_map(cube, "decades"))
+    figures += [_map(cube, e.needs[0], e.title, e.view) for e in entries_for(cube, Mapped)]
     across = cube if cubes.case_axis(cube) else _with_spectra(cube)
     figures += [*_across_cells(across), *_within_cells(_with_spectra(cube))]
     figures = figures or list(_any_results(cube))
@@ -77,13 +76,17 @@ def _caption(cube: xr.Dataset, part: Slice, *more: str) -> str:
     return " ".join([*where, *held_note(part.region), *part.notes(cube), *more])
 
 
-def _map(cube: xr.Dataset, result: str, title: str = "") -> Figure:
+def _map(
+    cube: xr.Dataset, result: str, title: str = "", view: Callable[[Slice], Plot] | None = None
+) -> Figure:
     part = _read(cube, result)
     is_by_case = part.view.y == cubes.case_axis(cube) and part.view.x not in cubes.axes_of(cube)
     as_lines = is_by_case or len(part.values) <= _FEW_LINES
     title = title or long_name(cube, result)
     if part.is_sample:
         return Figure(result, title, _caption(cube, part), lambda: scatters(part))
+    if view is not None:
+        return Figure(result, title, _caption(cube, part), lambda: view(part))
     return Figure(
         result, title, _caption(cube, part), lambda: slice_plots.draw(part, lines=as_lines)
     )
