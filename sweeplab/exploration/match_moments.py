@@ -19,6 +19,7 @@ from sweeplab.exploration.ranges import Range, labelled, power_of_two
 from sweeplab.exploration.seeds import SeedArgument, first_seed
 from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.exploration.jackknife import CONFIDENCE
+from sweeplab.store.failure import message_of
 
 MOST_PARAMETERS, MOST_MOMENTS, MOST_SAMPLES = 20, 200, 2**15
 _RUNS_A_PARAMETER, _FEWEST_RUNS = 128, 256
@@ -195,7 +196,8 @@ class _Runs:
         if len(known) < 2 * len(self.ranges) + 4:
             raise SweepError(
                 f"Only {len(known)} of the first {cube['status'].size:,} runs gave every moment. "
-                f"Narrow the bounds to where the analysis works. {max(cube['failure'].to_numpy())}"
+                f"Narrow the bounds to where the analysis works. "
+                + message_of(max(cube["failure"].to_numpy()))
             )
         names = []
         for name in self.observed:

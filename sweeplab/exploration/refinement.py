@@ -23,6 +23,7 @@ from sweeplab.exploration.regions import MOST_REGIONS, NO_RESULT, Regions
 from sweeplab.exploration.seeds import SeedArgument, first_seed
 from sweeplab.exploration.subdivision import Codes, Map, subdivide
 from sweeplab.numerics.arrays import Floats
+from sweeplab.store.failure import message_of
 
 FINEST = 4096  # cells a side
 MOST_REPEATS = 4096
@@ -124,7 +125,9 @@ def refine(
             elif regions.attrs:
                 values = np.full(len(table), np.nan)
             else:
-                raise SweepError(f"Every cell failed. One said: {cube['failure'].values[0]}")
+                raise SweepError(
+                    f"Every cell failed. One said: {message_of(cube['failure'].values[0])}"
+                )
             return values.reshape(len(shares[0]), -1) if argument else values
 
         if argument:

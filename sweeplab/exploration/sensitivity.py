@@ -27,6 +27,7 @@ from sweeplab.exploration.points import (
 from sweeplab.exploration.ranges import is_finite_number, labelled, power_of_two
 from sweeplab.exploration.seeds import SeedArgument
 from sweeplab.numerics.exploration.jackknife import CONFIDENCE
+from sweeplab.store.failure import message_of
 
 DEFAULT_SAMPLES = {"sobol": 4096, "morris": 256}
 MOST_CELLS = 2**23
@@ -172,7 +173,7 @@ def sensitivity(
     names = wanted or scalars or [name for name in every if name not in cube.coords]
     numeric = dict(numeric_outputs(read_columns(cube, names), asked=bool(wanted)))
     if not numeric:
-        failure = max(cube["failure"].to_numpy())
+        failure = message_of(max(cube["failure"].to_numpy()))
         raise SweepError(f"No cell gave a number or text, so nothing can be ranked. {failure}")
     judge = Judge(design, table[list(factors)], max_dropped, tolerance, caveats + seeding.caveats)
     found = _dataset(judge, numeric, _shared_cell(cube, names))

@@ -73,6 +73,11 @@ class Model:
         return self._derived("stationary_density")
 
     @functools.cached_property
+    def stylised_facts(self) -> Analysis:
+        """The tails and the clustering of the returns in one run."""
+        return self._derived("stylised_facts")
+
+    @functools.cached_property
     def posterior(self) -> Analysis:
         """Parameters and hidden states, inferred from one observed series."""
         return self._derived("posterior")

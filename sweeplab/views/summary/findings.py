@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.contract.flags import flag_phrases
+from sweeplab.store.failure import message_of
 from sweeplab.store.layout import FAILED
 from sweeplab.store.reading import tally
 from sweeplab.views.reading import cubes
@@ -89,6 +90,7 @@ def _causes(cube: xr.Dataset) -> Iterator[str]:
     places = np.unravel_index(failed, status.shape) if status.ndim else ()
     at = {axis: xr.Variable("row", p) for axis, p in zip(cubes.axes_of(cube), places, strict=True)}
     messages = pd.Series(cube["failure"].variable.isel(at).to_numpy().ravel().tolist())
+    messages = messages.map(message_of)
     for row in messages.str.replace(r"[-+\d.]+", "", regex=True).drop_duplicates().index.tolist():
         where = selection(cube.isel({axis: int(p[row]) for axis, p in at.items()}))
         yield f"At {where}: " * bool(where) + shortened(messages[row], 400).removesuffix(".") + "."

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweeplab.store.failure import message_of
 from sweeplab.store.layout import DONE, FAILED, PENDING
 from sweeplab.store.selection import stored_name
 from sweeplab.views.reading import cubes
@@ -83,7 +84,11 @@ def _by_cell(cube: xr.Dataset, names: list[str]) -> Table:
         inherited = data["input_flags"].broadcast_like(data["status"]).to_numpy().astype(object)
         own = np.where(remarks == "", "", np.asarray(remarks, object) + "; ")
         remarks = np.where(inherited == "", remarks, own + "input: " + inherited)
-    remarks = np.where(status == FAILED, "failed: " + data["failure"].to_numpy(), remarks)
+    remarks = np.where(
+        status == FAILED,
+        "failed: " + np.vectorize(message_of, [object])(data["failure"].to_numpy()),
+        remarks,
+    )
     remarks = np.where(status == PENDING, "pending", remarks).ravel()
     rows = pd.DataFrame(columns).set_axis([_heading(cube, name) for name in columns], axis=1)
     if any(remarks):
