@@ -1,0 +1,269 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.linalg
+import scipy.signal
+import scipy.special
+import scipy.stats as st
+from hypothesis import given, settings, strategies
+from numpy.testing import assert_allclose, assert_array_equal
+from statsmodels.tsa.statespace.mlemodel import MLEModel
+
+import sweeplab as sl
+from sweeplab.numerics.compile.calculus import evaluate
+from sweeplab.numerics.compile.expression import as_expr, symbol
+from sweeplab.numerics.inference.mixtures import band_of
+from sweeplab.numerics.inference.moments import Gaussian
+
+
+@sl.discrete_model(states={"level": st.norm(0, 1)}, shocks=["e", "u"])
+def hidden_level(level, e, u, *, phi, sigma, noise=0.5):
+    return {"level": phi * level + sigma * e, "seen": level + noise * u}
+
+
+@sl.discrete_model(states={"h": st.norm(0, 1)}, shocks=["e", "u"])
+def volatile(h, e, u, *, phi, sigma):
+    return {"h": phi * h + sigma * u, "returns": np.exp(h / 2) * e}
+
+
+def autoregression(steps, phi, sigma, seed):
+    shocks = np.random.default_rng(seed).standard_normal(steps)
+    return scipy.signal.lfilter([sigma], [1, -phi], shocks)
+
+
+SEEN = autoregression(150, 0.8, 0.4, 0) + autoregression(150, 0, 0.5, 1)
+PRIORS = {"phi": st.uniform(0, 1), "sigma": st.lognorm(0.7, scale=0.3)}
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return hidden_level.posterior(SEEN, **PRIORS)
+
+
+def exactly(phi, sigma):
+    """The log-likelihood, and the first level's mean and variance, from the dense covariance."""
+    lags = np.subtract.outer(*[np.arange(SEEN.size)] * 2)
+    effects = np.tril(phi ** abs(lags)) * np.append(1, np.full(SEEN.size - 1, sigma))
+    levels = effects @ effects.T
+    factor = scipy.linalg.cho_factor(levels + 0.25 * np.eye(SEEN.size))
+    solved, gain = (scipy.linalg.cho_solve(factor, x) for x in (SEEN, levels[0]))
+    height = -SEEN @ solved / 2 - np.log(factor[0].diagonal() * np.sqrt(2 * np.pi)).sum()
+    return height, gain @ SEEN, 1 - gain @ levels[0]
+
+
+def test_the_evidence_and_the_posterior_match_exact_integration(fit):
+    phi, sigma = (x.ravel() for x in np.meshgrid(np.linspace(0.01, 0.99, 50), np.r_[0.1:0.9:0.02]))
+    height, mean, variance = np.array(list(map(exactly, phi, sigma))).T
+    height += PRIORS["sigma"].logpdf(sigma) + np.log(0.02 * 0.02)
+    evidence, weights = scipy.special.logsumexp(height), scipy.special.softmax(height)
+    assert abs(fit.log_evidence - evidence) < 3 * fit.log_evidence_se < 0.15
+    for name, grid in (("phi", phi), ("sigma", sigma)):
+        centre = weights @ grid
+        spread = np.sqrt(weights @ (grid - centre) ** 2)
+        assert abs(fit[f"{name}_draws"].mean() - centre) < 0.12 * spread
+        assert_allclose(fit[f"{name}_draws"].std(), spread, rtol=0.1)
+    first = fit.isel(time=0)
+    assert_allclose(first.level_smoothed, weights @ mean, atol=0.01)
+    spread = np.sqrt(weights @ (variance + mean**2) - (weights @ mean) ** 2)
+    assert_allclose(first.level_smoothed_std, spread, rtol=0.02)
+    assert (fit["filter"], fit.converged, fit.flags) == ("Gaussian", True, "")
+    assert 0.5 < fit.phi_narrowing < 0.9
+    assert (fit.noise, fit.noise_se) == (0.5, 0)
+
+
+@pytest.mark.parametrize("missing", [[], [0, 7, 8, 149]])
+def test_held_parameters_give_statsmodels_filter_and_smoother(missing):
+    data = SEEN.copy()
+    data[missing] = np.nan
+    peer = MLEModel(data, k_states=1, initialization="known", constant=[0], stationary_cov=[[1]])
+    matrices = {"design": 1, "obs_cov": 0.25, "transition": 0.8, "selection": 1, "state_cov": 0.16}
+    for name, value in matrices.items():
+        peer[name, 0, 0] = value
+    peer.ssm.tolerance = 0
+    expected, found = peer.ssm.smooth(), hidden_level.posterior(data, phi=0.8, sigma=0.4)
+    assert_allclose(found.log_evidence, expected.llf, rtol=1e-10)
+    for kind in ("filtered", "smoothed"):
+        mean, variance = (getattr(expected, f"{kind}_state{end}").ravel() for end in ("", "_cov"))
+        assert_allclose(found[f"level_{kind}"], mean, atol=1e-10)
+        assert_allclose(found[f"level_{kind}_std"], variance**0.5, rtol=1e-9)
+        assert_allclose(found[f"level_{kind}_high"], mean + 1.96 * variance**0.5, atol=0.005)
+
+
+def test_later_data_change_no_filtered_value(fit):
+    changed = hidden_level.posterior(np.append(SEEN[:90], [9, -9, 9]), **PRIORS)
+    for end in ("", "_std", "_low", "_high"):
+        assert_array_equal(changed[f"level_filtered{end}"][:90], fit[f"level_filtered{end}"][:90])
+
+
+def test_an_observed_state_gives_the_conjugate_regression():
+    @sl.discrete_model(states={"x": 0.0}, shocks=["e"])
+    def reverting(x, e, *, phi):
+        return {"x": phi * x + e}
+
+    x = autoregression(300, 0.7, 1, 2) + 30 * 0.7 ** np.arange(300)
+    found = reverting.posterior(x, observed="x", phi=st.norm(0, 1))
+    precision = 1 + x[:-1] @ x[:-1]
+    assert abs(found.phi - x[:-1] @ x[1:] / precision) < 0.15 * precision**-0.5
+    law = st.multivariate_normal(cov=np.eye(299) + np.outer(x[:-1], x[:-1]))
+    assert_allclose(found.log_evidence, law.logpdf(x[1:]), atol=0.1)
+
+
+def on_a_grid(returns, phi, sigma):
+    """The exact filter and smoother of `volatile`."""
+    h = np.linspace(-6, 6, 161)
+    step = st.norm.pdf(h, phi * h[:, None], sigma) * 0.075
+    densities = st.norm.pdf(returns[:, None], 0, np.exp(h / 2))
+    law, filtered, height = st.norm.pdf(h) * 0.075, [], 0
+    for density in densities:
+        height += np.log(law @ density)
+        filtered.append(law * density / (law @ density))
+        law = filtered[-1] @ step
+    smoothed = [filtered[-1]]
+    for law in filtered[-2::-1]:
+        smoothed.append(law * (step @ (smoothed[-1] / (law @ step + 1e-300))))
+    return height, filtered @ h, smoothed[::-1] @ h
+
+
+def test_stochastic_volatility_gets_the_exact_filter():
+    returns = np.exp(autoregression(200, 0.9, 0.5, 3) / 2) * autoregression(200, 0, 1, 4)
+    found = volatile.posterior(returns, phi=0.9, sigma=st.uniform(0.1, 0.9))
+    sigma = np.linspace(0.115, 0.985, 30)
+    height, filtered, smoothed = map(
+        np.array, zip(*(on_a_grid(returns, 0.9, s) for s in sigma), strict=True)
+    )
+    weights = scipy.special.softmax(height)
+    assert (found["filter"], found.converged) == ("particle", True)
+    assert_allclose(found.log_evidence, scipy.special.logsumexp(height) - np.log(30), atol=0.25)
+    assert_allclose(found.sigma_draws.mean(), weights @ sigma, atol=0.025)
+    assert_allclose(found.h_filtered[-1], weights @ filtered[:, -1], atol=0.05)
+    assert np.std(found.h_smoothed - weights @ smoothed) < 0.08
+
+
+def test_the_check_catches_a_state_that_only_looks_like_a_level():
+    @sl.discrete_model(states={"h": st.norm(0, 1)}, shocks=["e", "u"])
+    def disguised(h, e, u, *, sigma):
+        return {"h": 0.9 * h + sigma * u, "returns": 0.01 * h + np.exp(h / 2) * e}
+
+    returns = np.exp(autoregression(120, 0.9, 0.6, 3) / 2) * autoregression(120, 0, 1, 4)
+    found = disguised.posterior(returns, sigma=st.uniform(0.1, 0.9))
+    assert found["filter"] == "particle"
+    assert found.filter_offset > 3
+    assert found.sigma_low < 0.6 < found.sigma_high
+
+
+def test_jumps_from_uniform_draws_match_their_mixture():
+    @sl.discrete_model(states={"x": 0.0}, shocks=["e"], uniforms=["u"])
+    def jumpy(x, e, u, *, chance):
+        return {"x": x, "returns": np.where(u < chance, 4, 1) * e}
+
+    returns = autoregression(80, 0, 1, 5) * np.where(np.arange(80) % 5, 1, 4)
+    chance = np.linspace(0.005, 0.995, 100)[:, None]
+    height = np.log(chance * st.norm.pdf(returns, 0, 4) + (1 - chance) * st.norm.pdf(returns))
+    found = jumpy.posterior(returns, chance=st.uniform(0, 1))
+    expected = scipy.special.logsumexp(height.sum(axis=1)) - np.log(100)
+    assert_allclose(found.log_evidence, expected, atol=0.25)
+
+
+def test_a_far_datum_is_taken_in_by_degrees():
+    @sl.discrete_model(states={"x": 0.0}, shocks=["e"])
+    def constant(x, e, *, mean):
+        return {"x": x, "seen": mean + e}
+
+    found = constant.posterior([0.0, 0.0, 60.0], mean=st.norm(0, 10))
+    law = st.multivariate_normal(cov=np.eye(3) + 100)
+    assert_allclose(found.log_evidence, law.logpdf([0, 0, 60]), atol=0.15)
+    assert_allclose([found["mean"], found.mean_se], [60 / 3.01, 3.01**-0.5], atol=0.07)
+
+
+@settings(max_examples=10, deadline=None)
+@given(strategies.integers(0, 99))
+def test_a_cubic_has_its_exact_gaussian_moments(seed):
+    rng = np.random.default_rng(seed)
+    means, root, c = rng.standard_normal(2), rng.standard_normal((2, 2)), rng.standard_normal(4)
+
+    def cubic(x, y):
+        return c[0] * x**3 + c[1] * x * y * y + c[2] * x * y + c[3] * y
+
+    (xx, xy), (_, yy) = root @ root.T
+    law = Gaussian(
+        dict(zip("xy", map(as_expr, means), strict=True)),
+        {("x", "x"): as_expr(xx), ("x", "y"): as_expr(xy), ("y", "y"): as_expr(yy)},
+    )
+    (value,) = law.expand([cubic(symbol("x"), symbol("y"))])
+    points, weights = np.polynomial.hermite_e.hermegauss(5)
+    weights = np.outer(weights, weights).ravel() / (2 * np.pi)
+    values = cubic(*means[:, None] + root @ np.reshape(np.meshgrid(points, points), (2, -1)))
+    expected = weights @ values, weights @ values**2 - (weights @ values) ** 2
+    assert_allclose(evaluate([value[()], law.covariance(value, value)], {}), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("gap", [0, 1, 5])
+def test_a_band_holds_the_quantiles_of_a_mixture(gap):
+    means, spreads, weights = np.array([[0, gap], [1, 3], [0.8, 0.2]])
+    band = band_of(means[None], spreads[None] ** 2, weights[None])
+    below = [weights @ st.norm.cdf(x[0], means, spreads) for x in (band.low, band.high, [0])]
+    assert_allclose(below, [0.025, 0.975, 1 - band.positive[0]], atol=1e-3)
+
+
+def test_a_sweep_stores_resumes_and_feeds_its_draws_on(tmp_path):
+    daily = pd.Series(SEEN, pd.bdate_range("2020-01-01", periods=SEEN.size))
+
+    def run(noises):
+        grid = {"data": daily, "phi": st.uniform(0, 1), "sigma": 0.4, "noise": noises}
+        model = pickle.loads(pickle.dumps(hidden_level))
+        return sl.sweep(model.posterior, grid, store=tmp_path / "fits.zarr", workers=1)
+
+    run([0.5])
+    cube = run([0.5, 1.0])
+    direct = hidden_level.posterior(daily, phi=st.uniform(0, 1), sigma=0.4, noise=1.0)
+    assert_array_equal(cube.level_filtered.sel(noise=1.0), direct.level_filtered)
+    assert_array_equal(cube.time, daily.index)
+    chained = sl.sweep(lambda phi, noise: phi * noise, inputs=sl.draws(cube, 7), workers=1)
+    assert_array_equal(chained.result.sel(noise=1.0), direct.phi_draws[:7])
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_arviz_reads_the_draws(fit):
+    import arviz
+
+    draws = sl.draws(fit)[["phi", "sigma"]].expand_dims("chain")
+    assert_allclose(arviz.summary(draws, kind="stats")["mean"]["phi"], draws.phi.mean(), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (SEEN, {"observed": "sen"}, "Did you mean 'seen'"),
+        (SEEN, {"phi": "wide"}, "a number, or a distribution"),
+        (SEEN, {"phi": st.uniform}, "with its arguments"),
+        (SEEN, {"phi": st.poisson(3)}, "continuous"),
+        (SEEN, {"phi": st.norm(0, -1)}, "scale must be positive"),
+        (SEEN, {"noise": 0, "sigma": 0}, "No normal shock reaches"),
+        (SEEN * 1e200, {}, "cannot produce observation 1"),
+        (np.ones((9, 2)), {}, "one series"),
+        (["a", "b"], {}, "one series"),
+        ([1.0, np.inf], {}, "infinite"),
+        ([1.0, np.nan], {}, "from 2 to"),
+        (np.zeros(100_001), {}, "from 2 to 100,000"),
+        (pd.Series([1, 2], pd.to_datetime(["2001", "2000"])), {}, "must rise"),
+    ],
+)
+def test_bad_input_gets_a_reason(data, options, message):
+    with pytest.raises(sl.InputError, match=message):
+        hidden_level.posterior(data, **PRIORS | options)
+
+
+def test_models_without_a_usable_likelihood_are_refused():
+    @sl.discrete_model(states={"x": 0.0}, shocks=["e"])
+    def curved(x, e, *, sigma):
+        return {"x": x, "seen": np.exp(sigma * e)}
+
+    with pytest.raises(sl.InputError, match="such as its logarithm"):
+        curved.posterior([1, 2], sigma=1)
+    with pytest.raises(sl.InputError, match="up to 5,000 observations"):
+        volatile.posterior(np.ones(6000), phi=0.9, sigma=0.3)
+    held = dict.fromkeys(sl.models.chiarella.equations.parameters, 1)
+    with pytest.raises(sl.InputError, match="continuous time"):
+        sl.models.chiarella.posterior([1, 2], **held)
