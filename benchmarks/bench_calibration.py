@@ -164,7 +164,7 @@ def cubic_rows() -> Iterator[Ratio]:
     theirs = 1e3 * cpu_seconds(climb, repeats=2, warm=False)
     for work, options in (
         ("Cubic fit, unscented, six starts", {"filter": "unscented"}),
-        ("Cubic fit, default: six starts and the exact filter", {}),
+        ("Cubic fit, six starts and the exact filter", {"filter": "grid"}),
     ):
         ours = cpu_seconds(lambda o=options: sl.calibrate(prices, model="cubic", **o))
         yield Ratio(work, "dynamax and L-BFGS-B, one start", 1e3 * ours, theirs, "ms")

@@ -46,7 +46,7 @@ def two_workers():
 
 
 def quick_sweep():
-    grid = {"asset": sl.assets("bundled")}
+    grid = {"asset": sl.assets("bundled"), "method": "likelihood"}
     wall_seconds(sl.calibrate, grid, workers=1)
     ours, theirs = (wall_seconds(sl.calibrate, grid, workers=count) for count in (None, 2))
     yield Ratio("Ten calibrations at the default workers", "on a new cluster", ours, theirs, "s")

@@ -140,6 +140,7 @@ def _fit(months):
     return Calls(command=command(f"fit {file} --resamples 19 --out out --overwrite --no-report"))
 
 
+TWO_STEPS = {"method": "likelihood"}
 ANALYSES = {
     "simulate": (37, "cells", lambda n: NOISY | kappas(n) | {"months": 20_000}),
     "trajectory": (2300, "months", lambda n: NOISY | {"months": n}),
@@ -167,16 +168,21 @@ FUNCTIONS = {
     name: (size, unit, lambda n, name=name, grid=grid: analysis(name, grid(n)))
     for name, (size, unit, grid) in ANALYSES.items()
 } | {
+    "calibrate_in_two_steps": (
+        190,
+        "months",
+        lambda n: analysis("calibrate", prices(n) | TWO_STEPS),
+    ),
     "calibrate_class": (2, "assets", _whole_class),
     "assess_mispricing": (130, "months", _assessed),
     "average_sloppiness": (3, "cases", _averaged),
-    "many_assets": (100, "assets", lambda n: analysis("calibrate", wide_table(n))),
+    "many_assets": (100, "assets", lambda n: analysis("calibrate", wide_table(n) | TWO_STEPS)),
     "sensitivity": (64, "samples", _sensitivity),
     "refine": (16, "a side", _refined),
     "summarise_refits": (
         30,
         "refits",
-        _direct("summarise_refits", partial(_refits, sl.refit, LINEAR)),
+        _direct("summarise_refits", partial(_refits, sl.refit, LINEAR | TWO_STEPS)),
     ),
     "percentile_intervals": (
         70,

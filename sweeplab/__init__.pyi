@@ -4,9 +4,10 @@ from .analyses.chiarella.calibration.calibrate import calibrate as calibrate
 from .analyses.chiarella.calibration.calibrate_class import calibrate_class as calibrate_class
 from .analyses.chiarella.calibration.excess_volatility import excess_volatility as excess_volatility
 from .analyses.chiarella.calibration.null_test import null_test as null_test
+from .analyses.chiarella.calibration.refit_summary import summarise_refits as summarise_refits
 from .analyses.chiarella.calibration.refits import refit as refit
-from .analyses.chiarella.calibration.refits import summarise_refits as summarise_refits
 from .analyses.chiarella.calibration.rolling import calibrate_rolling as calibrate_rolling
+from .analyses.chiarella.calibration.walks import beside_walks as beside_walks
 from .analyses.chiarella.phase import phase as phase
 from .analyses.chiarella.simulate import simulate as simulate
 from .analyses.chiarella.sloppiness import average_sloppiness as average_sloppiness

@@ -1,6 +1,7 @@
 """`sweeplab fit` and `sweeplab fetch`."""
 
 import re
+import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +16,8 @@ from sweeplab.errors import InputError
 Text = str | None
 Texts = list[str] | None
 
+_LINE = 100
+
 
 def _option(text: str, metavar: Text = None) -> Any:
     return typer.Option(help=text, metavar=metavar)
@@ -23,13 +26,15 @@ def _option(text: str, metavar: Text = None) -> Any:
 def fit(
     file: Annotated[Path, typer.Argument(help="Prices in a CSV, Excel or Parquet file.")],
     model: Annotated[str, _option("The pull towards value.", "linear|cubic")] = "linear",
-    asset_class: Annotated[Text, _option("Sets Σ.", "index|commodity|currency|bond")] = None,
-    noise_ratio: Annotated[float | None, _option("Σ, which is assumed, not estimated.")] = None,
-    drift_order: Annotated[int | None, _option("[default: one a decade]")] = None,
-    alpha: Annotated[float, _option("The trend's forgetting rate.")] = 0.2,
-    gamma: Annotated[float | None, _option("[default: estimated]")] = None,
+    asset_class: Annotated[Text, _option("Centres Σ.", "index|commodity|currency|bond")] = None,
+    noise_ratio: Annotated[float | None, _option("Hold Σ. [default: inferred]")] = None,
+    alpha: Annotated[float | None, _option("Hold the trend's forgetting rate.")] = None,
+    gamma: Annotated[float | None, _option("Hold the trend response's steepness.")] = None,
     lag: Annotated[int, _option("The trend's delay in months.", "0|1")] = 1,
-    resamples: Annotated[int, _option("Random walks to compare with; 0 skips the test.")] = 199,
+    seed: Annotated[int, _option("Another shows the sampling error.")] = 0,
+    method: Annotated[Text, _option("The paper's two-step estimator.", "likelihood|em")] = None,
+    drift_order: Annotated[int | None, _option("Two steps, with this polynomial.")] = None,
+    resamples: Annotated[int, _option("Random walks to set two-step estimates beside.")] = 199,
     column: Annotated[Text, _option("The prices' column, by name or position from 0.")] = None,
     where: Annotated[Texts, _option("Keep only these rows.", "COLUMN=VALUE")] = None,
     sheet: Annotated[Text, _option("A workbook's sheet.")] = None,
@@ -50,11 +55,12 @@ def fit(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace cubes in --out.")] = False,
     report: Annotated[bool, _option("Write the HTML report, with price and value.")] = True,
 ) -> None:
-    """Calibrate the model on one file, and test the result against random walks."""
+    """Infer the mispricing of the prices in one file, and say whether to believe it."""
+    from sweeplab.analyses.chiarella.calibration.estimators import is_two_step
     from sweeplab.prices.files import read_assets
     from sweeplab.store.export import write_table
     from sweeplab.studies.running import local_folder, run_study, write_tables
-    from sweeplab.studies.single_fit import estimates_table, fit_study
+    from sweeplab.studies.single_fit import fit_study
 
     if deflator_column is not None and deflator is None:
         raise InputError("--deflator-column chooses a column of the file that --deflator names.")
@@ -79,37 +85,29 @@ def fit(
         raise InputError(with_options(str(error))) from error
     prices = asset[file.stem]["prices"]
     span = f"{prices.index[0]:%Y-%m} to {prices.index[-1]:%Y-%m}"
-    say(f"{asset[file.stem]['source']}, {len(prices):,} months, {span}")
-    for note in prices.attrs.get("notes", ()):
-        say(f"  {note}")
+    source = f"{asset[file.stem]['source']}, {len(prices):,} months, {span}"
+    reading = [source, *(f"  {note}" for note in prices.attrs.get("notes", ()))]
 
-    options: dict[str, Any] = {"model": model, "alpha": alpha, "gamma": gamma, "lag": lag}
-    study = fit_study(
-        asset, options | {"noise_ratio": noise_ratio, "drift_order": drift_order}, resamples
-    )
-    out = out or str(Path("storage", "fit", study.name))
-    cubes = {s.name: s.result for s in run_study(study, out, workers=1, overwrite=overwrite)}
-    cells = {name: cube.sel(asset=file.stem).compute() for name, cube in cubes.items()}
-    if any(say_state(name, cell) for name, cell in cells.items() if cell["failure"].item()):
-        raise typer.Exit(FAILED_CELLS)
-
-    calibration, null = cells["calibration"], cells.get("null_test")
-    table = estimates_table(calibration, null, model == "cubic")
-    say_table(f"The {model} model, at drift order {calibration['drift_order'].item():.0f}", table)
-    say(f"\nΣ is {calibration['noise_ratio_source'].item()}.")
+    given = {"alpha": alpha, "gamma": gamma, "noise_ratio": noise_ratio}
+    given |= {"drift_order": drift_order}
+    options = {"model": model, "lag": lag, "seed": seed, "method": method, **given}
+    options = {name: value for name, value in options.items() if value is not None}
+    in_two_steps = is_two_step(drift_order, None, method)
+    try:
+        study = fit_study(asset, options, resamples if in_two_steps else 0)
+        out = out or str(Path("storage", "fit", study.name))
+        cubes = {s.name: s.result for s in run_study(study, out, workers=1, overwrite=overwrite)}
+        cells = {name: cube.sel(asset=file.stem).compute() for name, cube in cubes.items()}
+        if any(say_state(name, cell) for name, cell in cells.items() if cell["failure"].item()):
+            raise typer.Exit(FAILED_CELLS)
+        if not in_two_steps:
+            say(textwrap.fill(cells["calibration"]["verdict"].item(), _LINE) + "\n")
+    finally:  # how the file was read bears on a failure too
+        for line in reading:
+            say(line)
+    table = (_say_two_steps if in_two_steps else _say_posterior)(model, *cells.values())
     if asset_class is None and noise_ratio is None:
         say("If this is not a stock index, set --asset-class or --noise-ratio.")
-    if flags := calibration["flags"].item():
-        say(f"Caveats: {flags}.")
-    if null is not None:
-        if model == "cubic":
-            say(
-                "The p-value for κ tests the linear model's κ, and that for κ₃ the gain in "
-                "likelihood. The test fits the prices and the walks alike with the quicker moment "
-                f"filter, which gives κ = {null['kappa'].item():.3g} and "
-                f"κ₃ = {null['kappa3'].item():.3g} here."
-            )
-        say(null["verdict"].item())
 
     folder = local_folder(study, out)
     list(write_tables(study, cubes, out))
@@ -119,6 +117,40 @@ def fit(
         from sweeplab.views.report import write_report
 
         say(f"Report:  {write_report(folder).resolve().as_uri()}")
+
+
+def _say_posterior(model: str, fit: Any) -> Any:
+    from sweeplab.studies.single_fit import posterior_table, probabilities_table
+
+    say_table("How probable is it?", probabilities_table(fit))
+    table = posterior_table(fit, model == "cubic")
+    say_table(f"The {model} model. Estimates are given a pull, and intervals allow for none", table)
+    say(f"\nΣ is {fit['noise_ratio_source'].item()}.")
+    return table
+
+
+def _say_two_steps(model: str, fit: Any, null: Any = None) -> Any:
+    from sweeplab.studies.single_fit import estimates_table
+
+    table = estimates_table(fit, null, model == "cubic")
+    say_table(f"The {model} model, at drift order {fit['drift_order'].item():.0f}", table)
+    if null is None:
+        say(
+            "κ and βγ are left out, since de-drifting inflates them. Raise --resamples to see them."
+        )
+    else:
+        if model == "cubic":
+            say(
+                "The p-value for κ tests the linear model's κ, and that for κ₃ the gain in "
+                "likelihood. The test fits the prices and the walks alike with the quicker moment "
+                f"filter, which gives κ = {null['kappa'].item():.3g} and "
+                f"κ₃ = {null['kappa3'].item():.3g} here."
+            )
+        say(null["verdict"].item())
+    if flags := fit["flags"].item():
+        say(f"Caveats: {flags}.")
+    say(f"\nΣ is {fit['noise_ratio_source'].item()}.")
+    return table
 
 
 def _name_or_position(column: Text) -> str | int | None:

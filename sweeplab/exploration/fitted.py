@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from sweeplab.contract.flags import flag_phrases
@@ -11,6 +12,8 @@ from sweeplab.engine.sweep import checked_grid
 from sweeplab.errors import InputError
 from sweeplab.exploration.points import arguments_of, read_fixed
 from sweeplab.exploration.ranges import Range, fitted_interval, fitted_value
+
+_FEWEST_DRAWS = 20
 
 
 def fit_caveats(bounds: object) -> list[str]:
@@ -28,6 +31,8 @@ def around_fit(
     names = [n for n in arguments_of(analysis) if n not in {*given, *NEVER_PASSED, "seed"}]
     estimates = {n: value for n in names if (value := fitted_value(fit, n)) is not None}
     ranges = {n: found for n in names if (found := fitted_interval(fit, n)) is not None}
+    if "probability_reversion" in fit and "kappa_draws" in fit:
+        ranges = _within_posterior(fit, ranges, estimates | given)
     if not ranges:
         raise InputError(
             "The fit has no finite interval for any argument of the analysis. Give bounds as a "
@@ -43,3 +48,24 @@ def around_fit(
             except InputError:
                 ranges[name] = Range(0.0, high)
     return ranges, {name: value for name, value in centre.items() if name not in ranges}
+
+
+def _within_posterior(
+    fit: xr.Dataset, ranges: dict[str, Range], values: Mapping[str, Any]
+) -> dict[str, Range]:
+    """A box of independent ranges must stay where `calibrate`'s posterior is.
+
+    The data tell βγ, and the corners of β's and γ's own intervals lie far from it. So γ is held,
+    and β covers βγ. The pull covers its draws above zero, since without one no law exists.
+    """
+    ranges = dict(ranges)
+    if "beta" in ranges and "gamma" in values:
+        ranges.pop("gamma", None)
+        del ranges["beta"]
+        if gain := fitted_interval(fit, "beta_gamma"):
+            ranges["beta"] = Range(gain.low / values["gamma"], gain.high / values["gamma"])
+    for name in {"kappa", "kappa3"} & ranges.keys():
+        draws = fit[f"{name}_draws"].to_numpy()
+        if (pulled := draws[draws != 0]).size >= _FEWEST_DRAWS:
+            ranges[name] = Range(*np.quantile(pulled, [0.025, 0.975]).tolist())
+    return ranges

@@ -1,4 +1,4 @@
-"""The study behind `sweeplab fit`: one series, its calibration, and the test against chance."""
+"""The study behind `sweeplab fit`: one series, its calibration, and the tables of it."""
 
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,21 @@ _ROWS = {
     "sigma_v": ("σV, value's volatility (from Σ)", None),
     "noise_ratio": ("Σ = σN/σV (assumed)", None),
 }
+_MISLEADING_ALONE = "kappa", "kappa3", "beta_gamma", "beta"  # in two steps
+_POSTERIOR_ROWS = {
+    **{name: title.removesuffix(" (set)") for name, (title, _) in _ROWS.items()},
+    "sigma_v": "σV, value's volatility",
+    "noise_ratio": "Σ = σN/σV",
+    "theta": "θ, month averaging",
+    "persistence": "ρ, persistence of volatility",
+}
+_QUESTIONS = {
+    "reversion": "Value pulls on the price",
+    "overvalued": "The latest price is above its value",
+    "trend": "Trends go on (βγ > 0)",
+    "cycle": "The market cycles without noise",
+    "bimodal": "The mispricing is bimodal",
+}
 
 
 def fit_study(asset: Cases, options: dict[str, Any], resamples: int) -> Study:
@@ -43,8 +58,25 @@ def fit_study(asset: Cases, options: dict[str, Any], resamples: int) -> Study:
     return build_study(f"{label}-{options['model']}-{key[:6]}", file, Path.cwd())
 
 
+def probabilities_table(fit: xr.Dataset) -> pd.DataFrame:
+    """`fit` is a single cell of the posterior."""
+    chances = [fit[f"probability_{name}"].to_numpy().ravel()[-1] for name in _QUESTIONS]
+    return pd.DataFrame({"": list(_QUESTIONS.values()), "probability": np.round(chances, 2)})
+
+
+def posterior_table(fit: xr.Dataset, is_cubic: bool) -> pd.DataFrame:
+    """Each estimate with its interval, and the share of its prior's spread that the data remove."""
+    columns = {"estimate": "", "2.5%": "_low", "97.5%": "_high", "prior narrowed by": "_narrowing"}
+    rows = [
+        {"": title} | {heading: float(fit[name + end]) for heading, end in columns.items()}
+        for name, title in _POSTERIOR_ROWS.items()
+        if is_cubic or name != "kappa3"
+    ]
+    return pd.DataFrame(rows).round({"prior narrowed by": 2})
+
+
 def estimates_table(fit: xr.Dataset, null: xr.Dataset | None, is_cubic: bool) -> pd.DataFrame:
-    """Each estimate beside what random walks give. `fit` and `null` are single cells."""
+    """Each two-step estimate beside what random walks give. `fit` and `null` are single cells."""
 
     def number(cube: xr.Dataset | None, name: str | None) -> float:
         return float(cube[name]) if cube is not None and name in cube else np.nan
@@ -59,6 +91,6 @@ def estimates_table(fit: xr.Dataset, null: xr.Dataset | None, is_cubic: bool) ->
             "p": number(null, p_value),
         }
         for name, (title, p_value) in _ROWS.items()
-        if is_cubic or name != "kappa3"
+        if (is_cubic or name != "kappa3") and (null is not None or name not in _MISLEADING_ALONE)
     ]
     return pd.DataFrame(rows).dropna(axis="columns", how="all")

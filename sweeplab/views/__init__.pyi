@@ -18,6 +18,8 @@ from .subjects.inference import noise_ratio_profile as noise_ratio_profile
 from .subjects.inference import null_distributions as null_distributions
 from .subjects.matched_moments import match_plot as match_plot
 from .subjects.phases import phase_diagram as phase_diagram
+from .subjects.posterior import mispricing_band as mispricing_band
+from .subjects.posterior import phase_probabilities as phase_probabilities
 from .subjects.refits import monte_carlo as monte_carlo
 from .subjects.regions import boundary_map as boundary_map
 from .subjects.sensitivity import sensitivity_indices as sensitivity_indices

@@ -1,5 +1,7 @@
 """The filters and searches, against other libraries and dense linear algebra."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,6 +17,8 @@ from sweeplab.numerics.calibration.lattice import Lattice
 from sweeplab.numerics.calibration.records import Parameters
 from sweeplab.numerics.calibration.restricted import AVERAGING, Restricted
 from sweeplab.numerics.calibration.score import gaussian_score, to_parameters, to_point
+
+two_step = partial(sl.calibrate, method="likelihood")
 
 CUBIC = Parameters(-0.01, 0.8, 0.1, 0.04, 0.01, 0.02)
 
@@ -37,7 +41,7 @@ def test_drift_is_the_legendre_least_squares_fit(months, share):
 @pytest.mark.parametrize("asset", ["US", "CRUDE", "JPYUSD"])
 def test_linear_fit_matches_statsmodels_on_real_series(asset, lag):
     prices = sl.assets("bundled")[asset]["prices"]
-    ours = sl.calibrate(prices, lag=lag)
+    ours = two_step(prices, lag=lag)
     peer = ScaledChiarella(fit_model(np.log(prices.to_numpy()), Options(lag=lag)).observed)
     names = "kappa", "beta", "sigma_n", "v0"
     point, errors = (np.array([ours[name + end] for name in names]) for end in ("", "_se"))

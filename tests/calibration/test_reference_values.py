@@ -1,6 +1,7 @@
 """Shiller's series, against values that were computed independently."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,12 +14,14 @@ from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.records import Parameters
 from sweeplab.numerics.calibration.trend import sharpe_ratios
 
+two_step = partial(sl.calibrate, method="likelihood")
+
 PAPER = {"lag": 0, "gamma": 4.168}
 FILTERS = {"moments": "moments", "ukf3": "unscented", "grid": "grid"}
 
 
 def test_dedrifting_and_trend(shiller, chiarella_reference):
-    expected, fit = chiarella_reference["series"], sl.calibrate(shiller, **PAPER)
+    expected, fit = chiarella_reference["series"], two_step(shiller, **PAPER)
     dedrifted = (fit.log_price - fit.drift).to_numpy()
     assert fit.drift_order == expected["order"]
     assert dedrifted[:3] == approx(expected["dedrifted_first3"], abs=1e-10)
@@ -33,13 +36,13 @@ def test_sharpe_optimal_alpha(shiller, shiller_observed, chiarella_reference, la
     ratios = sharpe_ratios(shiller_observed().returns, lag)
     assert ratios[4] == approx(expected["SR_at_5"], abs=1e-8)
     assert ratios.max() == approx(expected["best_SR_monthly"], abs=1e-8)
-    fit = sl.calibrate(shiller, alpha=None, lag=lag)
+    fit = two_step(shiller, alpha=None, lag=lag)
     assert fit.alpha == 1 / expected["best_horizon"]
     assert fit.alpha_boundary == (lag == 0)
 
 
 def test_gamma(shiller, chiarella_reference):
-    expected, fit = chiarella_reference["gamma"]["lag0_cfree"], sl.calibrate(shiller, lag=0)
+    expected, fit = chiarella_reference["gamma"]["lag0_cfree"], two_step(shiller, lag=0)
     names = {"offset": "a", "amplitude": "b", "slope": "gamma_tilde", "shift": "c"}
     for ours, theirs in (names | {"slope_se": "se_gamma_tilde"}).items():
         assert float(fit[f"response_{ours}"]) == approx(expected[theirs], rel=1e-2)
@@ -48,7 +51,7 @@ def test_gamma(shiller, chiarella_reference):
 
 
 def test_an_unidentified_gamma_is_the_lowest_allowed(shiller, chiarella_reference):
-    expected, fit = chiarella_reference["gamma"]["lag1_cfree"], sl.calibrate(shiller, lag=1)
+    expected, fit = chiarella_reference["gamma"]["lag1_cfree"], two_step(shiller, lag=1)
     assert float(fit.response_slope) == approx(expected["gamma_tilde"], rel=0.02)
     assert float(fit.gamma) == approx(float(fit.gamma_low), rel=0.03)
     assert fit.gamma_high == math.inf
@@ -79,7 +82,7 @@ def test_linear_fits(shiller, chiarella_reference):
     for name, expected in chiarella_reference["linear_fits"].items():
         if ratio := float(expected["Sigma"]):
             gamma = float(name.split("_")[1].removeprefix("gamma"))
-            fit = sl.calibrate(shiller, lag=int(name[3]), gamma=gamma, noise_ratio=ratio)
+            fit = two_step(shiller, lag=int(name[3]), gamma=gamma, noise_ratio=ratio)
             assert_linear_fit(fit, float(fit.log_likelihood), expected)
 
 
@@ -87,13 +90,13 @@ def test_linear_profiles(shiller, shiller_observed, chiarella_reference):
     for ratio, expected in chiarella_reference["linear_profile_over_Sigma"].items():
         assert_linear_fit(*fit_linear(shiller_observed(), float(ratio))[:2], expected)
     for order, expected in chiarella_reference["linear_by_polynomial_order"].items():
-        fit = sl.calibrate(shiller, drift_order=int(order), **PAPER)
+        fit = two_step(shiller, drift_order=int(order), **PAPER)
         assert_linear_fit(fit, float(fit.log_likelihood), expected)
 
 
 @pytest.mark.parametrize("method", ["likelihood", "em"])
 def test_linear_standard_errors(shiller, chiarella_reference, method):
-    fit = sl.calibrate(shiller, method=method, **PAPER)
+    fit = two_step(shiller, method=method, **PAPER)
     for name, expected in chiarella_reference["linear_standard_errors"].items():
         assert float(fit[f"{name.lower()}_se"]) == approx(expected, rel=0.02)
     by_equation_20 = math.hypot(0.000679 / 3.87, 0.03986 * 0.61 / 3.87**2)
@@ -123,7 +126,7 @@ def test_cubic_fits(shiller, chiarella_reference):
     for name, expected in chiarella_reference["cubic_fits"].items():
         lag, gamma, filter = name.split("_")
         options = {"lag": int(lag[3]), "gamma": float(gamma[5:]), "filter": FILTERS[filter]}
-        fit = sl.calibrate(shiller, model="cubic", **options)
+        fit = two_step(shiller, model="cubic", **options)
         assert fit.converged
         assert float(fit.log_likelihood) == approx(expected["ll"], abs=1e-3)
         assert float(fit.kappa) == approx(expected["kappa"], abs=5e-4)
@@ -131,7 +134,7 @@ def test_cubic_fits(shiller, chiarella_reference):
 
 
 def test_cubic_standard_errors(shiller, chiarella_reference):
-    fit = sl.calibrate(shiller, model="cubic", filter="moments", **PAPER)
+    fit = two_step(shiller, model="cubic", filter="moments", **PAPER)
     errors = [float(fit[f"{name}_se"]) for name in ("kappa", "kappa3", "beta", "sigma_n", "v0")]
     assert errors == approx(chiarella_reference["jensen_shannon"]["shiller"]["se_cubic"], rel=0.02)
 
@@ -139,7 +142,7 @@ def test_cubic_standard_errors(shiller, chiarella_reference):
 def test_cubic_profile(shiller, shiller_observed, chiarella_reference):
     for ratio, expected in chiarella_reference["cubic_profile_over_Sigma"].items():
         options = {"model": "cubic", "filter": "moments", "noise_ratio": float(ratio), **PAPER}
-        fit = sl.calibrate(shiller, **options)
+        fit = two_step(shiller, **options)
         assert float(fit.log_likelihood) == approx(expected["ll"], abs=1e-2), ratio
         if "grid_ll" in expected:  # at Σ = 1, where a return pins the value most sharply
             names = "kappa", "kappa3", "beta", "sigma_N", "sigma_V", "v0"

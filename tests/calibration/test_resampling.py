@@ -39,7 +39,7 @@ def test_a_real_effect_is_found_and_put_in_words(market, walk):
     test = sl.null_test(market(0))
     assert test.p_kappa == test.p_trend == 1 / 200
     assert np.isnan(test.p_cubic)
-    assert test.kappa == sl.calibrate(market(0)).kappa > test.kappa_null_high
+    assert test.kappa == sl.calibrate(market(0), method="likelihood").kappa > test.kappa_null_high
     assert test.kappa_null_high == test.kappa_null.sel(quantile=0.95)
     assert "give evidence of mean reversion (p = 0.005) and of trend" in test.verdict.item()
     verdict = sl.null_test(walk(0)).verdict.item()
@@ -55,7 +55,10 @@ def test_a_cubic_pull_is_found(market):
 
 def test_a_chained_null_test_repeats_the_estimated_steps(walk):
     prices = walk(1)
-    fits = sweep(sl.calibrate, {"prices": prices, "gamma": [None, 4.0], "alpha": None})
+    fits = sweep(
+        sl.calibrate,
+        {"method": "likelihood", "prices": prices, "gamma": [None, 4.0], "alpha": None},
+    )
     # A second calibration in between is handed α and γ as numbers, and must keep their marks.
     for inputs in (fits, sweep(sl.calibrate, {"model": "linear"}, inputs=fits)):
         chained = sweep(sl.null_test, {"prices": prices, "resamples": 19}, inputs=inputs)
@@ -65,13 +68,13 @@ def test_a_chained_null_test_repeats_the_estimated_steps(walk):
 
 
 def test_a_gamma_set_further_down_a_chain_is_held(walk):
-    fits = sweep(sl.calibrate, {"prices": walk(1), "lag": [1]})
+    fits = sweep(sl.calibrate, {"method": "likelihood", "prices": walk(1), "lag": [1]})
     chained = sweep(sl.null_test, {"resamples": 19, "gamma": 4.0}, inputs=fits)
     assert_allclose(chained.beta_gamma_null, 4 * chained.beta_null)
 
 
 def test_refits_repeat_what_the_calibration_estimated(walk):
-    fits = sweep(sl.calibrate, {"prices": walk(1), "gamma": [None, 4.0]})
+    fits = sweep(sl.calibrate, {"method": "likelihood", "prices": walk(1), "gamma": [None, 4.0]})
     summary = sl.summarise_refits(sweep(sl.refit, {"seed": range(20)}, inputs=fits))
     assert list(summary.parameter) == ["kappa", "beta", "gamma", "beta_gamma", "sigma_n"]
     spread = summary["std"].sel(parameter="gamma")
@@ -90,7 +93,14 @@ def test_refits_of_a_class_hold_its_pooled_gamma_and_repeat_its_method(walk):
 
 
 def test_refits_show_the_bias_of_dedrifting(chiarella_reference):
-    grid = {**TRUTH, "noise_ratio": 3.87, "observations": 1728, "lag": 0, "fit_gamma": False}
+    grid = {
+        "method": "likelihood",
+        **TRUTH,
+        "noise_ratio": 3.87,
+        "observations": 1728,
+        "lag": 0,
+        "fit_gamma": False,
+    }
     cube = sweep(sl.refit, grid | {"seed": range(200)})
     kappa = sl.summarise_refits(cube, level=0.9).sel(parameter="kappa")
     low, median, high = chiarella_reference["null_monte_carlo"]["model"]["kappa"]
@@ -129,7 +139,7 @@ def test_coverage_follows_each_estimates_own_errors():
 
 
 def test_an_escaping_path_is_no_estimate():
-    fit = sl.refit(**TRUTH | {"kappa": -0.05}, noise_ratio=4, observations=120)
+    fit = sl.refit(**TRUTH | {"kappa": -0.05}, noise_ratio=4, observations=120, method="likelihood")
     assert fit.diverged
     assert np.isnan(fit.kappa)
 
@@ -141,7 +151,9 @@ def test_each_window_is_a_null_test_of_its_own_months(walk):
     first, alone = rolling.isel(time=0), sl.null_test(prices.iloc[10:250], resamples=19)
     for name in ("kappa", "gamma", "kappa_null_high", "p_trend"):
         assert first[name] == alone[name]
-    assert first.mispricing == sl.calibrate(prices.iloc[10:250]).mispricing_filtered[-1]
+    assert (
+        first.mispricing == sl.calibrate(prices.iloc[10:250], drift_order=2).mispricing_filtered[-1]
+    )
 
 
 def test_a_peg_leaves_a_gap_in_the_rolling_history(walk):
@@ -156,7 +168,9 @@ def test_a_peg_leaves_a_gap_in_the_rolling_history(walk):
 
 @pytest.mark.parametrize("name", ["alpha", "gamma"])
 def test_a_value_set_further_down_a_chain_is_held_though_it_equals_the_estimate(walk, name):
-    fits = sweep(sl.calibrate, {"prices": walk(1), "alpha": None, "lag": [1]})
+    fits = sweep(
+        sl.calibrate, {"method": "likelihood", "prices": walk(1), "alpha": None, "lag": [1]}
+    )
     fixed = {name: fits[name].values.item()}
     direct = sl.null_test(walk(1), resamples=19, **{"alpha": None} | fixed)
     held = sweep(sl.calibrate, fixed | {"prices": walk(1)}, inputs=fits)

@@ -1,5 +1,7 @@
 """γ and βγ under the default settings."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,6 +14,8 @@ from sweeplab.numerics.calibration.fit import Options, dedrift, fit_model, obser
 from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.records import Dedrifted
 from sweeplab.numerics.calibration.response import Response
+
+two_step = partial(sl.calibrate, method="likelihood")
 
 
 @pytest.mark.parametrize(
@@ -31,7 +35,7 @@ def test_beta_gamma_is_as_good_as_with_gamma_known(market, beta_gamma, gamma, to
 
 
 def test_a_bend_that_the_data_show_is_estimated(market):
-    fit = sl.calibrate(market(0, 3000, kappa=0.027, beta=0.03, gamma=55))
+    fit = two_step(market(0, 3000, kappa=0.027, beta=0.03, gamma=55))
     assert not fit.gamma_unidentified
     assert 0 < fit.gamma_low < 55 < fit.gamma_high < 110
     assert abs(fit.gamma - 55) < 3 * fit.gamma_se
@@ -48,7 +52,7 @@ def test_the_interval_is_the_likelihoods_at_a_constant_value(market):
 
 @given(seed=st.integers(0, 10**6), lag=st.integers(0, 1))
 def test_gamma_lies_in_its_interval(walk, seed, lag):
-    fit = sl.calibrate(walk(seed, 120), lag=lag)
+    fit = two_step(walk(seed, 120), lag=lag)
     assert fit.gamma_low <= fit.gamma <= fit.gamma_high
     assert fit.gamma_unidentified == (fit.gamma_low == 0 or fit.gamma_high == np.inf)
     assert fit.gamma_unidentified == np.isnan(fit.gamma_se)

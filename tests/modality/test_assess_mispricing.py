@@ -37,7 +37,7 @@ def shiller_fit(shiller):
 
 @pytest.fixture(scope="module")
 def linear_fit():
-    return sl.calibrate(prices_of(row_of("table3", "US"), 600))
+    return sl.calibrate(prices_of(row_of("table3", "US"), 600), method="likelihood")
 
 
 def test_distance_has_its_reference_values(chiarella_reference):

@@ -54,7 +54,7 @@ def test_the_quickstart_fills_every_cell_and_says_where(sweeplab):
     assert set(cubes["phases"].status.dims) == set(cubes["simulation"].status.dims) - {
         "noise_ratio"
     }
-    assert cubes["calibration"].status.dims == ("asset", "drift_order")
+    assert cubes["calibration"].status.dims == ("asset",)
     assert Path("storage/quickstart/report.html").resolve().as_uri() in said
 
 
@@ -164,16 +164,20 @@ def test_paths_start_from_the_study_file(sweeplab):
     assert sl.open("storage/my/a.zarr").months.to_series().to_dict() == {"Mine": 276, "Other": 276}
 
 
-def test_fit_goes_from_a_daily_file_to_estimates_beside_their_null(sweeplab):
+def test_fit_goes_from_a_daily_file_to_a_mispricing_and_whether_to_believe_it(sweeplab):
     prices = write_prices("daily.csv")
     status, said = sweeplab("fit", "daily.csv")
     assert (status, "--column" in said) == (1, True)
     status, said = sweeplab("fit", "daily.csv", "--column", "Mine")
     assert status == 0
-    assert f"{float(sl.calibrate(prices).kappa):.4g}" in said
+    fit = sl.calibrate(prices)
+    assert " ".join(said.split()).startswith(fit.verdict.item())
+    assert f"{float(fit.kappa):.4g}" in said
+    two_steps = "--method", "likelihood", "--no-report"
+    status, said = sweeplab("fit", "daily.csv", "--column", "Mine", *two_steps)
+    assert f"{float(sl.calibrate(prices, method='likelihood').kappa):.4g}" in said
     assert "random walks" in said
     assert "no evidence of mean reversion" in said
-    assert sweeplab("fit", "daily.csv", "--column", "Mine", "--lag", 0, "--no-report")[0] == 0
     assert len(list(Path("storage/fit").iterdir())) == 2
     assert len(list(Path("storage/fit").glob("*/report.html"))) == 1
 
@@ -278,7 +282,7 @@ def test_a_sensitivity_takes_its_bounds_from_an_earlier_fit(sweeplab):
     fit = sl.calibrate(case["prices"], asset_class=case["asset_class"])
     with xr.open_dataset("storage/my/around.nc") as found:
         upper = found.upper_bound.sel(parameter="kappa").item()
-    assert upper == pytest.approx((fit.kappa + 1.96 * fit.kappa_se).item())
+    assert upper == pytest.approx(fit.kappa_draws[fit.kappa_draws > 0].quantile(0.975).item())
     status, said = sweeplab("run", write_study(study), *QUICK)
     assert (status, "Unknown value of asset 'LABEL'" in said) == (1, True)
 

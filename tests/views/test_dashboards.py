@@ -27,7 +27,7 @@ def test_the_notebooks_run_and_are_stored_without_outputs(tmp_path):
     shown = [o.get("data", {}) for cell in joined.cells for o in cell.get("outputs", ())]
     assert sum("application/vnd.holoviews_exec.v0+json" in data for data in shown) >= 8
     written = {path.name for path in (tmp_path / "storage").rglob("*")}
-    assert {"phases.pdf", "my-null-test.html", "herding.zarr"} <= written
+    assert {"phases.pdf", "my-fits.html", "herding.zarr"} <= written
 
 
 def test_the_apps_draw_their_plots(study, monkeypatch):

@@ -168,7 +168,9 @@ def test_a_cell_of_a_cube_draws_as_the_direct_call_does(opened):
     prices = sl.assets("bundled")["EURUSD"]["prices"]
     direct = views.price_and_value(sl.calibrate(prices, asset_class="currency", drift_order=2))
     swept = views.price_and_value(opened["fits"], asset="EURUSD", drift_order=2)
-    assert_allclose(drawn(swept, "smoothed value ± sd"), drawn(direct, "smoothed value ± sd"))
+    assert_allclose(
+        drawn(swept, "smoothed value, 95% band"), drawn(direct, "smoothed value, 95% band")
+    )
     years, log_price = drawn(swept, "price")
     assert_allclose(log_price, np.log(prices))
     assert_allclose(years, prices.index.year + prices.index.month / 12, atol=0.01)

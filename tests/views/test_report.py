@@ -36,8 +36,11 @@ def sentences(path):
 def test_findings_agree_with_plain_xarray(study):
     cycling = 100 * float((sl.open(study / "phases.zarr")["phase"] == "limit cycle").mean())
     assert f"limit cycle in {cycling:.0f}%" in sentences(study / "phases.zarr")
-    kappa = sl.open(study / "fits.zarr")["kappa"].sel(drift_order=2).to_numpy()
-    assert f"runs from {kappa.min():.3g} to {kappa.max():.3g}" in sentences(study / "fits.zarr")
+    fits = sl.beside_walks(sl.open(study / "fits.zarr").sel(drift_order=2))
+    above = int((fits.kappa > fits.kappa_null_high).sum())
+    assert f"value, lies above 95% of random walks in {above} of 2" in sentences(
+        study / "fits.zarr"
+    )
     toy = sentences(study / "toy.zarr")
     assert "height runs from 0 to 234, and is greatest at name = plain, x = 3, seed = 2" in toy
     assert "3 of 36 cells failed" in toy
@@ -47,9 +50,10 @@ def test_each_model_has_its_own_findings(study):
     fits = sl.open(study / "fits.zarr", chunks=None).rename(drift_order="model")
     fits = fits.assign_coords(model=["cubic", "linear"]).assign_attrs(axes=["asset", "model"])
     for model, finding in zip(("cubic", "linear"), summarise(fits)[1], strict=False):
-        gain = fits["beta_gamma"].sel(model=model).to_numpy()
+        one = sl.beside_walks(fits.sel(model=model))
+        above = int((one.kappa > one.kappa_null_high).sum())
         assert finding.text.startswith(f"At model = {model}: ")
-        assert f"trend, runs from {gain.min():.3g} to {gain.max():.3g}" in finding.text
+        assert f"value, lies above 95% of random walks in {above} of 2" in finding.text
 
 
 def test_a_class_average_counts_once(quiet_sweep):

@@ -20,8 +20,8 @@ E = TypeVar("E", bound=Entry)
 
 # A cube can match several subjects. These lead its page; the other files follow by name.
 _LEADING = (
-    *("phases", "densities", "dynamics", "estimates", "inference", "calibration", "refits"),
-    *("sloppy_modes", "switching", "sensitivity", "regions"),
+    *("phases", "densities", "dynamics", "posterior", "estimates", "inference"),
+    *("calibration", "refits", "sloppy_modes", "switching", "sensitivity", "regions"),
 )
 
 

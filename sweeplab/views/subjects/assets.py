@@ -1,6 +1,6 @@
-"""Calibrated assets as labelled points on a phase diagram."""
+"""Calibrated assets as labelled points and regions on a phase diagram."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +19,20 @@ from sweeplab.views.reading.wording import (
     aside,
     listed,
     selection,
+    share,
     shortened,
     shown,
     symbol,
 )
 from sweeplab.views.subjects.parameters import DRIFT, NOISE, lag_of
+from sweeplab.views.subjects.posterior import DRAWS, draws_of, phase_shares
+from sweeplab.views.subjects.walks import loaded_with_walks
 
 _MOST_ASSETS = 40
+_MOST_DESCRIBED = 12
+_REGION = 0.8  # of the draws in which value pulls
+# Dark enough to show on every phase's colour.
+_PENS = "#1F2933", "#B3261E", "#00592F", "#6A1B9A", "#8A5A00", "#003F88", "#C2185B", "#006D77"
 _OVERHANG = 0.35  # how far the axes grow to take in an asset, as a share of the map
 
 
@@ -39,25 +46,36 @@ def calibrated_assets(study: Mapping[str, xr.Dataset]) -> pd.DataFrame | None:
 
 
 def asset_table(assets: xr.Dataset | Cases) -> pd.DataFrame:
-    """One row an asset, with its parameters and `flags`."""
+    """One row an asset, with its parameters and `flags`, and its `draws` or its `walks`."""
     if isinstance(assets, Cases):
         table = pd.DataFrame.from_dict({str(k): dict(v) for k, v in assets.items()}, orient="index")
         return table.assign(flags=table.get("errata", ""))
     cubes.require(assets, "calibrate", *DRIFT)
     axis = cubes.case_axis(assets)
     few = cubes.first_cases(cubes.centre(assets, [axis]), _MOST_ASSETS + 1)
-    fits = cubes.loaded(few, *DRIFT, *NOISE)
+    fits = loaded_with_walks(few, *DRIFT, *NOISE, *DRAWS)
     caveats = "errata" if "errata" in fits.coords else "flags"  # of the estimates, not of a run
     rows = {
         str(fit[axis].item()) if axis else "estimate": {
             **{name: cubes.setting(fit, name, np.nan) for name in (*DRIFT, *NOISE)},
             "flags": cubes.setting(fit, caveats, ""),
+            **({"draws": draws_of(fit)} if cubes.has(fit, *DRAWS) else {}),
+            **({"walks": _corners_of_walks(fit)} if "kappa_null_low" in fit else {}),
         }
         for fit in cubes.members(fits, axis)
     }
     table = pd.DataFrame.from_dict(rows, orient="index")
     table.attrs["selection"] = selection(fits, without=[axis])
     return table
+
+
+def _corners_of_walks(fit: xr.Dataset) -> dict[str, Any]:
+    """Of the box that random walks fill, in the form of draws."""
+    ranged = "kappa", "kappa3", "beta_gamma"
+    ends = [[float(fit[f"{name}_null_{end}"]) for end in ("low", "high")] for name in ranged]
+    kappa, kappa3, gain = (corner.ravel() for corner in np.meshgrid(*ends))
+    held = {name: np.full(gain.size, cubes.setting(fit, name)) for name in ("gamma", "alpha")}
+    return held | {"kappa": kappa, "kappa3": kappa3, "beta": gain / held["gamma"]}
 
 
 class Placed(NamedTuple):
@@ -78,14 +96,21 @@ def place_assets(
         "a caveat. The map's colours are those of this slice's other parameters.",
         *[f"The first {_MOST_ASSETS} are drawn."] * (len(assets) > _MOST_ASSETS),
     ]
-    assets = moved = assets.head(_MOST_ASSETS)
+    assets, (x, y) = assets.head(_MOST_ASSETS), scales_of(part)
     # Stability turns on the product βγ, which is also what the data identify.
-    for drawn, held in (("beta", "gamma"), ("gamma", "beta")):
-        if drawn in dims and (factor := cubes.setting(part.region, held)):
-            moved = assets.assign(**{drawn: assets["beta"] * assets["gamma"] / factor})
-            notes.append(f"Each point is at the {symbol(part.region, drawn)} that keeps its βγ.")
-    x, y = scales_of(part)
-    spots = np.stack([x.place(moved[dims[0]]), y.place(moved[dims[1]])], axis=1)
+    factors = {
+        drawn: factor
+        for drawn, held in (("beta", "gamma"), ("gamma", "beta"))
+        if drawn in dims and (factor := cubes.setting(part.region, held))
+    }
+    notes += [f"Each point is at the {symbol(part.region, n)} that keeps its βγ." for n in factors]
+
+    def place(values: Any) -> NDArray[Any]:
+        moved = {name: values["beta"] * values["gamma"] / by for name, by in factors.items()}
+        across, up = (moved[dim] if dim in moved else values[dim] for dim in dims)
+        return np.stack([x.place(across), y.place(up)], axis=1)
+
+    spots = place(assets)
     low, high = np.array([x.limits, y.limits]).T
     inside = (np.abs(spots - (low + high) / 2) <= (0.5 + _OVERHANG) * (high - low)).all(axis=1)
     off_map = [f"Off the map: {listed(list(assets.index[~inside]))}."] * (not inside.all())
@@ -93,7 +118,15 @@ def place_assets(
         return Placed([], off_map, {})
     assets, spots, margin = assets[inside], spots[inside], 0.04 * (high - low)
     layers: list[Any] = []
-    if "kappa" not in dims:  # then an asset with two wells may stand on the colour of a stable one
+    if set(dims) <= set(DRIFT):
+        layers, more = _regions(assets, place)
+        notes += more
+    if "draws" in assets:
+        chances = [_in_words(phase_shares(d, lag_of(part.region))) for d in assets["draws"]]
+        assets = assets.assign(phase=chances)
+        each = [f"{name}: {text}" for name, text in assets["phase"].head(_MOST_DESCRIBED).items()]
+        notes.append(f"Probable phases, of which neutral has no pull. {'. '.join(each)}.")
+    elif "kappa" not in dims:  # an asset with two wells may then stand on a stable colour
         assets = assets.assign(phase=_own_phases(assets, lag_of(part.region)))
         layers += _discs(assets["phase"].to_numpy(), spots)
         notes.append("The disc behind each has the colour of the phase at its own parameters.")
@@ -105,6 +138,51 @@ def place_assets(
     )
     layers += _points(assets, spots)
     return Placed(layers, notes + off_map, {"xlim": (*limits[:, 0],), "ylim": (*limits[:, 1],)})
+
+
+def _in_words(shares: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {share(part, 1)}" for name, part in shares.items() if part >= 0.01)
+
+
+def _regions(
+    assets: pd.DataFrame, place: Callable[[Any], NDArray[Any]]
+) -> tuple[list[Any], list[str]]:
+    """Where each asset may lie; or for two-step fits, where random walks would."""
+    if "draws" in assets:
+        pulled = [pd.DataFrame(d).query("kappa != 0 or kappa3 != 0") for d in assets["draws"]]
+        outlines = [_outline(_central(place(draws))) for draws in pulled]
+        label, dash = f"{_REGION:.0%} region", "solid"
+        note = f"An outline holds {_REGION:.0%} of an asset's posterior, given that value pulls."
+    elif "walks" in assets:
+        outlines = [_outline(place(corners)) for corners in assets["walks"]]
+        label, dash = "its random walks", "dotted"
+        note = "A dotted box is what the two-step estimator makes of random walks like the asset."
+    else:
+        return [], []
+    layers = [marks.strokes([], label, colour=marks.INK, dash=dash, width=1.2)]
+    for index, (outline, spot) in enumerate(zip(outlines, place(assets), strict=True)):
+        colour = _PENS[index % len(_PENS)]
+        layers.append(marks.strokes([outline], colour=colour, dash=dash, width=1.2))
+        layers.append(marks.dots(spot[0], spot[1], colour=colour, size=11))
+    return layers, [f"{note} A ring of its colour marks the asset."]
+
+
+def _central(points: NDArray[Any]) -> Any:
+    """Those nearest the middle, by the normal scores of their ranks, since the tails are long."""
+    from scipy.special import ndtri
+
+    points = points[np.isfinite(points).all(axis=1)]
+    scores = ndtri((points.argsort(axis=0).argsort(axis=0) + 0.5) / max(len(points), 1))
+    return points[np.argsort(np.square(scores).sum(axis=1))[: round(_REGION * len(points))]]
+
+
+def _outline(points: NDArray[Any]) -> Any:
+    from scipy.spatial import ConvexHull
+
+    if len(points := points[np.isfinite(points).all(axis=1)]) < 3:
+        return points
+    corners = ConvexHull(points, qhull_options="QJ").vertices  # QJ lets them lie on a line
+    return points[[*corners, corners[0]]]
 
 
 def _own_phases(assets: pd.DataFrame, lag: int | None) -> Any:

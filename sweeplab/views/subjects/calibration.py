@@ -11,9 +11,18 @@ from sweeplab.store.selection import stored_name
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.cases import by_case, cell_name
+from sweeplab.views.reading.cases import cell_name
 from sweeplab.views.reading.cubes import done
-from sweeplab.views.reading.wording import aside, number, phrases, selection, shown, span
+from sweeplab.views.reading.wording import (
+    aside,
+    count,
+    listed,
+    number,
+    phrases,
+    selection,
+    shown,
+    span,
+)
 from sweeplab.views.subjects.entries import (
     CellView,
     CubeView,
@@ -23,44 +32,52 @@ from sweeplab.views.subjects.entries import (
     Findings,
     Headline,
 )
+from sweeplab.views.subjects.walks import loaded_with_walks
 
 _HISTORY = ("log_price", "drift", "value_filtered", "value_smoothed", "value_smoothed_std")
+_MOST_COMPARED = _MOST_CURVES = 20
+_DRAWN = "beta_draws", "gamma_draws"
 _RESPONSE = ("response_offset", "response_amplitude", "response_slope", "response_shift")
 
 
 def price_and_value(
     fit: xr.Dataset, *, dedrifted: bool = False, compare: xr.Dataset | None = None, **labels: Any
 ) -> Plot:
-    """The log price, its filtered and smoothed value, and one standard deviation of the latter.
+    """The log price, its filtered and smoothed value, and the latter's 95% band.
 
     `compare` adds the smoothed value of another fit, such as the linear beside the cubic.
     """
     cubes.require(fit, "calibrate", *_HISTORY)
     cell = cubes.select(fit, labels)
-    history = cubes.dated(cell, *_HISTORY)
-    time, spread = history["time"], history["value_smoothed_std"]
+    ends = "mispricing_smoothed_high", "mispricing_smoothed_low"
+    history = cubes.dated(cell, *_HISTORY, *ends)
+    time, spread = history["time"], 1.96 * history["value_smoothed_std"]
     offset = history["drift"] if dedrifted else 0
     value = history["value_smoothed"] - offset
+    low, high = value - spread, value + spread
+    if cubes.has(history, *ends):
+        low, high = (history["log_price"] - history[end] - offset for end in ends)
     layers = [
-        marks.band(time, value - spread, value + spread, "smoothed value ± sd"),
+        marks.band(time, low, high, "smoothed value, 95% band"),
         marks.line(time, history["log_price"] - offset, "price", marks.INK, width=1),
         marks.line(
             time, history["value_filtered"] - offset, "filtered value", marks.ORANGE, width=1
         ),
-        marks.line(time, value, "smoothed value ± sd"),
+        marks.line(time, value, "smoothed value, 95% band"),
     ]
     if compare is not None:
         rival = cubes.select(compare, {k: v for k, v in labels.items() if k in compare.dims})
         other = rival["value_smoothed"].reindex(time=time) - offset
         layers.append(marks.line(time, other, "the other fit's value", marks.GREEN, dash="dashed"))
     ratio = f"Σ = {shown(cubes.setting(cell, 'noise_ratio'))} assumed"
+    ratio = "if value pulls" if cubes.has(history, *ends) else ratio
     flagged = "flagged" if cubes.is_doubtful(cubes.setting(cell, "flags", ""), "kappa") else ""
     title = phrases(selection(cell), ratio, flagged)
     return chart(layers, title, "year", f"{'de-drifted ' * dedrifted}log price", 290)
 
 
 def price_and_drift(fit: xr.Dataset, **labels: Any) -> Plot:
-    """The log price, its polynomial drift, and what is left of it."""
+    """The log price, its drift, and what is left of it."""
     cubes.require(fit, "calibrate", "log_price", "drift")
     history = cubes.dated(cubes.select(fit, labels), "log_price", "drift")
     time, price, drift = history["time"], history["log_price"], history["drift"]
@@ -73,11 +90,15 @@ def price_and_drift(fit: xr.Dataset, **labels: Any) -> Plot:
 
 
 def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
-    """Next month's return against the trend, with the fitted tanh. Assets left in are pooled."""
-    cubes.require(fit, "calibrate", "trend", "next_return", *_RESPONSE)
+    """Next month's return against the trend, with the fitted tanh. Assets left in are pooled.
+
+    A posterior shows the responses of some of its draws.
+    """
+    shape = _DRAWN if "beta_draws" in fit else _RESPONSE
+    cubes.require(fit, "calibrate", "trend", "next_return", *shape)
     axis = cubes.case_axis(fit)
     chosen = cubes.select(fit, labels, keep=[axis])
-    fits = cubes.loaded(chosen, "trend", "next_return", "gamma_unidentified", *_RESPONSE)
+    fits = cubes.loaded(chosen, "trend", "next_return", "gamma_unidentified", *shape)
     grid = np.linspace(-3, 3, 121)
     pairs: list[Any] = [np.zeros((0, 2))]
     curves: dict[bool, list[Any]] = {True: [], False: []}
@@ -85,6 +106,13 @@ def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
         pair = np.stack([one["trend"], one["next_return"]], axis=1)
         pair = pair[np.isfinite(pair).all(axis=1)]
         pairs.append(pair / pair.std(axis=0))
+        if shape == _DRAWN:
+            across, up = pair.std(axis=0)
+            for beta, gamma in zip(
+                *(one[name].to_numpy()[:_MOST_CURVES] for name in shape), strict=True
+            ):
+                curves[True].append(np.stack([grid, beta / up * np.tanh(gamma * across * grid)], 1))
+            continue
         offset, amplitude, slope, shift = (float(one[name]) for name in _RESPONSE)
         curve = np.stack([grid, offset + amplitude * np.tanh(slope * grid + shift)], axis=1)
         curves[bool(one["gamma_unidentified"])].append(curve)
@@ -93,8 +121,9 @@ def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
     means = points.rolling(window, center=True).mean().iloc[:: max(len(points) // 400, 1)]
     layers = [marks.rule(y=0)]
     if curves[True]:
+        label = "posterior draws" if shape == _DRAWN else "tanh, γ unidentified"
         style = {"colour": marks.PALE, "dash": "dashed", "width": 1.2}
-        layers.append(marks.strokes(curves[True], "tanh, γ unidentified", **style))
+        layers.append(marks.strokes(curves[True], label, **style))
     if curves[False]:
         layers.append(marks.strokes(curves[False], "tanh fit", colour=marks.ORANGE))
     layers.append(marks.line(means["trend"], means["next"], f"mean of {window:,} months"))
@@ -105,7 +134,7 @@ def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
 
 def _calibrations(data: xr.Dataset) -> Findings:
     for model in cubes.models(data):
-        yield Finding(_estimates(model))
+        yield Finding(_estimates(cubes.first_cases(model, _MOST_COMPARED)))
         if model.sizes.get("drift_order", 0) > 1:
             along = cubes.centre(model, [axis := cubes.case_axis(data), "drift_order"])
             kappa = along[stored_name(data, "kappa")].compute()
@@ -121,37 +150,34 @@ def _calibrations(data: xr.Dataset) -> Findings:
         True,
     )
     yield Finding(
-        "De-drifting makes even a random walk revert, and the standard errors ignore that. "
-        "Only null_test tells whether κ and βγ are more than an artefact.",
+        "This is the paper's two-step estimator. De-drifting makes even a random walk revert, so κ "
+        "and βγ mean something only beside the range of random walks. null_test gives p-values.",
         True,
     )
 
 
 def _estimates(data: xr.Dataset) -> str:
-    fits, where = by_case(data, "kappa", "kappa3", "beta_gamma", "mispricing_smoothed")
-    kappa, cubic, gain = (done(fits, name) for name in ("kappa", "kappa3", "beta_gamma"))
-    text = f"At {where}: " * bool(where) + f"κ, the {'linear ' * cubic.any().item()}pull towards "
-    text += f"value, {span(kappa)} per month"
-    if len(kappa) > 1:
-        least, greatest = (cell_name(fits, int(f(kappa))) for f in (np.argmin, np.argmax))
-        text += f", least in {least} and greatest in {greatest}"
-    if cubic.any():
-        text += f"; κ₃, the cubic pull, {span(cubic)}"
-    text += f". βγ, the response to a small trend, {span(gain)}."
-    if (gain < 1).all() and (kappa >= 0).all():
-        text += " Below 1, trend followers cannot sustain a cycle in continuous time."
-    fits["spread"] = fits["mispricing_smoothed"].std("time")
-    return f"{text} The smoothed mispricing's standard deviation {span(done(fits, 'spread'))}."
+    axis = cubes.case_axis(data)
+    fits = loaded_with_walks(cubes.centre(data, [axis]), "kappa", "beta_gamma")
+    sentences = [f"At {where}:"] if (where := selection(fits, [axis])) else []
+    for name, meaning in (("kappa", "κ, the pull towards value,"), ("beta_gamma", "βγ")):
+        values, low, high = (done(fits, name + end) for end in ("", "_null_low", "_null_high"))
+        if len(values) == 1:
+            walks = f"{number(low[0])} to {number(high[0])}"
+            sentences.append(f"{meaning} is {number(values[0])}, and random walks give {walks}.")
+            continue
+        above = [cell_name(fits, int(rank)) for rank in np.flatnonzero(values > high)]
+        sentences.append(
+            f"{meaning} lies above 95% of random walks in {len(above)} of "
+            f"{count(len(values), 'fit')}{aside(listed(above))}."
+        )
+    return " ".join(sentences)
 
 
 ENTRIES: list[Entry] = [
-    Headline(
-        (
-            *("kappa", "kappa_se", "kappa3", "kappa3_se", "beta_gamma", "beta_gamma_se"),
-            *("gamma", "sigma_n", "noise_ratio", "log_likelihood"),
-        )
-    ),
-    Finder(("kappa", "beta_gamma", "value_smoothed", "mispricing_smoothed"), _calibrations),
+    # A two-step κ and βγ stand in the figures, beside their random walks.
+    Headline(("sigma_n", "sigma_n_se", "noise_ratio", "log_likelihood", "em_iterations")),
+    Finder(("kappa", "beta_gamma", "log_price", "em_iterations"), _calibrations),
     CubeView(
         ("trend", "next_return", *_RESPONSE),
         name="trend_response",
@@ -163,7 +189,7 @@ ENTRIES: list[Entry] = [
         suits_one_cell=True,
     ),
     CellView(
-        ("log_price", "drift"),
+        ("log_price", "drift", "em_iterations"),
         name="drift",
         title="Price and drift",
         caption="The model is fitted to what the polynomial drift leaves.",
@@ -171,7 +197,7 @@ ENTRIES: list[Entry] = [
         most=1,
     ),
     CellView(
-        _HISTORY,
+        (*_HISTORY, "probability_reversion"),
         name="value",
         title="Price and value",
         caption="The filtered value uses prices up to each month, and the smoothed value all of "
@@ -180,7 +206,16 @@ ENTRIES: list[Entry] = [
         most=4,
     ),
     CellView(
-        _HISTORY,
+        (*_HISTORY, "em_iterations"),
+        name="value",
+        title="Price and value",
+        caption="Both values have hindsight, since the drift and the parameters come from the "
+        "whole series.",
+        view=price_and_value,
+        most=4,
+    ),
+    CellView(
+        (*_HISTORY, "em_iterations"),
         name="value_dedrifted",
         title="Price and value, without the drift",
         caption="The gap between price and value is the mispricing.",

@@ -1,6 +1,7 @@
 """Estimates with their errors, by asset, by drift order, or in rolling windows."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,16 @@ from sweeplab.views.subjects.entries import (
     Findings,
     KeptAxes,
 )
+from sweeplab.views.subjects.walks import loaded_with_walks
 
 _USUAL = ("kappa", "beta_gamma")
+_LATEST = "latest_mispricing", "probability_reversion"
 
 
 def _estimate_layers(
     data: xr.Dataset, name: str, places: NDArray[Any], names: Sequence[str], *, upright: bool
 ) -> list[Any]:
-    """Estimates with 1.96 standard errors either side, hollow where a caveat bears on them."""
+    """Estimates with their 95% intervals, hollow where a caveat bears on them."""
     values = marks.floats(data[stored_name(data, name)])
     errors = marks.floats(data[f"{name}_se"]) if f"{name}_se" in data else values * np.nan
     flags = np.broadcast_to(data.get("flags", ""), values.shape)
@@ -39,14 +42,18 @@ def _estimate_layers(
         flags = np.where(data["flagged"] == 1, flags, "")
     doubtful = np.array([cubes.is_doubtful(text, name) for text in flags])
     order = 1 if upright else -1
-    low, high = (places, values - 1.96 * errors)[::order], (places, values + 1.96 * errors)[::order]
+    ends = values - 1.96 * errors, values + 1.96 * errors
+    if cubes.has(data, "log_evidence", f"{name}_low"):  # a posterior's is not symmetric
+        ends = marks.floats(data[f"{name}_low"]), marks.floats(data[f"{name}_high"])
+    low, high = ((places, end)[::order] for end in ends)
     layers = [marks.whiskers(low[0], low[1], high[0], high[1], width=1.2)]
     for label, chosen, fill in (("estimate", ~doubtful, None), ("flagged", doubtful, "white")):
         if (chosen := chosen & np.isfinite(values)).any():
             tips = {
                 "at": np.array(names)[chosen].tolist(),
                 "estimate": map(number, values[chosen]),
-                "standard error": map(number, errors[chosen]),
+                "from": map(number, ends[0][chosen]),
+                "to": map(number, ends[1][chosen]),
                 "caveats": [text or "none" for text in flags[chosen]],
             }
             x, y = (places[chosen], values[chosen])[::order]
@@ -62,25 +69,31 @@ def _each_estimate(
         if name not in fits.variables:
             raise unknown_name("estimate", name, cubes.results_of(fits))
         ends = [f"{name}_null_low", f"{name}_null_high"]
-        data = cubes.loaded(fits, name, f"{name}_se", *ends)
+        own = [name + suffix for suffix in ("", "_se", "_low", "_high")]
+        data = loaded_with_walks(fits, *own, *ends, "log_evidence")
         yield name, data, [data[end] for end in ends] if cubes.has(data, *ends) else []
 
 
 def estimates(fits: xr.Dataset, parameters: Sequence[str] = _USUAL, **where: Any) -> Plot:
-    """Each asset's estimates, with the range that random walks give if `null_test` made them."""
+    """Each asset's estimates, with their intervals. Two-step ones stand beside random walks."""
     axis = cubes.case_axis(fits)
     chosen = cubes.select(fits, where, keep=[axis])
     charts = []
     for name, data, bounds in _each_estimate(chosen, parameters):
         names = labels(data[axis]) if axis in data.coords else ["estimate"]
         rows = np.arange(len(names))
-        layers = [marks.rule(x=0)] if name in ("kappa", "kappa3", "beta_gamma", "a") else []
+        layers = (
+            [marks.rule(x=0)] if name in ("kappa", "kappa3", "beta_gamma", "a", _LATEST[0]) else []
+        )
         if bounds:
             ends = (bounds[0], rows, bounds[1], rows)
             layers.append(marks.whiskers(*ends, "random walks, 5–95%", colour=marks.PALE, width=9))
         layers += _estimate_layers(data, name, rows, names, upright=False)
         x = axis_label(data, stored_name(data, name))
-        charts.append(chart(layers, selection(data, [axis]), x, **row_options(names)))
+        options = row_options(names)
+        if name.startswith("probability_"):
+            options["xlim"] = 0, 1
+        charts.append(chart(layers, selection(data, [axis]), x, **options))
     return panels(charts)
 
 
@@ -92,7 +105,8 @@ def estimates_along(
 ) -> Plot:
     """Estimates against the drift order, another axis, or a rolling calibration's `time`.
 
-    One asset shows its errors, or the band of `null_test`. Several assets are a line each.
+    One asset shows its errors, and several are a line each. Two-step estimates stand beside the
+    range of random walks.
     """
     if along not in fits.dims:
         raise unknown_name("axis", along, fits.dims)
@@ -109,7 +123,12 @@ def estimates_along(
         layers = [marks.rule(y=0)]
         if axis in data.dims:
             for i, one in enumerate(list(cubes.members(data, axis))[: marks.MOST_LINES]):
-                layers.append(marks.line(places, one[stored], labels(one[axis])[0], **marks.pen(i)))
+                pen = marks.pen(i)
+                if bounds:
+                    ends = one[bounds[0].name], one[bounds[1].name]
+                    layers.append(marks.band(places, *ends, colour=pen["colour"], alpha=0.07))
+                layers.append(marks.line(places, one[stored], labels(one[axis])[0], **pen))
+            layers += [marks.swatch("shaded: its random walks", marks.PALE)] * bool(bounds)
         else:
             if bounds:
                 low, high = bounds
@@ -153,12 +172,23 @@ def _drift_orders(cube: xr.Dataset) -> KeptAxes:
 ENTRIES: list[Entry] = [
     Finder(("reverting_share", "trending_share", "windows"), _rolling),
     CubeView(
-        (*_USUAL, "value_smoothed"),
+        (*_USUAL, *_LATEST, "value_smoothed"),
         name="estimates",
         title="Estimates",
-        caption="Whiskers span 1.96 standard errors either side, and hollow points carry a caveat.",
+        caption="Whiskers are 95% intervals, and hollow points carry a caveat. The mispricing and "
+        "the points are those given that value pulls, and κ's interval allows for no pull.",
+        view=partial(estimates, parameters=(*_LATEST, *_USUAL)),
+        keeps=_several_cases,
+    ),
+    CubeView(
+        (*_USUAL, "log_price", "em_iterations"),
+        name="estimates",
+        title="Estimates",
+        caption="Whiskers span 1.96 standard errors either side, and hollow points carry a caveat. "
+        "An estimate within its grey range is what de-drifting makes of a random walk.",
         view=estimates,
         keeps=_several_cases,
+        most=20,
     ),
     CubeView(
         (*_USUAL, "kappa_null"),
@@ -175,7 +205,7 @@ ENTRIES: list[Entry] = [
         caption="A finding should survive a change of the polynomial that removes the drift.",
         view=estimates_along,
         keeps=_drift_orders,
-        most=marks.MOST_LINES,
+        most=len(marks.COLOURS),
     ),
     CellView(
         (*_USUAL, "windows", "time"),

@@ -1,4 +1,4 @@
-"""The phase diagram, with its boundaries and with assets as labelled points."""
+"""The phase diagram, with its boundaries and with assets as labelled regions."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -42,7 +42,8 @@ def phase_diagram(
     """Show the named phases of a `phase` cube, and its Hopf boundary.
 
     `simulation` is a cube of `simulate` or `stationary_density` over the same plane, and adds the
-    boundary of bimodality. `assets` is a calibration cube or a published table.
+    boundary of bimodality. `assets` is a calibration cube, whose posteriors are drawn as regions
+    with the probability of each phase, or a published table.
     """
     cubes.require(cube, "phase", "phase", "hopf_margin")
     part = read_slice(cube, choose_view(cube, "phase", x, y, None, labels))

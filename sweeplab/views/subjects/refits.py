@@ -19,6 +19,7 @@ from sweeplab.views.reading.wording import (
     number,
     phrases,
     selection,
+    share,
     symbol,
 )
 from sweeplab.views.subjects.entries import CubeView, Entry, Finder, Finding, Findings
@@ -32,7 +33,9 @@ def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where:
     numeric = [name for name in cubes.scalars_of(cube) if cubes.is_numeric(cube[name])]
     asked = [results] if isinstance(results, str) else results
     charts = []
-    for name in asked or _refitted(cube) or numeric:
+    # Each seed has a latest mispricing of its own, so no one truth stands beside the estimates.
+    refitted = [name for name in _refitted(cube) if name != "latest_mispricing"]
+    for name in asked or refitted or numeric:
         if (stored := stored_name(cube, name)) not in numeric:
             raise unknown_name("numeric result", name, numeric)
         data = cubes.loaded(chosen, name, f"{name}_true")
@@ -79,7 +82,14 @@ def _refits(data: xr.Dataset) -> Findings:
     for name in _refitted(data):
         values, truth = done(chosen, name), done(chosen, f"{name}_true")
         values = values[np.isfinite(values)]
-        if values.size > 1 and np.ptp(values):
+        if f"{name}_low" in chosen and values.size > 1 and np.ptp(values):
+            ends = [done(chosen, f"{name}_{end}") for end in ("low", "high")]
+            held = np.count_nonzero((ends[0] <= truth) & (truth <= ends[1]))
+            yield Finding(
+                f"The 95% interval of {symbol(data, name)}{where} holds the simulated value in "
+                f"{share(held, values.size)} of {count(values.size, 'refit')}."
+            )
+        elif values.size > 1 and np.ptp(values):
             doubt = _unidentified(chosen, name)
             low, high = map(number, np.quantile(values, [0.025, 0.975]))
             yield Finding(

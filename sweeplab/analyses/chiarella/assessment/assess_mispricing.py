@@ -12,6 +12,7 @@ from sweeplab.analyses.chiarella.calibration.inputs import MARKED
 from sweeplab.analyses.modality.modality_test import FEW_SWINGS
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.modality.persistence import effective_size
 
 RESULTS = {
@@ -31,7 +32,7 @@ RESULTS = {
 def assess_mispricing(
     fit: xr.Dataset | None = None,
     *,
-    method: str = "filter",
+    method: str | None = None,
     level: float = 0.02,
     resamples: int = 999,
     matching: str = "standardise",
@@ -55,19 +56,47 @@ def assess_mispricing(
     gamma_estimate: float | None = None,
     log_likelihood: float | None = None,
     flags: str | None = None,
+    probability_bimodal: float | None = None,
+    kappa_draws: Floats | None = None,
+    kappa3_draws: Floats | None = None,
+    beta_gamma_draws: Floats | None = None,
+    sigma_n_draws: Floats | None = None,
 ) -> dict[str, Any]:
     """Test a calibration's mispricing for bimodality, and compare it with the model's own.
 
-    Args:
-        fit: The result of `calibrate`. In a sweep, pass its cube as `inputs=` instead, which sets
-            the arguments from `log_price` on.
-        method: The test behind `verdict`. "filter" refits every resample; "copula" and
-            "silverman" are `modality_test`'s, which are always reported too.
-        level: A p-value at or below this rejects unimodality.
-        matching: How the variances are made equal for `js_distance`. "standardise" rescales both
-            samples; "parameters" first moves the model's, as the paper does.
-        continuous: Study the continuous-time model, as the paper does, instead of the monthly map
-            that was fitted.
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        The result of `calibrate`. In a sweep, pass its cube as `inputs=` instead, which sets the
+        arguments from `log_price` on.
+    method : {"posterior", "filter", "copula", "silverman"}, optional
+        What settles `verdict`. "posterior" reads `probability_bimodal`, and is the default for a
+        posterior of the cubic model. "filter" refits every resample, and is the default for a
+        two-step fit. The other two are `modality_test`'s, and are always reported. A posterior of
+        the linear model, which has no wells, gets "copula".
+    level : float
+        A p-value at or below this rejects unimodality.
+    resamples, seed : int
+        For the tests.
+    matching : {"standardise", "parameters"}
+        How the variances are made equal for `js_distance`. The first rescales both samples, and the
+        second moves the model's, as the paper does.
+    continuous : bool
+        Study the continuous-time model, as the paper does, instead of the monthly map that was
+        fitted.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``verdict``, ``probability_bimodal``, each test's p-values, the model's modes, and the
+        distance between its density and the estimated one.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> fit = sl.calibrate(sl.assets("bundled")["EURUSD"]["prices"], model="cubic")
+    >>> assess_mispricing(fit, resamples=99).verdict.item()
+    'inconclusive'
     """
     calibration = inputs.as_calibration(fit, locals())
     resamples, seed = int(resamples), int(seed)

@@ -27,11 +27,14 @@ from sweeplab.store.selection import stored_name
 
 KINDS = ("filtered", "smoothed")
 _SERIES = ("log_price", "mispricing_filtered", "mispricing_smoothed", "trend")
+_DRAWS = "kappa_draws", "kappa3_draws", "beta_gamma_draws", "sigma_n_draws"
 _OPTIONAL: dict[str, Any] = {
     "alpha_estimate": math.nan,
     "gamma_estimate": math.nan,
     "log_likelihood": math.nan,
     "flags": "",
+    "probability_bimodal": math.nan,
+    **dict.fromkeys(_DRAWS, np.empty(0)),
 }
 
 
@@ -56,6 +59,22 @@ class Calibration(NamedTuple):
     gamma_estimate: float
     log_likelihood: float
     flags: str
+    probability_bimodal: float  # NaN, and no draws, for a two-step fit
+    kappa_draws: Floats
+    kappa3_draws: Floats
+    beta_gamma_draws: Floats
+    sigma_n_draws: Floats
+
+    @property
+    def is_posterior(self) -> bool:
+        return not math.isnan(self.probability_bimodal)
+
+    def posterior_covariance(self) -> Floats:
+        """Of a point, given a pull. β moves as βγ does, since γ is held, and v0 stays."""
+        beta = self.beta_gamma_draws / self.gamma
+        draws = np.array([self.kappa_draws, self.kappa3_draws, beta, self.sigma_n_draws, 0 * beta])
+        pulled = draws[:, draws[:2].any(axis=0)]
+        return np.cov(pulled) if pulled.shape[1] > 20 else np.zeros((len(draws), len(draws)))
 
     @property
     def point(self) -> Floats:
@@ -85,6 +104,8 @@ def as_calibration(fit: xr.Dataset | None, given: dict[str, Any]) -> Calibration
     """Take each result from `given`, or else from `fit`, and check it."""
     fields = _OPTIONAL | _results_of(fit)
     fields |= {name: given[name] for name in Calibration._fields if given[name] is not None}
+    if not math.isnan(fields["probability_bimodal"]):
+        fields["drift_order"] = 0  # a posterior has none
     if missing := [name for name in Calibration._fields if name not in fields]:
         raise _lacks(", ".join(missing))
     for name in _SERIES:
@@ -101,7 +122,7 @@ def as_calibration(fit: xr.Dataset | None, given: dict[str, Any]) -> Calibration
     checks.check_kappa3(fields["kappa3"])
     checks.check_sigma_n(fields["sigma_n"])
     for name, kind in Calibration.__annotations__.items():
-        fields[name] = fields[name] if name in _SERIES else kind(fields[name])
+        fields[name] = fields[name] if name in _SERIES + _DRAWS else kind(fields[name])
     return Calibration(**fields)
 
 
@@ -119,12 +140,12 @@ def _results_of(fit: xr.Dataset | None) -> dict[str, Any]:
         if (source := stored_name(fit, name)) not in fit.variables:
             continue
         values = fit[source].compute()
-        if axes := [dim for dim in values.dims if dim != "time"]:
+        if axes := [dim for dim in values.dims if dim not in ("time", "draw")]:
             raise InputError(
                 f"fit holds many calibrations, along {axes[0]!r}. Choose one with .sel(), or "
                 "assess them all with sweep(assess_mispricing, {}, inputs=fit)."
             )
-        results[name] = values.dropna("time").to_numpy() if values.dims else values.item()
+        results[name] = values.dropna(values.dims[0]).to_numpy() if values.dims else values.item()
     return results
 
 
@@ -140,8 +161,9 @@ def check_given(fit: xr.Dataset | None, log_price: object) -> None:
         raise _lacks("log_price and other results")
 
 
-def check_method(method: str) -> None:
-    require_choice("method", method, ("filter", *TESTS))
+def check_method(method: str | None) -> None:
+    if method is not None:
+        require_choice("method", method, ("posterior", "filter", *TESTS))
 
 
 def check_matching(matching: str) -> None:

@@ -22,8 +22,11 @@ def match_variance(family: Family, calibration: Calibration, seed: int) -> tuple
     """
     point, target_std = calibration.point, calibration.mispricing_smoothed.std()
     start, unmatched = family.parameters(point), (point * math.nan, math.nan)
-    observed, filter = calibration.likelihood(start)
-    covariance = np.nan_to_num(observed_covariance(start, observed, filter))
+    if calibration.is_posterior:
+        covariance = calibration.posterior_covariance()
+    else:
+        observed, filter = calibration.likelihood(start)
+        covariance = np.nan_to_num(observed_covariance(start, observed, filter))
     if not covariance.any():
         return unmatched
 
@@ -49,5 +52,7 @@ def match_variance(family: Family, calibration: Calibration, seed: int) -> tuple
     i = crossings[0]
     length = lengths[i] + (lengths[i + 1] - lengths[i]) * along[i] / (along[i] - along[i + 1])
     moved = point + length * direction
+    if calibration.is_posterior:  # as if it were normal
+        return moved, length**2 * rate / 2
     heights = [log_likelihood(at, observed, filter) for at in (start, family.parameters(moved))]
     return moved, heights[0] - heights[1]

@@ -4,8 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration import estimators, inputs, joint_results
 from sweeplab.analyses.chiarella.calibration.caveats import flag_results
+from sweeplab.analyses.chiarella.calibration.estimators import Given
+from sweeplab.analyses.chiarella.calibration.joint import fit_jointly
+from sweeplab.analyses.chiarella.calibration.jumps import require_no_peg
 from sweeplab.analyses.chiarella.calibration.results import (
     HISTORIES,
     SCALARS,
@@ -13,57 +16,126 @@ from sweeplab.analyses.chiarella.calibration.results import (
     histories,
     scalars,
 )
+from sweeplab.analyses.dynamics.estimates import DRAWS
 from sweeplab.contract import analysis
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import fit_model
+
+_MARKED = inputs.MARKED | {"noise_ratio_estimate": "noise_ratio"}
 
 
 @analysis(
-    {**SCALARS, "time": TIME, **HISTORIES},
-    checks=[*inputs.FIT_CHECKS, inputs.check_series],
-    describes=inputs.MARKED,
+    {**joint_results.RESULTS, **SCALARS, "time": TIME, **HISTORIES},
+    checks=estimators.CHECKS,
+    describes=_MARKED,
+    never_inherited=estimators.JOINT_ONLY,
+    variant=estimators.estimator,
 )
 def calibrate(
     prices: pd.Series,
     *,
     asset_class: str | None = None,
     model: str = "linear",
-    drift_order: int | None = None,
-    alpha: float | None = 0.2,
-    gamma: float | None = None,
-    noise_ratio: float | None = None,
+    kappa: Given = None,
+    kappa3: Given = None,
+    beta: Given = None,
+    beta_gamma: Given = None,
+    gamma: Given = None,
+    alpha: Given = estimators.AUTO,
+    sigma_n: Given = None,
+    noise_ratio: Given = None,
+    sigma_g: Given = None,
+    theta: Given = None,
+    persistence: Given = None,
+    reaction: Given = None,
     lag: int = 1,
+    draws: int = DRAWS,
+    seed: int = 0,
+    drift_order: int | None = None,
     filter: str | None = None,
-    method: str = "likelihood",
+    method: str | None = None,
     alpha_estimate: float | None = None,
     gamma_estimate: float | None = None,
+    noise_ratio_estimate: float | None = None,
 ) -> dict[str, Any]:
-    """Estimate the model's parameters, and the asset's value, at an assumed Σ.
+    """Infer an asset's value, its drift and the model's parameters together, from its prices.
 
-    De-drifting alone makes a random walk look mean-reverting, and the standard errors ignore
-    that. Run `null_test` before reading anything into κ or βγ.
+    Parameters
+    ----------
+    prices : pandas.Series
+        Price levels, indexed by date: 60 to 24,000 months of them.
+    asset_class : {"index", "commodity", "currency", "bond"}, optional
+        Centres the prior of Σ on the paper's figure for that class.
+    model : {"linear", "cubic"}
+        The pull towards value. Only the cubic one can have two wells.
+    kappa, kappa3, beta, beta_gamma, gamma, alpha, sigma_n, noise_ratio : optional
+        Each is inferred under its default prior. A number holds it, and a frozen `scipy.stats`
+        distribution is its prior. Give `beta` or `beta_gamma`, not both.
+    sigma_g, theta, persistence, reaction : optional
+        Likewise: the drift's volatility, month averaging, and the clustering of volatility.
+    lag : {1, 0}
+        1 delays the trend by a month, as the paper's equations do.
+    draws, seed : int
+        The number of draws. Another seed shows the sampling error.
+    drift_order, filter, method : optional
+        Any of these selects the paper's two-step estimator, which subtracts a polynomial of
+        `drift_order` (by default one a decade) and maximises the likelihood at an assumed Σ.
+        `method` is "likelihood" or "em", and the cubic `filter` "grid", "moments" or "unscented".
+        α is then 0.2, or with `alpha=None` the one with the best Sharpe ratio. De-drifting makes a
+        random walk look mean-reverting, so read that κ only beside `null_test`.
+    alpha_estimate, gamma_estimate, noise_ratio_estimate : float, optional
+        Set by `inputs=`, so that an earlier fit's estimate is not mistaken for a held value.
 
-    Args:
-        prices: Price levels, indexed by date.
-        asset_class: "index", "commodity", "currency" or "bond". It only chooses Σ.
-        model: "linear", or "cubic" to fit κ₃ too.
-        drift_order: Order of the polynomial drift; by default one for each decade.
-        alpha: The trend's forgetting rate. None takes the one with the best Sharpe ratio.
-        gamma: The steepness of the trend response. None estimates it or, where the data do
-            not tell it, takes the lowest that they allow.
-        noise_ratio: Σ = σN / σV. None assumes the paper's for the class, or 3.87 without one.
-        lag: 1 delays the trend by a month, as the paper's equations do; 0 does not.
-        filter: For the cubic model: "grid" (exact, the default), "moments" or "unscented".
-        method: "likelihood" maximises it directly. "em" is the paper's algorithm, whose default
-            filter is "unscented".
-        alpha_estimate, gamma_estimate: Set by `inputs=`, so that a value which an earlier fit
-            estimated stays marked as an estimate further down a chain.
+    Returns
+    -------
+    xarray.Dataset
+        ``verdict`` says in words what the prices tell. ``latest_mispricing`` has a 95% band, as do
+        ``mispricing_filtered``, which uses no later price, and ``mispricing_smoothed``. Each
+        parameter has ``_se``, ``_low``, ``_high``, ``_narrowing`` and ``_draws``. Point values and
+        bands are those given that value pulls, of which ``probability_reversion`` is the
+        probability. ``probability_trend``, ``probability_cycle``, ``probability_bimodal`` and,
+        along ``time``, ``probability_overvalued`` answer the other questions.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> fit = sl.calibrate(sl.assets("bundled")["US"]["prices"])
+    >>> bool(fit.latest_mispricing_low < 0 < fit.latest_mispricing_high)
+    True
     """
-    options = inputs.fit_options(**locals(), usual_filter="grid")
-    monthly, ratio = inputs.to_monthly(prices), inputs.assumed_ratio(asset_class, noise_ratio)
-    fit = fit_model(monthly.log_prices, options)
-    results, caveats = scalars(fit, monthly.log_prices, ratio)
-    for name, estimate in (("alpha", alpha_estimate), ("gamma", gamma_estimate)):
-        if results[name] == estimate:
-            results[f"{name}_estimate"] = estimate
-    along_time = {"time": monthly.dates, **histories(fit, monthly.log_prices)}
-    return results | flag_results(caveats) | along_time
+    arguments, monthly = locals(), inputs.to_monthly(prices)
+    if estimators.is_two_step(drift_order, filter, method):
+        return _in_two_steps(monthly.log_prices, arguments) | {"time": monthly.dates}
+    require_no_peg(monthly)  # here, so that in a sweep it fails only this asset
+    return _jointly(monthly.log_prices, arguments) | {"time": monthly.dates}
+
+
+def _jointly(log_prices: Floats, arguments: dict[str, Any]) -> dict[str, Any]:
+    for mark, name in _MARKED.items():
+        arguments[name] = inputs.unless_estimated(arguments[name], arguments[mark])
+    given = estimators.given_among(arguments) | {"lag": arguments["lag"]}
+    ratio = inputs.assumed_ratio(None if "noise_ratio" in given else arguments["asset_class"], None)
+    draws, seed = int(arguments["draws"]), int(arguments["seed"])
+    fit = fit_jointly(
+        log_prices, given, model=arguments["model"], usual_ratio=ratio.value, draws=draws, seed=seed
+    )
+    source = ratio.source.replace("assumed:", "inferred: its prior is centred on")
+    if "noise_ratio" in given:
+        source = (
+            "inferred: its prior as given" if "noise_ratio" in fit.prior.free else inputs.AS_GIVEN
+        )
+    return joint_results.joint_results(fit, log_prices, draws, seed) | {
+        "noise_ratio_source": source
+    }
+
+
+def _in_two_steps(log_prices: Floats, arguments: dict[str, Any]) -> dict[str, Any]:
+    settled = {"alpha": estimators.two_step_alpha(arguments["alpha"])}
+    settled |= {"method": arguments["method"] or "likelihood", "usual_filter": "grid"}
+    fit = fit_model(log_prices, inputs.fit_options(**arguments | settled))
+    ratio = inputs.assumed_ratio(arguments["asset_class"], arguments["noise_ratio"])
+    results, caveats = scalars(fit, log_prices, ratio)
+    for mark, name in inputs.MARKED.items():
+        if results[name] == arguments[mark]:
+            results[mark] = arguments[mark]
+    return results | flag_results(caveats) | histories(fit, log_prices)

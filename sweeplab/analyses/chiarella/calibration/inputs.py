@@ -16,6 +16,7 @@ from sweeplab.prices.monthly import monthly_prices
 
 FEWEST_MONTHS = 60
 MOST_MONTHS = 24_000
+AS_GIVEN = "assumed: as given"
 
 CLASS_NOISE_RATIOS = {
     "index": (3.87, 0.61),
@@ -49,7 +50,7 @@ def to_monthly(prices: pd.Series) -> Monthly:
 def assumed_ratio(asset_class: str | None, noise_ratio: float | None) -> AssumedRatio:
     """The Σ given, or else that of the asset's class. Without a class, that of indices."""
     if noise_ratio is not None:
-        return AssumedRatio(float(noise_ratio), 0.0, "assumed: as given")
+        return AssumedRatio(float(noise_ratio), 0.0, AS_GIVEN)
     name = "index" if pd.isna(asset_class) or asset_class == "" else asset_class
     if name not in CLASS_NOISE_RATIOS:
         unknown = unknown_name("asset_class", name, CLASS_NOISE_RATIOS)

@@ -34,17 +34,17 @@ ESTIMATES = {
     "sigma_n": Result("σN, the noise traders' volatility", _NOISE),
 }
 _TIED = {
-    "sigma_v": Result("σV, the value's volatility, from the assumed Σ", _NOISE),
+    "sigma_v": Result("σV, the value's volatility", _NOISE),
     "v0": Result("The first de-drifted value", _LOG),
 }
 ERRORS = {
-    f"{name}_se": Result(f"Standard error of {name}, ignoring the de-drifting", result.units)
+    f"{name}_se": Result(f"Standard error of {name}", result.units)
     for name, result in (ESTIMATES | _TIED).items()
     if name != "alpha"
 }
 SETTINGS = {
-    "noise_ratio": Result("Σ = σN / σV, assumed"),
-    "noise_ratio_source": Result("Where the assumed Σ comes from"),
+    "noise_ratio": Result("Σ = σN / σV"),
+    "noise_ratio_source": Result("Whether Σ is assumed or inferred, and from what"),
     "lag": Result("Delay of the trend signal", "months"),
     "drift_order": Result("Order of the drift polynomial"),
     "observations": Result("Number of monthly prices"),
@@ -60,15 +60,15 @@ PRICE_FLAGS = {
     "flags": FLAGS,
 }
 FIT_FLAGS = {
-    "converged": Result("The search converged"),
+    "converged": Result("The fit converged"),
     "boundary": Result("κ (linear) or κ₃ (cubic) is at the end of its range"),
     "alpha_boundary": Result("The Sharpe-optimal α is at the end of its range"),
     "gamma_unidentified": Result("The data do not tell γ, so it is the lowest that they allow"),
     "autocorrelated": Result("Lag 0 on autocorrelated returns, as of month averages"),
 }
 _RESPONSE = {
-    "gamma_low": Result("Lower end of γ's 95% interval; 0 if open", _STEEPNESS),
-    "gamma_high": Result("Upper end of γ's 95% interval; infinite if open", _STEEPNESS),
+    "gamma_low": Result("Lower end of γ's 95% interval", _STEEPNESS),
+    "gamma_high": Result("Upper end of γ's 95% interval", _STEEPNESS),
     "response_offset": Result("a in r/sd(r) ≈ a + b·tanh(γ̃·m/sd(m) + c)"),
     "response_amplitude": Result("b in the trend response"),
     "response_slope": Result("γ̃ in the trend response, identified or not"),
@@ -95,7 +95,7 @@ HISTORIES = {
     name: Result(long_name, units, ("time",))
     for name, long_name, units in (
         ("log_price", "Log price", _LOG),
-        ("drift", "Polynomial drift", _LOG),
+        ("drift", "Cumulated drift", _LOG),
         ("value_filtered", "Log value, filtered", _LOG),
         ("value_filtered_std", "Error of the filtered value, the drift's included", _LOG),
         ("value_smoothed", "Log value, smoothed", _LOG),

@@ -1,0 +1,149 @@
+"""The default calibration: the mispricing with its band, and how probable each finding is."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweeplab.views.drawing import maps, marks
+from sweeplab.views.drawing.charts import Plot, chart, panels, row_options
+from sweeplab.views.reading import cubes
+from sweeplab.views.reading.cases import by_case, cell_name
+from sweeplab.views.reading.cubes import done
+from sweeplab.views.reading.wording import aside, count, labels, listed, phrases, selection, span
+from sweeplab.views.subjects.entries import (
+    CellView,
+    CubeView,
+    Entry,
+    Finder,
+    Finding,
+    Findings,
+    Headline,
+)
+from sweeplab.views.subjects.parameters import DRIFT, lag_of
+
+_BAND = "mispricing_filtered", "mispricing_filtered_low", "mispricing_filtered_high"
+_CHANCES = {
+    "probability_reversion_filtered": "value pulls",
+    "probability_overvalued": "price is above value",
+}
+_LATEST = "latest_mispricing", "latest_mispricing_low", "latest_mispricing_high"
+_LIKELY = 0.75
+DRAWS = tuple(f"{name}_draws" for name in DRIFT)
+
+
+def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
+    """The mispricing as it could be known at each date, and the probabilities at that date."""
+    cubes.require(fit, "calibrate's posterior", *_BAND, *_CHANCES)
+    cell = cubes.select(fit, where)
+    history = cubes.dated(cell, *_BAND, *_CHANCES, "mispricing_smoothed")
+    time, (mean, low, high) = history["time"], (history[name] for name in _BAND)
+    layers = [
+        marks.band(time, low, high, "at the time, with 95% band"),
+        marks.rule(y=0),
+        marks.line(time, history["mispricing_smoothed"], "with hindsight", marks.ORANGE, width=1),
+        marks.line(time, mean, "at the time, with 95% band"),
+    ]
+    # The first months' bands are the prior's, and would flatten all the rest.
+    reach = 1.1 * float(np.maximum(-low, high)[min(12, time.size - 1) :].max())
+    title = phrases(selection(cell), "flagged" * bool(cubes.setting(cell, "flags")))
+    y = "log mispricing, if value pulls"
+    chances = [
+        marks.line(time, history[name], label, colour, width=1.4)
+        for (name, label), colour in zip(_CHANCES.items(), (marks.INK, marks.GREEN), strict=True)
+    ]
+    return panels(
+        [
+            chart(layers, title, "year", y, 290, ylim=(-reach, reach)),
+            chart([marks.rule(y=0.5), *chances], title, "year", "probability", 290, ylim=(0, 1)),
+        ]
+    )
+
+
+def phase_shares(draws: Mapping[str, Any], lag: int | None) -> dict[str, float]:
+    """The probability of each phase, the likeliest first. `draws` holds those of `DRIFT`."""
+    from sweeplab.analyses.chiarella.phase import phase
+
+    found = phase(**{name: draws[name] for name in DRIFT}, lag=lag)["phase"].to_numpy().tolist()
+    return {name: cells / len(found) for name, cells in Counter(found).most_common()}
+
+
+def draws_of(cell: xr.Dataset) -> dict[str, Any]:
+    return {name: cell[f"{name}_draws"].to_numpy() for name in DRIFT}
+
+
+def phase_probabilities(fits: xr.Dataset, **where: Any) -> Plot:
+    """A bar an asset, divided among the phases of its draws. "Neutral" is a price with no pull."""
+    cubes.require(fits, "calibrate's posterior", *DRAWS)
+    axis = cubes.case_axis(fits)
+    chosen = cubes.loaded(cubes.select(fits, where, keep=[axis]), *DRAWS, "lag")
+    cells = list(cubes.members(chosen, axis if axis in chosen.dims else None))
+    shares = [phase_shares(draws_of(cell), lag_of(cell)) for cell in cells]
+    names = [labels(cell[axis])[0] if axis in cell.coords else "" for cell in cells]
+    reached, layers = np.zeros(len(cells)), []
+    for name, colour in maps.PHASE_COLOURS.items():
+        if (widths := np.array([each.get(name, 0) for each in shares])).any():
+            rows = np.arange(len(cells))
+            layers += [
+                marks.whiskers(reached, rows, reached + widths, rows, colour=colour, width=13),
+                marks.swatch(name, colour),
+            ]
+            reached = reached + widths
+    return chart(
+        layers, selection(chosen, [axis]), "probability", xlim=(0, 1), **row_options(names)
+    )
+
+
+def _posteriors(data: xr.Dataset) -> Findings:
+    for model in cubes.models(data):
+        fits, where = by_case(model, "verdict", "probability_reversion", *_LATEST)
+        lead = f"At {where}: " * bool(where)
+        if len(verdicts := done(fits, "verdict")) == 1:
+            yield Finding(lead + str(verdicts[0]))
+            continue
+        pull = done(fits, "probability_reversion")
+        low, high = (done(fits, name) for name in _LATEST[1:])
+        likely, mispriced = pull >= _LIKELY, (pull >= _LIKELY) & ((low > 0) | (high < 0))
+        yield Finding(
+            f"{lead}The probability that value pulls on the price {span(pull.round(2))}, from 0.5 "
+            f"before the data. It reaches {_LIKELY} in {_among(fits, likely)}. The latest price is "
+            f"probably away from its value in {_among(fits, mispriced)}."
+        )
+        if not likely.any():
+            yield Finding("These prices say little about value, so their bands are wide.", True)
+
+
+def _among(fits: xr.Dataset, holds: Any) -> str:
+    names = [cell_name(fits, int(rank)) for rank in np.flatnonzero(holds)[:5]]
+    which = listed([*names, *["others"] * int(holds.sum() > len(names))])
+    return f"{holds.sum() or 'none'} of {count(holds.size, 'fit')}{aside(which)}"
+
+
+ENTRIES: list[Entry] = [
+    Headline(
+        (
+            *(*_LATEST, "probability_reversion", "probability_trend", "probability_cycle"),
+            *("kappa", "beta_gamma", "beta_gamma_low", "beta_gamma_high"),
+        )
+    ),
+    Finder(("verdict", "probability_reversion", *_LATEST), _posteriors),
+    CellView(
+        (*_BAND, *_CHANCES),
+        name="mispricing",
+        title="Mispricing",
+        caption="Each date's band and probabilities use no later price, not even for the "
+        "parameters. Where the band holds zero, the prices did not tell dear from cheap.",
+        view=mispricing_band,
+    ),
+    CubeView(
+        (*DRAWS, "probability_cycle"),
+        name="phase_probabilities",
+        title="Probability of each phase",
+        caption="The share of each posterior's draws in each phase of the noiseless monthly map. "
+        "Neutral and runaway draws have no pull towards value.",
+        view=phase_probabilities,
+        suits_one_cell=True,
+    ),
+]

@@ -1,0 +1,23 @@
+"""A two-step κ or βγ is shown only beside what random walks give."""
+
+import xarray as xr
+
+from sweeplab.views.reading import cubes
+
+_READ = (
+    *("log_price", "em_iterations", "gamma_pooled", "kappa3", "alpha", "gamma", "noise_ratio"),
+    *("lag", "drift_order", "alpha_estimate", "gamma_estimate"),
+)
+
+
+def is_two_step(fits: xr.Dataset) -> bool:
+    return cubes.has(fits, "log_price", "em_iterations")
+
+
+def loaded_with_walks(fits: xr.Dataset, *names: str) -> xr.Dataset:
+    """Like `cubes.loaded`. Two-step fits that lack the range of random walks get it now."""
+    if not is_two_step(fits) or "kappa_null_low" in fits:
+        return cubes.loaded(fits, *names)
+    from sweeplab.analyses.chiarella.calibration.walks import beside_walks
+
+    return beside_walks(cubes.loaded(fits, *_READ, *names))
