@@ -18,8 +18,10 @@ def join_flags(raised: Mapping[str, Any]) -> Any:
     """
     if not any(isinstance(applies, np.ndarray) and applies.ndim for applies in raised.values()):
         return "; ".join(itertools.compress(raised, raised.values()))
-    cells = np.transpose(np.broadcast_arrays(*raised.values())).tolist()
-    return np.array(["; ".join(itertools.compress(raised, cell)) for cell in cells])
+    cells = np.stack(np.broadcast_arrays(*raised.values()), axis=1).astype(bool)
+    # Many cells raise few combinations, and each is spelt out once.
+    _, first, kind = np.unique(cells.view(f"V{len(raised)}")[:, 0], True, True)
+    return np.array(["; ".join(itertools.compress(raised, cell)) for cell in cells[first]])[kind]
 
 
 def flag_phrases(flags: object) -> list[str]:

@@ -75,14 +75,13 @@ def test_draws_are_independent_standard_normals():
         assert_allclose(np.corrcoef(series), np.eye(6), atol=4 / np.sqrt(10**5))
 
 
-def increments_of(seeds, level, start, stop, motions=2):
-    """[motion, step] for the first lane."""
-    noise = brownian(np.array(seeds, np.uint64), level, motions)
-    chunks = []
-    for origin in range(start, stop, noise.chunk):
+def increments_of(seeds, level, start, stop, motions=None):
+    """[motion, step] for the first lane. Without a number of motions, they are one pair."""
+    noise = brownian(np.array(seeds, np.uint64), level, motions or 2, in_pairs=not motions)
+    chunk, chunks = 1 << noise.chunk_bits, []
+    for origin in range(start, stop, chunk):
         draw_chunk(noise, origin)
-        buffers = noise.draws.copy()
-        chunks.append(buffers[:, int(noise.path_of_lane[0]) :: noise.paths][:, : noise.chunk])
+        chunks.append(noise.draws[:, int(noise.path_of_lane[0]) :: noise.paths][:, :chunk].copy())
     return np.hstack(chunks)
 
 
@@ -96,10 +95,27 @@ def test_finer_steps_subdivide_the_same_increments(level):
 
 
 @pytest.mark.parametrize("others", [2, 15, 16, 40, 63])
-def test_a_lanes_increments_ignore_the_other_lanes(others):
+@pytest.mark.parametrize(("level", "motions"), [(6, None), (0, 1), (1, 3), (6, 3), (13, 2)])
+def test_a_lanes_increments_ignore_the_other_lanes(others, level, motions):
     seeds = [7, *(np.arange(63) % others + 8)]
-    alone = increments_of([7] * WIDTH, 6, 0, 1024, motions=3)
-    assert_array_equal(increments_of(seeds, 6, 0, 1024, motions=3), alone)
+    alone = increments_of([7] * WIDTH, level, -1024, 1024, motions)
+    assert_array_equal(increments_of(seeds, level, -1024, 1024, motions), alone)
+
+
+def test_quads_are_box_and_mullers_transform_of_philox():
+    words = np.array([random_words(7, index, 1 << 32) for index in range(1024)], np.uint64)
+    first, second = np.stack([words & (2**32 - 1), words >> 32], axis=1).T
+    radius = np.sqrt(-2 * np.log((first + 0.5) / 2**32))
+    angle = np.pi * (((second >> 9) + 0.5) / 2**23 - 0.5)
+    pairs = radius * [np.cos(angle) * (1 - 2.0 * (second & 1)), np.sin(angle)]
+    assert_allclose(increments_of([7] * WIDTH, 0, 0, 4096, 1)[0], pairs.T.ravel(), atol=1e-5)
+
+
+def test_quads_have_normal_tails():
+    draws = increments_of([0] * WIDTH, 0, 0, 2**22, 2).ravel()
+    edges = np.array([-np.inf, -4.5, *np.linspace(-4, 4, 65), 4.5, np.inf])
+    expected = len(draws) * np.diff(stats.norm.cdf(edges))
+    assert stats.chisquare(np.histogram(draws, edges)[0], expected).pvalue > 0.001
 
 
 @pytest.mark.parametrize("motions", [1, 5])

@@ -23,7 +23,6 @@ RUN_RESULTS = {
     "coarse_step": Result("The step may bias a spread by more than 1%"),
     "flags": FLAGS,
 }
-_CELLS_AT_ONCE = 1024
 
 
 def model_analysis(
@@ -58,7 +57,7 @@ def model_analysis(
         )
         given = {setting: arguments[setting] for setting in settings}
         pieces = np.split(
-            np.arange(table.shape[1]), range(_CELLS_AT_ONCE, table.shape[1], _CELLS_AT_ONCE)
+            np.arange(table.shape[1]), range(4 * smallest_batch, table.shape[1], 4 * smallest_batch)
         )
         parts = [compute(job.take(piece), **given) for piece in pieces]
         return {

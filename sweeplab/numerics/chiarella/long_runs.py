@@ -91,6 +91,7 @@ def long_runs(
         strides=strides,
         apart=[steps],
         lingers=lingers,
+        in_pairs=True,
     ):
         dt = steps[tile.members[0]]
         _burn_in(sampler, equations, tile, room, start[tile.lanes], burn_in[tile.lanes] / dt)

@@ -78,6 +78,7 @@ def paths(
         points=len(time),
         strides=np.rint(interval / steps).astype(np.intp),
         levels=noise_levels(steps),
+        in_pairs=True,
     )
 
     # A path is missing from where its escape began: after the last point that the step could hold.

@@ -81,7 +81,7 @@ def _define_operator(
         operands = [convert(context, builder, *pair, lanes) for pair in pairs]
         if compares:
             return builder.fcmp_ordered(on_reals, *operands)
-        instruction: Any = on_reals if lanes.element == types.float64 else on_words
+        instruction: Any = on_reals if isinstance(lanes.element, types.Float) else on_words
         return getattr(builder, instruction)(*operands)
 
     for function in functions:
@@ -99,8 +99,11 @@ def llvm_function(name: str) -> Callable[..., Any]:
     def call(builder: Any, *values: Any) -> Any:
         real = values[0].type
         lanes = f"v{real.count}" if isinstance(real, ir.VectorType) else ""
+        bits = 32 if getattr(real, "element", real) == ir.FloatType() else 64
         kind = ir.FunctionType(real, [real] * len(values))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{lanes}f64")
+        function = cgutils.get_or_insert_function(
+            builder.module, kind, f"llvm.{name}.{lanes}f{bits}"
+        )
         return builder.call(function, values)
 
     return call
@@ -147,6 +150,26 @@ def multiply_add(typing: Any, factor: Any, other: Any, term: Any) -> Any:
         )
 
     return result(factor, other, term), generate
+
+
+@intrinsic
+def converted(typing: Any, lanes: Any, element: Any) -> Any:
+    """The same numbers in another type. Whole numbers count as unsigned, and lose high bits."""
+    result = Lanes(element.dtype, lanes.width)
+    widening = "fpext" if isinstance(lanes.element, types.Float) else "uitofp"
+    instruction = widening if isinstance(element.dtype, types.Float) else "trunc"
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(values[0], context.get_value_type(result))
+
+    return result(lanes, element), generate
+
+
+@intrinsic
+def reinterpreted(typing: Any, lanes: Any, element: Any) -> Any:
+    """The same bits as another type of that size."""
+    result = Lanes(element.dtype, lanes.width)
+    return result(lanes, element), lambda c, b, s, v: b.bitcast(v[0], c.get_value_type(result))
 
 
 @intrinsic

@@ -13,7 +13,12 @@ from sweeplab.numerics.compile.calculus import evaluate
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.dynamics.attractor_names import Attractor
 from sweeplab.numerics.dynamics.fixed_points import exponent_at, fixed_points
-from sweeplab.numerics.dynamics.orbit_steps import noiseless, orbit_program, probe_names
+from sweeplab.numerics.dynamics.orbit_steps import (
+    noiseless,
+    orbit_program,
+    probe_names,
+    steps_at_once,
+)
 from sweeplab.numerics.dynamics.orbit_windows import BLOCKS, EVENTS, ORBIT_POINTS, follow
 from sweeplab.numerics.dynamics.pilot import ESCAPED, directions
 from sweeplab.numerics.dynamics.rates import mean_over_points
@@ -56,7 +61,7 @@ def follow_orbits(
 ) -> Orbits:
     """`is_rough` settles for the kind and the range of an irregular orbit, without its exponent."""
     program, (count, total), series = orbit_program(equations), starts.shape, len(equations.series)
-    is_flow = equations.is_continuous
+    is_flow, at_once = equations.is_continuous, steps_at_once(equations)
     weights = 1 + directions(count + 1, 1)[1:] / 2
     nudged = starts + weights * nudges(starts)
     values = dict(
@@ -75,9 +80,9 @@ def follow_orbits(
         *np.full((2, series, total), np.nan),
         np.zeros((series, total)),
         nudged,
-        np.empty((series, ORBIT_POINTS, total)),
+        np.empty((total, series, ORBIT_POINTS)).transpose(1, 2, 0),
     )
-    room = np.zeros((program.lanes, series, 2, EVENTS)), np.zeros((program.lanes, series), np.intp)
+    room = np.zeros((series, 2, EVENTS, program.lanes)), np.zeros((program.lanes, series), np.intp)
     active, window, used = np.arange(total), FIRST_WINDOW, 0
     while active.size:
         used += window
@@ -86,7 +91,7 @@ def follow_orbits(
         table[[program.rows["=growth"], program.rows["clock "]]] = 0
         tiles, size = program.tiles(table), len(active)
         out = np.empty((size, 2, BLOCKS)), np.empty(size), np.empty((size, series, ORBIT_POINTS))
-        follow(program, tiles, size, window, is_flow, program.rows["=growth"], room, out)
+        follow(program, tiles, size, window, at_once, is_flow, program.rows["=growth"], room, out)
         table = program.read(tiles, program.rows, size)
         if not is_flow:
             out[0][:, 1] = window // BLOCKS * np.arange(1, BLOCKS + 1)
@@ -113,7 +118,7 @@ def follow_orbits(
         ):
             whole[..., active] = part
         is_done |= is_last
-        found.points[..., active[is_done]] = out[2][is_done].transpose(1, 2, 0)
+        found.points.transpose(2, 0, 1)[active[is_done]] = out[2][is_done]
         table[rows("extent", count)] = np.nan_to_num(high - low)[:count]
         # Rounding can trap an orbit where it is repelled, as it does the tent map's at zero.
         is_trapped = (seen.period >= 0) & (seen.exponent * seen.time > _CHAOTIC_GROWTH)

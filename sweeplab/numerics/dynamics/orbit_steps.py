@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sweeplab.numerics.compile.calculus import ZERO, substitute, tangent
+from sweeplab.numerics.compile.calculus import ZERO, nodes, substitute, tangent
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import Expr, apply, symbol, where
 from sweeplab.numerics.compile.program import Program
@@ -107,13 +107,23 @@ def _map_step(equations: Equations, probes: list[str]) -> dict[str, Any]:
     return _ranges(series) | dict(zip([*probes, *states], [*carried, *changes], strict=True))
 
 
+def _twice(stage: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip(stage, substitute(stage.values(), stage), strict=True))
+
+
+def steps_at_once(equations: Equations) -> int:
+    """A small map spends more on its loads and stores than on its arithmetic."""
+    is_small = not equations.is_continuous and len(nodes(equations.changes.values())) < 30
+    return 4 if is_small else 1
+
+
 def probe_names(equations: Equations) -> list[str]:
     return [f"probe {i}" for i in range(len(equations.states))]
 
 
 @functools.lru_cache(maxsize=64)
 def orbit_program(equations: Equations) -> Program:
-    """Its stages take a "step", "rescale" the tangent, and "look" at a map's series."""
+    """Its stages take "steps", "rescale" the tangent, and "look" at a map as it takes one step."""
     probes, series = probe_names(equations), noiseless(equations)[1]
     size = sum((abs(symbol(name)) for name in probes), ZERO)
     # Where a slope is exactly zero the tangent is lost, and starts again.
@@ -124,10 +134,12 @@ def orbit_program(equations: Equations) -> Program:
     rescale |= {
         name: symbol(name) + symbol(f"jitter {i}") for i, name in enumerate(equations.states)
     }
+    step = (_flow_step if equations.is_continuous else _map_step)(equations, probes)
+    looked = {f"now {i}": value for i, value in enumerate(series)}
     stages = {
-        "step": (_flow_step if equations.is_continuous else _map_step)(equations, probes),
+        "steps": _twice(_twice(step)) if steps_at_once(equations) > 1 else step,
         "rescale": rescale,
-        "look": {f"now {i}": value for i, value in enumerate(series)},
+        "look": {} if equations.is_continuous else looked | step,
     }
     leading = [f"{row} {i}" for i in range(len(series)) for row in SERIES_ROWS]
     leading += [f"{row} " for row in FLOW_ROWS]

@@ -1,6 +1,7 @@
 """Follow noiseless orbits for one window of steps, and see whether each repeats.
 
-An orbit is marked by its events: each step of a map, or each local maximum of a flow's series.
+An orbit is marked by its events: each step of a map, or each local maximum of a flow's series. They
+are held as [series, (height, time), event, lane].
 """
 
 import math
@@ -14,6 +15,7 @@ from sweeplab.numerics.compile.program import Program, run, size_of
 from sweeplab.numerics.dynamics.orbit_steps import SERIES_ROWS
 
 EVENTS = 128  # the last so many of each series are kept
+_WRAP = EVENTS - 1
 ORBIT_POINTS = 64
 BLOCKS = 16  # of a window, whose scatter measures the exponent's error
 _NOW, _LOW, _HIGH, _RATE, _BEFORE, _RATE_BEFORE = range(len(SERIES_ROWS))
@@ -25,8 +27,8 @@ _MOST_TURNS = 16  # of one series, in a period of the whole
 
 @lane_kernel
 def _note_turns(rows: Floats, series: int, events: Floats, counts: Indices) -> None:
-    """Find where the cubic through both ends of the step turns. `events` is [lane, series, ...]."""
-    own, ends = rows[_EACH * series :], rows[_EACH * events.shape[1] :]
+    """Find where the cubic through both ends of the step turns."""
+    own, ends = rows[_EACH * series :], rows[_EACH * len(events) :]
     for lane in range(rows.shape[1]):
         is_top = own[_RATE_BEFORE, lane] > 0
         if is_top != (own[_RATE, lane] > 0) and ends[1, lane] > 0:
@@ -47,8 +49,8 @@ def _note_turns(rows: Floats, series: int, events: Floats, counts: Indices) -> N
             )
             if is_top:
                 slot = counts[lane, series] % EVENTS
-                events[lane, series, 0, slot] = height
-                events[lane, series, 1, slot] = ends[0, lane] - (1 - t) * h
+                events[series, 0, slot, lane] = height
+                events[series, 1, slot, lane] = ends[0, lane] - (1 - t) * h
                 counts[lane, series] += 1
 
 
@@ -58,16 +60,17 @@ def _walk(
     rows: Floats,
     lanes: int,
     steps: int,
+    at_once: int,
     is_flow: bool,
     events: Floats,
     counts: Indices,
 ) -> None:
     vectors = -(-lanes // size_of(program, "width"))
     for _ in range(steps // _RESCALE_EVERY):
-        for _ in range(_RESCALE_EVERY):
+        for _ in range(_RESCALE_EVERY // at_once):
             for v in range(vectors):
-                run(program, "step", rows, v, rows, 0)
-            for series in range(events.shape[1] if is_flow else 0):
+                run(program, "steps", rows, v, rows, 0)
+            for series in range(len(events) if is_flow else 0):
                 each, is_any = size_of(program, "lanes") // WIDTH, False
                 for v in range(each):
                     before = load(rows, (_EACH * series + _RATE_BEFORE) * each + v)
@@ -85,6 +88,7 @@ def follow(
     tiles: Floats,
     orbits: int,
     steps: int,
+    at_once: int,
     is_flow: bool,
     growth_row: int,
     room: tuple[Floats, Indices],
@@ -92,25 +96,24 @@ def follow(
 ) -> None:
     """Fill `out` with each orbit's growth and time after each block, its period and its points."""
     (events, counts), (progress, periods, points) = room, out
-    size, series = size_of(program, "lanes"), events.shape[1]
+    size, series = size_of(program, "lanes"), len(events)
     for tile in range(len(tiles)):
         rows, first = tiles[tile], tile * size
         lanes = min(size, orbits - first)
         counts[:] = 0
         for block in range(BLOCKS):
-            _walk(program, rows, lanes, steps // BLOCKS, is_flow, events, counts)
+            _walk(program, rows, lanes, steps // BLOCKS, at_once, is_flow, events, counts)
             for lane in range(lanes):
                 progress[first + lane, 0, block] = rows[growth_row, lane]
                 progress[first + lane, 1, block] = rows[_EACH * series, lane]
         for event in range(0 if is_flow else EVENTS):
             for v in range(-(-lanes // size_of(program, "width"))):
                 run(program, "look", rows, v, rows, 0)
-                run(program, "step", rows, v, rows, 0)
                 if event % _RESCALE_EVERY == _RESCALE_EVERY - 1:
                     run(program, "rescale", rows, v, rows, 0)
             for own in range(series):
                 for lane in range(lanes):
-                    events[lane, own, 0, event] = rows[_EACH * own + _NOW, lane]
+                    events[own, 0, event, lane] = rows[_EACH * own + _NOW, lane]
         if not is_flow:
             counts[:] = EVENTS
         _describe(rows, events, counts, is_flow, periods[first : first + lanes], points[first:])
@@ -123,7 +126,7 @@ def _repeat(heights: Floats, count: int, tolerance: float) -> int:
     for period in range(1, (count - oldest) // 2 + 1):
         index = last
         while index - period >= oldest and (
-            abs(heights[index % EVENTS] - heights[(index - period) % EVENTS]) <= tolerance
+            abs(heights[index & _WRAP] - heights[(index - period) & _WRAP]) <= tolerance
         ):
             index -= 1
         if index - period < oldest:
@@ -148,16 +151,16 @@ def _describe(
     """`periods[orbit]` is 0 if no series moves, and NaN if any does not repeat."""
     for lane in range(len(periods)):
         whole = 0.0
-        for series in range(events.shape[1]):
+        for series in range(len(events)):
             heights, times, count = (
-                events[lane, series, 0],
-                events[lane, series, 1],
+                events[series, 0, :, lane],
+                events[series, 1, :, lane],
                 counts[lane, series],
             )
             low, high = rows[_EACH * series + _LOW, lane], rows[_EACH * series + _HIGH, lane]
             for point in range(ORBIT_POINTS):
                 index = count - 1 - point
-                points[lane, series, point] = heights[index % EVENTS] if index >= 0 else np.nan
+                points[lane, series, point] = heights[index & _WRAP] if index >= 0 else np.nan
             if math.isnan(whole) or not high - low > 1e-10 * max(abs(low), abs(high)):
                 continue
             tolerance = (high - low) * (_FLOW_TOLERANCE if is_flow else _MAP_TOLERANCE)

@@ -38,6 +38,7 @@ def record_paths(
     strides: Indices,
     levels: Indices,
     first_step: int = 0,
+    in_pairs: bool = False,
 ) -> Floats:
     """Every state and output as [series, cell, point], with `strides` steps between points.
 
@@ -46,7 +47,9 @@ def record_paths(
     program = _program(equations, scheme)
     table, everyone = program.fill(values, len(seeds)), np.ones(len(seeds), bool)
     series = np.empty((len(equations.series), len(seeds), points))
-    for tile in tiles(program, table, seeds, everyone, levels=levels, strides=strides):
+    for tile in tiles(
+        program, table, seeds, everyone, levels=levels, strides=strides, in_pairs=in_pairs
+    ):
         path = np.empty((points, len(series), len(tile.members)))
         length = max(_STEPS_AT_ONCE // tile.stride, 1)
         for point in range(0, max(points - 1, 1), length):

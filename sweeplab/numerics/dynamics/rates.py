@@ -20,8 +20,8 @@ class Rates(NamedTuple):
 
 
 def mean_over_points(values: Floats) -> Floats:
-    """Add in one order, which NumPy's mean does not promise for batches of different shapes."""
-    return np.cumsum(values, axis=-1)[..., -1] / values.shape[-1]  # type: ignore[no-any-return]
+    """NumPy adds up each row in one order, whatever the others, only if the rows are contiguous."""
+    return np.asarray(np.ascontiguousarray(values).sum(axis=-1) / values.shape[-1])
 
 
 def rates_along(

@@ -68,6 +68,7 @@ def tiles(
     strides: Indices,
     apart: Sequence[Floats] = (),
     lingers: Bools | None = None,
+    in_pairs: bool = False,
 ) -> Iterator[Tile]:
     """Cover the `wanted` columns of `table`. Cells that differ in `apart` never share a tile.
 
@@ -82,7 +83,9 @@ def tiles(
             members = group[first : first + TILE]
             lanes = members.take(np.arange(TILE), mode="clip")
             moving = lanes[: math.ceil(len(members) / program.width) * program.width]
-            noise = brownian(seeds[moving], int(levels[group[0]]), len(program.inputs))
+            noise = brownian(
+                seeds[moving], int(levels[group[0]]), len(program.inputs), in_pairs=in_pairs
+            )
             rows = program.tiles(table[:, members])[0]
             yield Tile(members, lanes, rows, noise, int(strides[group[0]]))
 

@@ -135,12 +135,13 @@ def advance(
 ) -> None:
     """Take a range of steps. The first, and then each at a stride, is the stage "sample"."""
     width, motions = size_of(program, "width"), size_of(program, "inputs")
+    chunk = 1 << noise.chunk_bits
     start, stop = steps
     count = 1 if _is_weighted(into) else len(into.packed)
     next_sample = start
-    for origin in range(start & -noise.chunk, stop, noise.chunk):
+    for origin in range(start & -chunk, stop, chunk):
         draw_chunk(noise, origin)
-        for step in range(max(origin, start), min(origin + noise.chunk, stop)):
+        for step in range(max(origin, start), min(origin + chunk, stop)):
             column, spacing = deal(noise, step - origin, motions, width)
             if step != next_sample:
                 for v in range(noise.lanes // width):
@@ -164,11 +165,12 @@ def record(
     The states are left at the last sample.
     """
     width, motions = size_of(program, "width"), size_of(program, "inputs")
+    chunk = 1 << noise.chunk_bits
     stop = start + (len(path) - 1) * stride + 1
     sample = 0
-    for origin in range(start & -noise.chunk, stop, noise.chunk):
+    for origin in range(start & -chunk, stop, chunk):
         draw_chunk(noise, origin)
-        for step in range(max(origin, start), min(origin + noise.chunk, stop)):
+        for step in range(max(origin, start), min(origin + chunk, stop)):
             column, spacing = deal(noise, step - origin, motions, width)
             if step == start + sample * stride:
                 for v in range(noise.lanes // width):

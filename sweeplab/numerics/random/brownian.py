@@ -8,13 +8,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sweeplab.numerics.arrays import Floats, Seeds
-from sweeplab.numerics.compile.elementary import from_bits, to_bits
+from sweeplab.numerics.arrays import Floats, Indices, Seeds
 from sweeplab.numerics.compile.jit import inlined, lane_kernel
 from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros, in_every_lane, load, store, where
-from sweeplab.numerics.random.noise import angle_and_radius, philox, squared_radius
+from sweeplab.numerics.random.noise import box_muller, philox
+from sweeplab.numerics.random.quads import normal_quad
 
 _CAPACITY = 1024  # draws at a time: few enough to stay in the first-level cache
 _ROOT_HALF = math.sqrt(0.5)
@@ -25,94 +24,138 @@ class Brownian(NamedTuple):
 
     level: int
     paths: int  # lanes with the same seed share one
-    chunk: int  # steps; a power of two
+    chunk_bits: int  # the chunk has 2**chunk_bits steps
     lanes: int
+    in_pairs: bool  # two motions from `noise.normal_pairs`, in place of the quicker quads
     path_of_lane: Floats
-    path_range: NDArray[np.intp]  # [vector, (lowest, highest)]
+    path_range: Indices  # [vector, (lowest, highest)]
     seeds: Seeds  # of each entry
     steps: Seeds  # of each entry, within the chunk
     draws: Floats  # [motion, entry], and then room to lay out one step by lane
+    coarse: Floats  # the same, for steps that are each a whole chunk long
+    coarse_start: Indices  # the first of those, in an array so that a kernel can change it
     bridges: Floats
+    scratch: Floats
 
 
-def brownian(seeds: Seeds, level: int, motions: int) -> Brownian:
+def brownian(seeds: Seeds, level: int, motions: int, *, in_pairs: bool = False) -> Brownian:
     """Prepare the noise of one lane a seed. The lanes fill whole vectors."""
     distinct, path_of_lane = np.unique(seeds, return_inverse=True)
     if 4 * len(distinct) > 3 * len(seeds):  # dealing paths out would cost more than it saves
         distinct, path_of_lane = seeds, np.arange(len(seeds))
     paths = len(distinct)
-    chunk = 1 << ((_CAPACITY // paths).bit_length() - 1)
     steps, path = np.divmod(np.arange(_CAPACITY), paths)
-    entries = distinct[path], steps.astype(np.uint64)
-    buffers = aligned_zeros(motions + 2, _CAPACITY + len(seeds))
     by_vector = path_of_lane.reshape(-1, WIDTH)
-    lanes = path_of_lane.astype(float), np.stack([by_vector.min(1), by_vector.max(1)], axis=1)
-    room = buffers[:motions], buffers[motions:]
-    return Brownian(level, paths, chunk, len(seeds), *lanes, *entries, *room)
+    draws, coarse, bridges = aligned_zeros(3, motions, _CAPACITY + len(seeds))
+    return Brownian(
+        level=level,
+        paths=paths,
+        chunk_bits=(_CAPACITY // paths).bit_length() - 1,
+        lanes=len(seeds),
+        in_pairs=in_pairs,
+        path_of_lane=path_of_lane.astype(float),
+        path_range=np.stack([by_vector.min(1), by_vector.max(1)], axis=1),
+        seeds=distinct[path],
+        steps=steps.astype(np.uint64),
+        draws=draws,
+        coarse=coarse,
+        coarse_start=np.ones(1, np.intp),  # which no chunk starts at
+        bridges=bridges,
+        scratch=aligned_zeros(4, _CAPACITY // 4 + WIDTH),
+    )
 
 
 @lane_kernel
 def draw_chunk(noise: Brownian, start: int) -> None:
-    """Fill the buffers from step `start`, which is a multiple of the chunk and may be negative."""
-    motions = len(noise.draws)
-    for motion in range(0, motions, 2):
-        # Draws come in pairs. A last motion without a partner gives a pair to two of its steps.
-        is_lone = motion + 1 == motions
-        for level in range(noise.level + 1):
-            # Level 0 draws its own steps. The others draw a bridge for each step of the one before.
-            finer = noise.level - max(level - 1, 0)
-            first = noise.bridges[0] if level else noise.draws[motion]
-            second = noise.bridges[1] if level or is_lone else noise.draws[motion + 1]
-            _draw_pairs(noise, start, finer + is_lone, (motion << 32) + level, first, second)
-            if is_lone:
-                _split(noise, start, finer + 1, first, second)
-            if level:
-                _split(noise, start, finer, noise.draws[motion], first)
-            if level and not is_lone:
-                _split(noise, start, finer, noise.draws[motion + 1], second)
-
-
-@inlined
-def _draw_pairs(
-    noise: Brownian, start: int, finer: int, stream: int, first: Floats, second: Floats
-) -> None:
-    """Draw for steps that are 2**finer times as long as the chunk's."""
-    rows = (max(noise.chunk >> finer, 1) * noise.paths + WIDTH - 1) // WIDTH
-    # In one loop the chain of operations would be too long for a processor to overlap two rows.
-    for row in range(rows):
-        index = load(noise.steps, row) + np.uint64(start >> finer)
-        one, other = philox(load(noise.seeds, row), index, np.uint64(stream))
-        store(first, row, from_bits(one))
-        store(second, row, from_bits(other))
-    for row in range(rows):
-        store(first, row, squared_radius(to_bits(load(first, row))))
-    for row in range(rows):
-        draws = angle_and_radius(to_bits(load(second, row)), load(first, row))
-        store(first, row, draws[0])
-        store(second, row, draws[1])
+    """Fill `draws` from step `start`, which is a multiple of the chunk and may be negative."""
+    bits, paths = noise.chunk_bits, noise.paths
+    if noise.level <= bits:
+        _descend(noise, start, 0, noise.level, noise.draws)
+        return
+    # The levels above the chunk's own are shared by many chunks, and are kept.
+    within = (start >> bits) & ((1 << bits) - 1)
+    if noise.coarse_start[0] != (start >> bits) - within:
+        noise.coarse_start[0] = (start >> bits) - within
+        _descend(noise, noise.coarse_start[0], 0, noise.level - bits, noise.coarse)
+    for motion in range(len(noise.draws)):
+        for path in range(paths):
+            noise.draws[motion, path] = noise.coarse[motion, within * paths + path]
+    _descend(noise, start, noise.level - bits + 1, noise.level, noise.draws)
 
 
 @lane_kernel
+def _descend(noise: Brownian, start: int, first: int, last: int, out: Floats) -> None:
+    """Go through these levels, to a chunk from step `start` of the last."""
+    for level in range(first, last + 1):
+        # Level 0 draws its own steps. The others draw one bridge for each step of the level before.
+        finer = last - max(level - 1, 0)
+        count, target = max((1 << noise.chunk_bits) >> finer, 1), noise.bridges if level else out
+        if noise.in_pairs:
+            _draw_pairs(noise, start >> finer, count, level, target)
+        for motion in range(len(out)):
+            if not noise.in_pairs:
+                _draw_quads(
+                    noise, start >> finer, count, ((motion + 1) << 32) + level, target[motion]
+                )
+            if level:
+                _split(noise, start, finer, out[motion], target[motion])
+
+
+@inlined
+def _draw_pairs(noise: Brownian, start: int, count: int, stream: int, out: Floats) -> None:
+    for row in range((count * noise.paths + WIDTH - 1) // WIDTH):
+        index = load(noise.steps, row) + np.uint64(start)
+        one, other = philox(load(noise.seeds, row), index, np.uint64(stream))
+        draws = box_muller(one, other)
+        store(out[0], row, draws[0])
+        store(out[1], row, draws[1])
+
+
+@inlined
+def _draw_quads(noise: Brownian, start: int, count: int, stream: int, out: Floats) -> None:
+    """A quad serves four steps in a row."""
+    paths, vectors = noise.paths, noise.paths // WIDTH
+    is_aligned = paths % WIDTH == 0 and count >= 4
+    first = column = 0  # the row of a quad's first step, and the vector within that step
+    for row in range((max(count // 4, 1) * paths + WIDTH - 1) // WIDTH):
+        index = load(noise.steps, row) + np.uint64(start >> 2)
+        quad = normal_quad(load(noise.seeds, row), index, np.uint64(stream))
+        for step in range(4):
+            if is_aligned:
+                store(out, first + step * vectors + column, quad[step])
+            else:
+                store(noise.scratch[step], row, quad[step])
+        column += 1
+        if column == vectors:
+            first, column = first + 4 * vectors, 0
+    for step in range(0 if is_aligned else count):
+        drawn = noise.scratch[(start + step) & 3]
+        for path in range(paths):
+            out[np.uintp(step * paths + path)] = drawn[np.uintp((step >> 2) * paths + path)]
+
+
+@inlined
 def _split(noise: Brownian, start: int, finer: int, increments: Floats, bridges: Floats) -> None:
     """Replace each step, 2**finer times as long as the chunk's, by its two halves."""
-    paths, count = noise.paths, max(noise.chunk >> finer, 1)
-    # A chunk that is shorter than the step to be split lies in one half of it.
-    halves, side = min(max(noise.chunk >> (finer - 1), 1), 2), (start >> (finer - 1)) & 1
-    if paths % WIDTH == 0 and halves == 2:
+    paths, count = noise.paths, max((1 << noise.chunk_bits) >> finer, 1)
+    if finer > noise.chunk_bits:  # the chunk lies in one half of the step
+        side = -1.0 if (start >> (finer - 1)) & 1 else 1.0
+        for path in range(paths):
+            increments[path] = (increments[path] + side * bridges[path]) * _ROOT_HALF
+    elif paths % WIDTH == 0:
         vectors = paths // WIDTH
         for step in range(count - 1, -1, -1):
             for row in range(step * vectors, (step + 1) * vectors):
                 wholes, offsets = load(increments, row), load(bridges, row)
                 store(increments, row + step * vectors, (wholes + offsets) * _ROOT_HALF)
                 store(increments, row + (step + 1) * vectors, (wholes - offsets) * _ROOT_HALF)
-        return
-    for path in range(paths):
-        for step in range(count - 1, -1, -1):
-            whole, offset = increments[step * paths + path], bridges[step * paths + path]
-            early, late = (whole + offset) * _ROOT_HALF, (whole - offset) * _ROOT_HALF
-            increments[halves * step * paths + path] = late if side and halves == 1 else early
-            if halves == 2:
-                increments[(2 * step + 1) * paths + path] = late
+    else:
+        for path in range(paths):
+            for step in range(count - 1, -1, -1):
+                entry, early = np.uintp(step * paths + path), np.uintp(2 * step * paths + path)
+                whole, offset = increments[entry], bridges[entry]
+                increments[early] = (whole + offset) * _ROOT_HALF
+                increments[early + np.uintp(paths)] = (whole - offset) * _ROOT_HALF
 
 
 @inlined

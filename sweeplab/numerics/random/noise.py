@@ -45,15 +45,9 @@ def uniform(word: np.uint64) -> float:
 
 
 @inlined
-def squared_radius(word: np.uint64) -> float:
-    """The first half of Box and Muller's transform."""
-    return -2.0 * log(1.0 - uniform(word))
-
-
-@inlined
-def angle_and_radius(second: np.uint64, square: float) -> tuple[float, float]:
-    """Two independent standard normal draws, from another random word and a `squared_radius`."""
-    radius = math.sqrt(square)
+def box_muller(first: np.uint64, second: np.uint64) -> tuple[float, float]:
+    """Turn two random words into two independent standard normal draws."""
+    radius = math.sqrt(-2.0 * log(1.0 - uniform(first)))
     # Half of an angle in the right half plane; a spare bit then picks the side.
     h = (uniform(second) - 0.5) * (math.pi / 2)
     q = h * h
@@ -69,7 +63,7 @@ def angle_and_radius(second: np.uint64, square: float) -> tuple[float, float]:
 def normal_pair(seed: int, index: int, stream: int) -> tuple[float, float]:
     """Two independent standard normal draws."""
     first, second = random_words(seed, index, stream)
-    return angle_and_radius(second, squared_radius(first))
+    return box_muller(first, second)
 
 
 @kernel
