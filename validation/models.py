@@ -1,4 +1,4 @@
-"""The errors of a model's derived analyses, against exact answers: `python -m validation.models`."""
+"""The errors of a model's analyses, against exact answers: `python -m validation.models`."""
 
 import numpy as np
 from scipy import stats

@@ -160,5 +160,9 @@ def _has_flat_top(masses: Floats) -> bool:
 def count_peaks(masses: Floats, smoothing: float, kurtosis: float) -> tuple[int, bool]:
     """The number of modes, and whether noise could have hidden one or made one."""
     errors = max(_TURN, _CLEAR - 0.6 * smoothing)
-    is_close = _peaks(masses, errors + _MARGIN) != _peaks(masses, errors - _MARGIN)
-    return _peaks(masses, errors), is_close or (kurtosis < _FLAT_TOPPED and _has_flat_top(masses))
+    peaks = _peaks(masses, errors)
+    return peaks, (
+        _peaks(masses, errors + _MARGIN) != _peaks(masses, errors - _MARGIN)
+        or _peaks_and_shoulders(masses, masses[0].max()) > 2 * peaks  # it counts mirror images too
+        or (kurtosis < _FLAT_TOPPED and _has_flat_top(masses))
+    )
