@@ -11,14 +11,15 @@ from statsmodels.tsa.statespace.mlemodel import MLEModel
 
 import sweeplab as sl
 from benchmarks.measure import Ratio, cpu_seconds
+from sweeplab.analyses.chiarella.definition import monthly_step
 from sweeplab.numerics.calibration.fit import Options, fit_model, log_likelihood
 from sweeplab.numerics.calibration.records import Observed, Parameters
 from sweeplab.numerics.calibration.surrogates import model_path
-from sweeplab.numerics.chiarella.model import Model
 
 MONTHS = 2676
 NOISE_RATIO = 3.87
-LINEAR, CUBIC = Model(0.05, 0.0, 0.02, 4.17, 0.2), Model(-0.002, 0.222, 0.099, 4.17, 0.2)
+GAMMA = 4.17
+LINEAR, CUBIC = (0.05, 0.0, 0.02, GAMMA, 0.2), (-0.002, 0.222, 0.099, GAMMA, 0.2)
 
 
 class LinearChiarella(MLEModel):
@@ -60,8 +61,10 @@ class ScaledChiarella(LinearChiarella):
         return constrained / self.SCALES
 
 
-def prices_of(model: Model, seed: int, months: int = MONTHS) -> pd.Series:
-    path = model_path(model, 1, 0.042, 0.042 / NOISE_RATIO, months, np.random.default_rng(seed))
+def prices_of(model: tuple, seed: int, months: int = MONTHS) -> pd.Series:
+    path = model_path(
+        monthly_step(1), (*model, 0.042, 0.042 / NOISE_RATIO), months, np.random.default_rng(seed)
+    )
     return pd.Series(np.exp(path), pd.date_range("1791-12-31", periods=months, freq="ME"))
 
 
@@ -74,7 +77,7 @@ def per_call(work, calls: int) -> float:
 
 
 def kalman_likelihood() -> Ratio:
-    observed = fit_of(prices_of(LINEAR, 0), gamma=LINEAR.gamma).observed
+    observed = fit_of(prices_of(LINEAR, 0), gamma=GAMMA).observed
     parameters = Parameters(0.05, 0.0, 0.02, 0.042, 0.042 / NOISE_RATIO, 0.0)
     peer, point = LinearChiarella(observed), np.array([0.05, 0.02, 0.042, 0.0])
     assert abs(peer.loglike(point) - log_likelihood(parameters, observed)) < 1e-6
@@ -140,7 +143,7 @@ def cubic_rows() -> Iterator[Ratio]:
     from scipy.optimize import minimize
 
     prices = prices_of(CUBIC, 0)
-    fit = fit_of(prices, model="cubic", filter="unscented", gamma=CUBIC.gamma)
+    fit = fit_of(prices, model="cubic", filter="unscented", gamma=GAMMA)
     parameters, observed = fit.estimate.parameters, fit.observed
     height, depth = unscented_peer(observed)
     point = np.delete(parameters, 4)

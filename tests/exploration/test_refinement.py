@@ -152,7 +152,7 @@ def test_a_finer_resolution_reuses_the_stored_points(tmp_path):
     trace(logged, "above", resolution=16, **options)
     fine = trace(logged, "above", **options)
     xr.testing.assert_identical(trace(logged, "above", **options), fine)
-    assert len(log.read_text()) == fine.evaluations + 1  # one call shows the results' names
+    assert fine.evaluations < len(log.read_text()) < 1.05 * fine.evaluations  # a few are checked
     xr.testing.assert_identical(trace(logged, "above", overwrite=True, **options), fine)
     assert sl.open(tmp_path / "s.zarr").status.size == fine.evaluations
 

@@ -118,7 +118,13 @@ shortcuts = {
     "sl.density": lambda: sl.stationary_density(**cell).mispricing_std,
     "sl.sloppiness": lambda: sl.sloppiness(**cell).eigenvalue[0],
 }
-closed = {"sl.phase": lambda: sl.phase(**drift).hopf_margin}
+closed = {
+    "sl.phase": lambda: sl.phase(**drift).hopf_margin,
+    "sl.calibrate": lambda: sl.calibrate(walk).kappa,
+    "sl.calibrate, two-step": lambda: sl.calibrate(walk, method="likelihood").kappa,
+    "sl.null_test": lambda: sl.null_test(walk).kappa,
+    "sl.excess_volatility": lambda: sl.excess_volatility(walk).noise_ratio_best,
+} if KAPPA < 0.05 else {}
 
 def attempt(call):
     try:

@@ -9,6 +9,7 @@ from scipy import stats
 from statsmodels.tsa.stattools import diebold_mariano_test
 
 import sweeplab as sl
+from sweeplab.analyses.chiarella.definition import monthly_step
 from sweeplab.numerics.calibration.fit import Options, fit_model
 from sweeplab.numerics.switching import accuracy
 from sweeplab.numerics.switching.chiarella_forecast import expected_chiarella_returns
@@ -90,9 +91,9 @@ def test_chiarella_forecast_is_the_mean_of_the_model(market, lag):
         trend = 0.8 * trend + 0.2 * (last if lag else this)
         price, value, last = price + this, random.normal(value, model.sigma_v), this
         means.append(mean.mean())
-    assert_allclose(expected_chiarella_returns(fit, 6, 0), means, atol=4e-4)
+    assert_allclose(expected_chiarella_returns(monthly_step(lag), fit, 6, 0), means, atol=4e-4)
     stiff = fit._replace(estimate=fit.estimate._replace(parameters=model._replace(kappa3=500.0)))
-    assert np.abs(expected_chiarella_returns(stiff, 120, 0)).max() < 1
+    assert np.abs(expected_chiarella_returns(monthly_step(lag), stiff, 120, 0)).max() < 1
 
 
 def test_chiarella_models_carry_the_mean_drift_and_not_the_polynomial(market):

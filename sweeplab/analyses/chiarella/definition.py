@@ -11,9 +11,13 @@ import numpy as np
 from sweeplab.analyses.models.chiarella import chiarella, chiarella_monthly
 from sweeplab.errors import SweeplabError
 from sweeplab.numerics.chiarella.published import changes_as_published
+from sweeplab.numerics.chiarella.scales import Cells
 from sweeplab.numerics.compile.calculus import evaluate
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import symbol
+from sweeplab.numerics.compile.program import Formula
+
+_NOISE_RATIO = {"noise_ratio": symbol("sigma_n") / symbol("sigma_v")}
 
 
 def equations_at(lag: object) -> Equations:
@@ -24,10 +28,23 @@ def equations_at(lag: object) -> Equations:
 @functools.cache
 def _equations_at(lag: int | None) -> Equations:
     general = chiarella.equations if lag is None else chiarella_monthly.equations.given(lag=lag)
-    equations = general.given(noise_ratio=symbol("sigma_n") / symbol("sigma_v"))
+    equations = general.given(**_NOISE_RATIO)
     equations = equations.needed_for("mispricing", "trend")
     require_published(equations, lag)
     return equations
+
+
+@functools.cache
+def monthly_step(lag: int) -> Formula:
+    """The next mispricing, trend and return, for the kernels that resample a two-step fit.
+
+    It takes the three states, the two shocks, and then the parameters in the order of `Cells`.
+    """
+    equations = chiarella_monthly.equations.given(lag=lag, **_NOISE_RATIO)
+    equations_at(lag)  # for its guard
+    return Formula(
+        [*equations.states, *equations.shocks, *Cells._fields], equations.changes.values()
+    )
 
 
 def require_published(equations: Equations, lag: int | None) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeplab.analyses.chiarella.definition import monthly_step
 from sweeplab.analyses.switching.sample import has_noise
 from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
@@ -89,7 +90,9 @@ def _chiarella(window: Window, settings: Settings, model: str) -> Forecast:
         fit = fit_model(window.log_prices, settings.chiarella._replace(model=model))
     except InputError:  # the drift leaves no residual
         return _nothing_to_fit(window, settings)
-    means = expected_chiarella_returns(fit, settings.months, settings.seed)
+    means = expected_chiarella_returns(
+        monthly_step(fit.options.lag), fit, settings.months, settings.seed
+    )
     means *= evidence_weight(fit) if settings.shrink else 1.0
     return Forecast(drift(window, settings).changes + means.cumsum(), fit.estimate.converged)
 

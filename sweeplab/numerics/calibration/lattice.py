@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.records import Observed, Parameters, Values
-from sweeplab.numerics.chiarella.model import value_demand, value_demand_slope
 from sweeplab.numerics.compile.elementary import exp
-from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.jit import inlined, kernel
 
 _NEGLIGIBLE = 1e-20
 _REACH = 7.5  # of one month's step, in σV
@@ -80,6 +79,11 @@ def needed_density(parameters: Parameters, observed: Observed) -> float:
     return min(1.15 * math.hypot(1, steepest * sigma_v / sigma_n), _DENSEST)
 
 
+@inlined
+def _value_demand(mispricing: float, kappa: float, kappa3: float) -> float:
+    return -mispricing * (kappa3 * (mispricing * mispricing) + kappa)
+
+
 @kernel
 def _diffuse(padded: Floats, taps: Floats, result: Floats) -> None:
     """Convolve with one month's step. `padded` reaches `taps.size - 1` past each end."""
@@ -120,7 +124,7 @@ def _forward(parameters: Parameters, observed: Observed, grid: _Grid) -> float:
 
         mispricing, push = prices[t] - v0 - spacing * origin, returns[t] - beta * demand[t]
         for i in range(width):
-            error = push - value_demand(mispricing - spacing * i, kappa, kappa3)
+            error = push - _value_demand(mispricing - spacing * i, kappa, kappa3)
             evidence[i] = precision * error * error
         least = math.inf  # taken out of the exponent, lest an outlier's density underflow
         for i in range(0, width, 8):
@@ -172,8 +176,8 @@ def _backward(parameters: Parameters, observed: Observed, grid: _Grid) -> Floats
             push, start = returns[t] - beta * u, prices[t] - v0 - wander
             for i in range(predicted.size):
                 mispricing = start - spacing * i
-                error = push - value_demand(mispricing, kappa, kappa3)
-                slope = -value_demand_slope(mispricing, kappa, kappa3)
+                error = push - _value_demand(mispricing, kappa, kappa3)
+                slope = 3.0 * kappa3 * (mispricing * mispricing) + kappa
                 pull = smoothed[i] * precision * error
                 sums[0, i] -= pull * mispricing
                 sums[1, i] -= pull * mispricing * mispricing * mispricing

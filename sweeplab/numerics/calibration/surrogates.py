@@ -1,14 +1,14 @@
 """Series to set beside the real one: random walks like it, and paths of a fitted model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.trend import trend_signal
-from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.program import Formula, call
 
 BURN_IN = 2400  # months
 _MOST_AUTOCORRELATION = 0.45
@@ -53,21 +53,23 @@ def flipped_walks(log_prices: Floats, count: int, seed: int) -> Iterator[Floats]
 
 
 def model_path(
-    model: Model, lag: int, sigma_n: float, sigma_v: float, months: int, rng: np.random.Generator
+    step: Formula, parameters: Iterable[float], months: int, rng: np.random.Generator
 ) -> Floats:
-    """Log prices of the monthly map, after a burn-in. They are not finite if the path escaped."""
-    shocks = rng.standard_normal((BURN_IN + months, 2)) * (sigma_n, sigma_v)
-    return _walk(model, lag, shocks)[BURN_IN:]
+    """Log prices of the monthly map, after a burn-in. They are not finite if the path escaped.
+
+    The parameters are κ, κ₃, β, γ, α, σ_N and σ_V.
+    """
+    shocks = rng.standard_normal((BURN_IN + months, 2))
+    return _walk(step, tuple(map(float, parameters)), shocks)[BURN_IN:]
 
 
 @kernel
-def _walk(model: Model, lag: int, shocks: Floats) -> Floats:
+def _walk(step: Formula, parameters: tuple[float, ...], shocks: Floats) -> Floats:
     prices = np.empty(len(shocks))
     price = mispricing = trend = change = 0.0
     for t in range(len(shocks)):
-        mispricing, trend, change = monthly_step(
-            model, lag, mispricing, trend, change, shocks[t, 0], shocks[t, 1]
-        )
+        now = mispricing, trend, change, shocks[t, 0], shocks[t, 1]
+        mispricing, trend, change = call(step, now + parameters)
         price += change
         prices[t] = price if abs(mispricing) < 1e3 else math.nan
     return prices

@@ -7,8 +7,8 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit
-from sweeplab.numerics.chiarella.model import Model, monthly_step
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.program import Formula, call
 from sweeplab.numerics.random.noise import normal_pairs
 
 PAIRS = 512  # of antithetic paths
@@ -24,38 +24,43 @@ def _shocks(months: int, seed: int) -> Floats:
 
 @kernel
 def _mean_returns(
-    model: Model, lag: int, sigma_n: float, sigma_v: float, state: Floats, shocks: Floats
+    step: Formula, parameters: tuple[float, ...], state: Floats, shocks: Floats
 ) -> Floats:
     """Advance the rows of `state` (mispricing, trend, last return), one column a path."""
     # Further out the cubic map overshoots and explodes, so there its pull stops growing.
-    reach = math.sqrt(max(2 - model.kappa, 0.5) / model.kappa3) if model.kappa3 > 0 else math.inf
+    kappa, kappa3 = parameters[:2]
+    reach = math.sqrt(max(2 - kappa, 0.5) / kappa3) if kappa3 > 0 else math.inf
     months, _, paths = shocks.shape
     means = np.zeros(months)
     for month in range(months):
         for path in range(paths):
             felt = min(max(state[0, path], -reach), reach)
-            noise_n, noise_v = sigma_n * shocks[month, 0, path], sigma_v * shocks[month, 1, path]
-            moved, state[1, path], state[2, path] = monthly_step(
-                model, lag, felt, state[1, path], state[2, path], noise_n, noise_v
+            now = (
+                felt,
+                state[1, path],
+                state[2, path],
+                shocks[month, 0, path],
+                shocks[month, 1, path],
             )
+            moved, state[1, path], state[2, path] = call(step, now + parameters)
             state[0, path] += moved - felt
         for path in range(paths):
             means[month] += state[2, path] / paths
     return means
 
 
-def expected_chiarella_returns(fit: Fit, months: int, seed: int) -> Floats:
+def expected_chiarella_returns(step: Formula, fit: Fit, months: int, seed: int) -> Floats:
     """The mean de-drifted return in each month after the fit's last.
 
     The demands are not linear, so this averages paths, over the noise and the uncertain value.
     """
     kappa, kappa3, beta, sigma_n, sigma_v, _ = map(float, fit.estimate.parameters)
-    model = Model(kappa, kappa3, beta, float(fit.gamma), float(fit.series.alpha))
+    parameters = kappa, kappa3, beta, float(fit.gamma), float(fit.series.alpha), sigma_n, sigma_v
     values, series, shocks = fit.values(), fit.series, _shocks(months, seed)
     state = np.empty((3, 2 * PAIRS))
     state[0] = series.prices[-1] - values.filtered[-1] + values.filtered_std[-1] * shocks[0, 0]
     state[1], state[2] = series.trend[-1], series.returns[-1]
-    return _mean_returns(model, int(fit.options.lag), sigma_n, sigma_v, state, shocks[1:])
+    return _mean_returns(step, parameters, state, shocks[1:])
 
 
 def evidence_weight(fit: Fit) -> float:

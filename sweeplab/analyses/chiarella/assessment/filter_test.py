@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from sweeplab.analyses.chiarella.assessment.family import Family, as_point
+from sweeplab.analyses.chiarella.definition import monthly_step
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
 from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.surrogates import model_path
-from sweeplab.numerics.chiarella.model import Model
 from sweeplab.numerics.modality.bandwidth import (
     central_width,
     count_wider,
@@ -34,7 +34,7 @@ def filter_test(log_prices: Floats, options: Options, resamples: int, seed: int)
     if (point := nearest_unimodal(fit, family, seed)) is None:
         return np.full(2, math.nan)
     kappa, kappa3, beta, sigma_n, sigma_v, _ = family.parameters(point)
-    model = Model(kappa, kappa3, beta, family.gamma, family.alpha)
+    model = kappa, kappa3, beta, family.gamma, family.alpha, sigma_n, sigma_v
     ratios = [
         critical_bandwidth(ordered, 1, trim_of(ordered.size)) / central_width(ordered)
         for ordered in np.sort(_mispricings(fit))
@@ -45,7 +45,7 @@ def filter_test(log_prices: Floats, options: Options, resamples: int, seed: int)
         undecided = np.flatnonzero((wider < enough) & (drawn < resamples))
         if not undecided.size:
             return np.where(wider < enough, (wider + 1) / (drawn + 1), wider / drawn)
-        path = model_path(model, options.lag, sigma_n, sigma_v, log_prices.size, generator)
+        path = model_path(monthly_step(options.lag), model, log_prices.size, generator)
         if np.isfinite(path).all():
             mispricings = _mispricings(fit_model(path, options))
             for i in undecided:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from sweeplab.analyses.chiarella.definition import equations_at
 from sweeplab.analyses.requirements import require_choice, require_count, require_number
 from sweeplab.contract import Check
 from sweeplab.errors import InputError, unknown_name
@@ -179,6 +180,7 @@ def check_noise_ratio(noise_ratio: float | None) -> None:
 def check_lag(lag: int) -> None:
     requirement = "0 or 1, since a calibration fits the monthly map"
     require_number("lag", lag, lambda x: (x == 0) | (x == 1), requirement)
+    equations_at(lag)  # the estimators refuse to run on an edited definition
 
 
 FIT_CHECKS: tuple[Check, ...] = (

@@ -10,13 +10,13 @@ from sweeplab.analyses.chiarella import checks
 from sweeplab.analyses.chiarella.calibration import estimators, inputs, joint_refits
 from sweeplab.analyses.chiarella.calibration import results as shared
 from sweeplab.analyses.chiarella.calibration.caveats import fit_caveats, flag_results
+from sweeplab.analyses.chiarella.definition import monthly_step
 from sweeplab.analyses.models.chiarella_drifting import chiarella_drifting
 from sweeplab.analyses.requirements import check_one_seed, require, require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import FLAGS
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
 from sweeplab.numerics.calibration.surrogates import model_path
-from sweeplab.numerics.chiarella.model import Model
 
 _ROLES = {
     "": "{}",
@@ -199,6 +199,8 @@ def _refit_jointly(arguments: dict[str, Any], model: str) -> dict[str, Any]:
 def _simulate_and_fit(
     truth: dict[str, float], options: Options, months: int, rng: np.random.Generator
 ) -> Fit | None:
-    model, sigma_n = Model(*(truth[name] for name in Model._fields)), truth["sigma_n"]
-    path = model_path(model, options.lag, sigma_n, sigma_n / options.noise_ratio, months, rng)
+    model = [truth[name] for name in ("kappa", "kappa3", "beta", "gamma", "alpha", "sigma_n")]
+    path = model_path(
+        monthly_step(options.lag), [*model, model[-1] / options.noise_ratio], months, rng
+    )
     return fit_model(path, options) if np.isfinite(path).all() else None
