@@ -8,6 +8,10 @@ from typing import Any
 
 from sweeplab.errors import InputError, unknown_name
 
+MAX_BYTES, MAX_DEPTH = 10 * 10**6, 32
+_KEY = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY})[ \t]*+){{{MAX_DEPTH}}}")
+
 
 def bundled_studies() -> dict[str, Path]:
     """A wheel carries the studies inside the package, and a clone keeps them in `sweeps/`."""
@@ -30,13 +34,37 @@ def find_study(study: str | Path) -> Path:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} exceeds a study's limit of {MAX_BYTES // 10**6} MB.")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
+        return parse_toml(text, str(path))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.{_advice(text, str(error))}") from None
+
+
+def parse_toml(text: str, origin: str) -> dict[str, Any]:
+    """tomllib's memory grows with the square of a dotted key's length, and its stack with depth."""
+    try:
+        if not _LONG_KEY.search(text) and _depth(content := tomllib.loads(text)) <= MAX_DEPTH:
+            return content
+    except RecursionError:
+        pass
+    except ValueError as error:
+        if isinstance(error, tomllib.TOMLDecodeError):
+            raise
+        raise InputError(f"{origin} holds a number with thousands of digits.") from None
+    raise InputError(
+        f"{origin} nests keys, tables or lists beyond the limit of {MAX_DEPTH} levels."
+    )
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _advice(text: str, error: str) -> str:

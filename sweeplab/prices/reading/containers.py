@@ -3,7 +3,6 @@
 import datetime
 import gzip
 import io
-import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -17,11 +16,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from sweeplab.errors import InputError, some, unknown_name
 from sweeplab.prices.reading.delimited import decoded, text_grid
-from sweeplab.prices.reading.grid import Grid, Text, check_size, columns_of, trimmed
+from sweeplab.prices.reading.grid import Grid, Text, columns_of, trimmed
+from sweeplab.prices.reading.limits import check_bytes, check_parquet, check_workbook
 
 MAX_BYTES = 500 * 10**6
-MAX_WORKBOOK_BYTES = 200 * 10**6
-MAX_SHEET_CELLS = 20_000_000
 
 _DAMAGE = (
     UnicodeError,
@@ -37,18 +35,16 @@ _DAMAGE = (
 def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str, Grid]:
     """Return the file's grid, or a workbook's chosen or visible sheets, by name."""
     try:
-        _check_bytes(path.stat().st_size, MAX_BYTES)
+        check_bytes(path.stat().st_size, MAX_BYTES)
         data = _bounded(path.open("rb"))
         if data.startswith(b"\x1f\x8b"):
             data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
         if data.startswith(b"PK\x03\x04"):
             archive = zipfile.ZipFile(io.BytesIO(data))
             if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-                _check_workbook(archive)
                 return _sheets(data, sheet)
             data = _only_member(archive)
         if data.startswith(b"\xd0\xcf\x11\xe0"):
-            _check_bytes(len(data), MAX_WORKBOOK_BYTES)
             return _sheets(data, sheet)
         if sheet is not None:
             raise InputError("This file has no sheets; leave sheet out.")
@@ -67,18 +63,10 @@ def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str
         raise InputError(f"The file cannot be read ({error}). Save it again.") from None
 
 
-def _check_bytes(size: int, limit: int) -> None:
-    if size > limit:
-        raise InputError(
-            f"The contents exceed the limit of {limit // 10**6} MB for this kind of file. "
-            "Save the rows and columns that you need as a CSV file."
-        )
-
-
 def _bounded(file: IO[bytes] | gzip.GzipFile) -> bytes:
     with file:
         data = file.read(MAX_BYTES + 1)
-    _check_bytes(len(data), MAX_BYTES)
+    check_bytes(len(data), MAX_BYTES)
     return data
 
 
@@ -92,25 +80,12 @@ def _only_member(archive: zipfile.ZipFile) -> bytes:
     if len(members) != 1:
         names = some(member.filename for member in members)
         raise InputError(f"The archive holds {len(members)} files ({names}). Unpack it first.")
-    _check_bytes(members[0].file_size, MAX_BYTES)
+    check_bytes(members[0].file_size, MAX_BYTES)
     return archive.read(members[0])
 
 
-def _check_workbook(archive: zipfile.ZipFile) -> None:
-    """Calamine fills the rectangle around a sheet's cells, so one stray cell can exhaust memory."""
-    _check_bytes(sum(member.file_size for member in archive.infolist()), MAX_WORKBOOK_BYTES)
-    for name in archive.namelist():
-        if "worksheets/" in name and name.endswith(".xml"):
-            height, letters = 0, b""
-            for cell in re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', archive.read(name)):
-                height = max(height, int(cell[2]))
-                if (len(cell[1]), cell[1]) > (len(letters), letters):
-                    letters = cell[1]
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-            check_size(height, width, MAX_SHEET_CELLS)
-
-
 def _sheets(data: bytes, sheet: str | int | None) -> dict[str, Grid]:
+    check_workbook(data, is_all_read=sheet is None)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     if sheet is None:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
@@ -141,9 +116,8 @@ def _written(cell: Any) -> str:
 
 
 def _parquet_grid(data: bytes) -> Grid:
-    file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
-    check_size(file.metadata.num_rows, file.metadata.num_columns)
-    frame = file.read().to_pandas()
+    check_parquet(data, MAX_BYTES)
+    frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read().to_pandas()
     if frame.index.dtype.kind not in "iu" or frame.index.name is not None:
         frame = frame.reset_index(allow_duplicates=True)
     columns = []
