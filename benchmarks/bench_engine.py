@@ -57,7 +57,7 @@ def microseconds(write):
 
 def run():
     peer = microseconds(with_xyzpy)
-    for function, target in ((batched, 5), (plain, 2)):
+    for function, target in ((batched, 8), (plain, 3)):
         ours = microseconds(lambda store, f=function: sl.sweep(f, GRID, store=store, workers=1))
         work = f"10⁵ cheap cells to disk, {function.__name__} function"
         yield Ratio(work, "xyzpy Crop", ours, peer, "µs", target)

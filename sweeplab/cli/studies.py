@@ -27,12 +27,22 @@ def run(
         typer.Option("--set", metavar="[SWEEP.]ARGUMENT=VALUE", help="Change a grid entry."),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing cubes.")] = False,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Keep finished cells after an edit, if a sample agrees.")
+    ] = False,
+    unchecked: Annotated[
+        list[str] | None, typer.Option(metavar="RESULT", help="A result that need not repeat.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Fail a cell that takes longer.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Estimate cells, time and disk, and stop.")
     ] = False,
     report: Annotated[bool, typer.Option(help="Write the HTML report.")] = True,
 ) -> None:
     """Run a study. Running it again computes only new, pending and failed cells."""
+    from sweeplab.engine.workers import Policy
     from sweeplab.store.location import is_remote
     from sweeplab.studies.loading import load_study
     from sweeplab.studies.running import cube_address, local_folder, run_study, write_tables
@@ -40,10 +50,13 @@ def run(
     loaded = load_study(study, settings or ())
     out = out or str(Path("storage", loaded.name))
     if dry_run:
-        _say_estimates(loaded, out, overwrite)
+        _say_estimates(loaded, out, overwrite, keep)
         return
     results, any_failed = {}, False
-    for step in run_study(loaded, out, workers=workers, scheduler=scheduler, overwrite=overwrite):
+    policy = Policy(keep, (*(unchecked or ()),), timeout)
+    for step in run_study(
+        loaded, out, workers=workers, scheduler=scheduler, overwrite=overwrite, policy=policy
+    ):
         results[step.name] = step.result
         if step.name in loaded.sweeps:
             any_failed |= say_state(step.address, step.result, f" ({step.seconds:.1f} s)")
@@ -67,12 +80,12 @@ def run(
         raise typer.Exit(FAILED_CELLS)
 
 
-def _say_estimates(study: "Study", out: str, overwrite: bool) -> None:
+def _say_estimates(study: "Study", out: str, overwrite: bool, keep: bool) -> None:
     from rich.filesize import decimal
 
     from sweeplab.studies.running import estimate_study
 
-    for name, cost in estimate_study(study, out, overwrite):
+    for name, cost in estimate_study(study, out, overwrite, keep):
         if cost is None:
             say(f"{name}: can be estimated once {study.sweeps[name].settings.inputs} has results")
             continue

@@ -1,22 +1,21 @@
 """The arguments of each call: for one cell, for a batch of cells, or for a group of cases."""
 
-import copy
+import functools
 import itertools
+import types
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
 from sweeplab.contract import Check, check_arguments, spec_of
+from sweeplab.engine.copies import DATA, GENERATORS, copier, copy_once, is_constant
 from sweeplab.engine.entries import defaults_of
 from sweeplab.engine.grid import Column, Grid
 from sweeplab.errors import InputError
 from sweeplab.store.kinds import Array
 
 _CHECKED_AT_ONCE = 2**18
-_MUTABLE = (np.ndarray, pd.Series, pd.DataFrame, xr.DataArray, xr.Dataset, list, dict, set)
 
 
 class Caller:
@@ -24,7 +23,11 @@ class Caller:
         self.spec, self.grid = spec_of(analysis), grid
         self.columns = {name: column for name, column in grid.columns.items() if column.passed}
         # A declared analysis is called without its wrapper, which is what fills in defaults.
-        defaults = defaults_of(analysis) if self.spec.results else {}
+        defaults = {
+            name: default
+            for name, default in defaults_of(analysis).items()
+            if self.spec.results or isinstance(default, (*DATA, *GENERATORS))
+        }
         self.fixed = {n: v for n, v in (defaults | grid.fixed).items() if n not in self.columns}
         self.as_arrays = {
             name
@@ -34,8 +37,10 @@ class Caller:
             and (name in self.spec.over or not self.spec.over)
         }
         self.is_batched = bool(self.as_arrays or self.spec.over)
-        self.mutable = [name for name, value in self.fixed.items() if isinstance(value, _MUTABLE)]
+        self.mutable = [name for name, value in self.fixed.items() if self._can_change(value)]
         self.mutable += [name for name, c in self.columns.items() if c.values.dtype == object]
+        self._copiers: dict[str, tuple[object, Callable[[], Any]]] = {}
+        self._has_state = self._can_change(self.spec.bare)  # as a method or a partial has
         self.late_checks = [check for check in self.spec.checks if self._is_late(check)]
 
     def _is_late(self, check: Check) -> bool:
@@ -43,12 +48,26 @@ class Caller:
         columns = [self.columns[name] for name in check_arguments(check) if name in self.columns]
         return any(column.from_inputs or self.grid.group_by for column in columns)
 
+    def _can_change(self, value: object) -> bool:
+        if isinstance(value, (*DATA, functools.partial, types.MethodType)):
+            return True
+        return not self.spec.is_built_in and not is_constant(value)
+
+    def _copy(self, name: str, value: Any) -> Any:
+        if not self._can_change(value):
+            return value
+        if self._copiers.get(name, (None,))[0] is not value:
+            if name in self.columns:  # it may serve only this cell
+                return copy_once(value)
+            self._copiers[name] = value, copier(value)
+        return self._copiers[name][1]()
+
     def call(self, arguments: dict[str, Any]) -> Any:
         for name in self.mutable:
-            arguments[name] = _protected(arguments[name])
+            arguments[name] = self._copy(name, arguments[name])
         for check in self.late_checks:
             check(*(arguments[name] for name in check_arguments(check)))
-        return self.spec.bare(**arguments)
+        return (self._copy("", self.spec.bare) if self._has_state else self.spec.bare)(**arguments)
 
     def _values(self, column: Column, cells: Array) -> Array:
         return self.grid.pick(column.values, column.dims, cells)
@@ -139,19 +158,3 @@ class Caller:
                         self._check(check, half, dims)
                 where = f"At {self.grid.describe(batch[0], dims)}: " if dims else ""
                 raise InputError(f"{where}{error}") from None
-
-
-def _protected(value: Any) -> Any:
-    """Keep one cell from changing what the next receives."""
-    if isinstance(value, np.ndarray):
-        value = value.view()
-        value.flags.writeable = False
-    elif isinstance(value, xr.DataArray):
-        value = value.copy(deep=False, data=_protected(value.data))
-    elif isinstance(value, xr.Dataset):
-        value = value.copy(deep=False, data={n: _protected(v.data) for n, v in value.items()})
-    elif type(value) is dict:
-        value = {key: _protected(item) for key, item in value.items()}
-    elif isinstance(value, _MUTABLE):
-        value = copy.deepcopy(value)
-    return value

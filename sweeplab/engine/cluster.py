@@ -19,6 +19,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
 
 from sweeplab.engine import worker
+from sweeplab.engine.supervisor import ONE_THREAD
 from sweeplab.errors import ClusterError
 
 _SETTINGS: dict[str, Any] = {
@@ -34,7 +35,6 @@ _SETTINGS: dict[str, Any] = {
     "distributed.admin.system-monitor.gil.enabled": False,
 }
 CONNECT_SECONDS = 10.0
-_ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
 @contextlib.contextmanager
@@ -59,7 +59,7 @@ def local_cluster(workers: int | None = None) -> Iterator[Client]:
         )
         client = stack.enter_context(Client(cluster, set_as_default=False))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        orders = (sys.path, _SETTINGS, cluster.scheduler_address, security, scratch)
+        orders = (sys.path, _SETTINGS, cluster.scheduler_address, security, scratch, os.getpid())
         keepers = [stack.enter_context(_Keeper(pickle.dumps(orders))) for _ in range(count)]
         client.expected_workers = count
         while len(client.nthreads()) < count:
@@ -74,31 +74,32 @@ class _Keeper:
     def __init__(self, orders: bytes) -> None:
         self._orders, self._lock, self._closing = orders, threading.Lock(), False
         self.gave_up = threading.Event()
-        self._process = self._start()
+        self._process: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._restart, daemon=True)
 
     def _start(self) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
             [sys.executable, "-P", worker.__file__],
             stdin=subprocess.PIPE,
-            env=os.environ | {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD},
+            env=os.environ | ONE_THREAD,
             start_new_session=True,  # Ctrl-C is the driver's to handle
         )
         assert process.stdin is not None
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), process.stdin:
             process.stdin.write(self._orders)
-            process.stdin.flush()
         return process
 
     def _restart(self) -> None:
-        while True:
-            with self._process:
+        code = 0
+        try:
+            while code != worker.CANNOT_START:
+                with self._lock:
+                    if self._closing:
+                        return
+                    self._process = self._start()
                 code = self._process.wait()
-            with self._lock:
-                if self._closing or code == worker.CANNOT_START:
-                    self.gave_up.set()
-                    return
-                self._process = self._start()
+        finally:
+            self.gave_up.set()
 
     def __enter__(self) -> "_Keeper":
         self._thread.start()
@@ -107,7 +108,8 @@ class _Keeper:
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._closing = True
-            self._process.kill()
+            if self._process:
+                self._process.kill()
         self._thread.join()
 
 

@@ -1,106 +1,27 @@
 """Running tasks on any Dask cluster."""
 
 import contextlib
-import functools
-import io
 import pickle
 import queue
-import sys
-import threading
+import time
 import types
 import uuid
 from collections.abc import Iterator
 from typing import Any, Self
 
-import cloudpickle
-from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+from distributed import Client, Future, KilledWorker, WorkerPlugin
 
-from sweeplab.engine.fingerprint import Fingerprint
-from sweeplab.engine.task import Job, Report, Runner, Task
-from sweeplab.engine.versions import differences, versions
-from sweeplab.errors import ClusterError, InputError, SweeplabError
-from sweeplab.store.location import Location
+from sweeplab.engine.dask_worker import run_block
+from sweeplab.engine.pools import Event, Straggler
+from sweeplab.engine.supervisor import Lost
+from sweeplab.engine.task import Task
+from sweeplab.engine.versions import require_versions, versions
+from sweeplab.errors import ClusterError, SweeplabError
 
 _KEPT = "Finished cells are kept; run the same sweep again to go on."
-
-
-def _cached(function: Any, options: dict[str, Any]) -> Any:
-    return functools.lru_cache(**options)(function)
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """A cached function goes by name alone, which finds an edited file, or no script at all."""
-
-    def reducer_override(self, value: Any) -> Any:
-        is_cached = isinstance(value, functools._lru_cache_wrapper)
-        if is_cached and value.__module__ in cloudpickle.list_registry_pickle_by_value():
-            return _cached, (value.__wrapped__, value.cache_parameters())
-        return super().reducer_override(value)
-
-
-def pack(job: Job, code: Fingerprint, location: Location) -> bytes:
-    """Pickle a job with the user's own modules whole, so that workers run the code we hashed.
-
-    A worker that imported them would get today's file, which may have been edited since.
-    """
-    registered = cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in code.user_modules - registered if name in sys.modules]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        _Pickler(buffer := io.BytesIO()).dump(job)
-    except Exception as error:
-        raise InputError(
-            f"The analysis or its arguments cannot be sent to workers: {error}. "
-            "Create such objects inside the function, or pass workers=1."
-        ) from error
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-    imported = {name: code.parts[name] for name in code.imported}
-    return pickle.dumps(
-        (
-            versions(),
-            imported,
-            buffer.getvalue(),
-            functools.partial(type(location), location.address),
-        )
-    )
-
-
-def _unpack(parcel: bytes) -> Runner:
-    expected, imported, payload, locate = pickle.loads(parcel)
-    _require_versions(expected, versions(), get_worker().address)
-    job = pickle.loads(payload)
-    parts = Fingerprint(job.analysis).parts
-    if edited := sorted(
-        name for name in imported if parts.get(name, imported[name]) != imported[name]
-    ):
-        raise ClusterError(
-            f"A worker has other code than this process for {', '.join(edited[:5])}. "
-            "If it was edited after it was imported, restart Python; otherwise update the workers."
-        )
-    try:
-        return Runner(job, locate())
-    except SweeplabError:
-        return Runner(job, None)
-
-
-def _require_versions(expected: dict[str, str], found: dict[str, str], worker: str) -> None:
-    if mismatch := differences(expected, found):
-        raise ClusterError(
-            f"The worker at {worker} has {mismatch}. Install the same versions on it."
-        )
-
-
-_unpacking = threading.Lock()
-
-
-def run_block(job_name: str, task: bytes) -> bytes:
-    carrier: Any = get_worker().plugins[job_name]
-    with _unpacking:
-        carrier.runner = carrier.runner or _unpack(carrier.parcel)
-    return pickle.dumps(carrier.runner.run(pickle.loads(task)), protocol=5)
+# An adaptive cluster asks for a worker for each five seconds of work that its scheduler can see.
+_BACKLOG, _BACKLOG_A_WORKER = 64, 8
+_COUNT_SECONDS = 0.5
 
 
 def _carrier(parcel: bytes) -> WorkerPlugin:
@@ -128,60 +49,111 @@ class DaskPool:
     def __init__(self, client: Client, parcel: bytes) -> None:
         self._client, self._parcel = client, parcel
         self._name = f"sweeplab-{uuid.uuid4().hex}"
-        self._tickets: dict[Future[bytes], Any] = {}
-        self._ended: queue.SimpleQueue[Future[bytes]] = queue.SimpleQueue()
-        self._slots, self._since_count = 1, 0
+        self._tickets: dict[str, tuple[Any, Future[bytes | Lost]]] = {}
+        self._events: queue.SimpleQueue[tuple[str, int | None]] = queue.SimpleQueue()
+        self._expected = getattr(client, "expected_workers", 0)  # set by our own local cluster
+        self._threads, self._counted = 0, 0.0
+        self.is_uniform = bool(self._expected)
 
     def __enter__(self) -> Self:
         # A copy that belongs to no module is pickled whole, and runs where sweeplab is missing.
         ask = types.FunctionType(versions.__code__, {}, argdefs=versions.__defaults__)
         with _explaining_errors():
-            for worker, found in self._client.run(ask).items():
-                _require_versions(versions(), found, worker)
+            if not self.is_uniform:
+                here = versions()
+                for worker, found in self._client.run(ask, on_error="ignore").items():
+                    require_versions(here, found, f"The worker at {worker}")
             self._client.register_plugin(_carrier(self._parcel), name=self._name)
-        self._count_slots()
+            self._client.subscribe_topic(self._name, lambda event: self._events.put(event[1]))
+        self._count_threads()
+        is_adaptive = getattr(self._client.cluster, "_adaptive", None) is not None
+        self._is_elastic = is_adaptive or not self._threads
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if self._client.status == "running":
             with contextlib.suppress(OSError, ValueError):
-                self._client.cancel(list(self._tickets))
+                self._client.cancel([future for _, future in self._tickets.values()])
+                self._client.unsubscribe_topic(self._name)
                 if error_type is not KeyboardInterrupt:  # a busy worker would keep the user waiting
                     self._client.unregister_worker_plugin(self._name)
 
-    def _count_slots(self) -> None:
+    def _count_threads(self) -> None:
         with contextlib.suppress(OSError):
-            threads = sum(self._client.nthreads().values())
-            self._slots = max(threads, getattr(self._client, "expected_workers", 1))
+            self._threads = self._expected or sum(self._client.nthreads().values())
+        self._counted = time.monotonic()
 
     def slots(self) -> int:
-        return self._slots
+        return max(self._threads, 1)
+
+    def depth(self, is_probing: bool) -> int:
+        slots = self.slots()
+        if self._is_elastic:
+            return _BACKLOG if is_probing else max(_BACKLOG, _BACKLOG_A_WORKER * slots)
+        if is_probing:
+            return slots
+        # One task in waiting for each worker; and a cluster behind an address may be adaptive too.
+        return 2 * slots if self.is_uniform else 2 * slots + _BACKLOG
 
     def submit(self, ticket: Any, task: Task) -> None:
-        payload = pickle.dumps(task, protocol=5)
+        payload, key = pickle.dumps(task, protocol=5), f"block-{uuid.uuid4().hex}"
         with _explaining_errors():
-            key = f"block-{uuid.uuid4().hex}"
-            future = self._client.submit(run_block, self._name, payload, key=key)
-        self._tickets[future] = ticket
-        future.add_done_callback(self._ended.put)
+            future = self._client.submit(run_block, self._name, payload, task.limits, key=key)
+        self._tickets[key] = ticket, future
+        future.add_done_callback(lambda _: self._events.put((key, None)))
 
-    def collect(self) -> list[tuple[Any, Report | None]]:
-        try:
-            future = self._ended.get(timeout=0.5)
-        except queue.Empty:
-            future = None
+    def collect(self) -> list[tuple[Any, Event]]:
+        events = []
+        with contextlib.suppress(queue.Empty):
+            events.append(self._events.get(timeout=0.25))
+            while True:
+                events.append(self._events.get_nowait())
         if self._client.status != "running":
             raise ClusterError(f"The connection to the Dask scheduler is lost. {_KEPT}")
-        self._since_count += 1
-        if future is None or self._since_count >= self._slots:
-            self._since_count = 0
-            self._count_slots()
-        if future is None:
-            return []
-        ticket = self._tickets.pop(future)
+        if time.monotonic() - self._counted > _COUNT_SECONDS:
+            self._count_threads()
+        found: list[tuple[Any, Event]] = [
+            (self._tickets[key][0], Straggler(cell))
+            for key, cell in events
+            if cell is not None and key in self._tickets
+        ]
+        ended = [self._tickets.pop(key) for key, cell in events if cell is None]
+        with _explaining_errors():
+            for (ticket, future), result in zip(ended, self._results([f for _, f in ended])):  # noqa: B905
+                found.append((ticket, result if isinstance(result, Lost) else pickle.loads(result)))
+                future.release()
+        return found
+
+    def _results(self, futures: list["Future[bytes | Lost]"]) -> list[bytes | Lost]:
+        """In one request, since each costs the driver more than the rest of a task."""
+        finished = [future for future in futures if future.status == "finished"]
+        results = {}
+        # A result that went down with its worker would be waited for, however long that takes.
+        with contextlib.suppress(KilledWorker, TimeoutError):
+            gather = self._client.gather(finished, asynchronous=True)
+            results = dict(
+                zip(finished, self._client.sync(lambda: gather, callback_timeout=30), strict=True)
+            )
+        for future in futures:
+            if future.status == "error":
+                with contextlib.suppress(KilledWorker):
+                    future.result()
+        return [results.get(future, Lost("worker", [])) for future in futures]
+
+    def waiting_for(self) -> tuple[list[int], str]:
         try:
-            with _explaining_errors(), contextlib.suppress(KilledWorker):
-                return [(ticket, pickle.loads(future.result()))]
-            return [(ticket, None)]
-        finally:
-            future.release()
+            info = self._client.scheduler_info(n_workers=-1)
+        except OSError:
+            return [], "the Dask scheduler, which does not answer"
+        states = [worker["status"] for worker in info["workers"].values()]
+        if not states:
+            return [], (
+                "a worker, since the cluster has none. If its jobs have ended, submit more, or use "
+                "cluster.adapt(), which replaces them"
+            )
+        if set(states) == {"paused"}:
+            return [], (
+                f"{len(states)} workers that Dask has paused, since their memory is nearly full. "
+                "Free it, or restart them with client.restart_workers()"
+            )
+        return [], ""

@@ -11,10 +11,18 @@ import xarray as xr
 
 from sweeplab.contract import Cases, Fixed, spec_of
 from sweeplab.engine.grid import Axis, Column, Grid
-from sweeplab.engine.inputs import grid_from_inputs
-from sweeplab.engine.labels import make_labels
+from sweeplab.engine.inputs import NEVER_PASSED, axes_of, grid_from_inputs
+from sweeplab.engine.labels import integer_type, label_attrs, make_labels
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.store.kinds import REAL, Array, as_arguments, is_missing, kind_of, objects
+from sweeplab.store.kinds import (
+    LARGEST_EXACT_INTEGER,
+    REAL,
+    Array,
+    as_arguments,
+    is_missing,
+    kind_of,
+    objects,
+)
 from sweeplab.store.layout import INPUT_DATE, RESERVED
 
 MAX_CELLS = 10**9
@@ -67,25 +75,25 @@ def build_grid(
     group_by: str | None = None,
 ) -> Grid:
     """Sort the entries into axes and fixed values, and refuse what the analysis cannot take."""
-    is_cube = isinstance(inputs, xr.Dataset) and {*RESERVED} <= {*inputs.variables}
-    if inputs is not None and not is_cube:
-        raise InputError(
-            "inputs= takes a cube from sweep() or open(), with its status and failure variables."
-        )
-    entries, given = check_entries(
-        analysis, entries, 1 if inputs is None else inputs["status"].size
-    )
+    if inputs is not None and not isinstance(inputs, xr.Dataset):
+        raise InputError("inputs= takes a cube from sweep() or open(), or a Dataset made of one.")
+    inherited = 1 if inputs is None else math.prod(map(inputs.sizes.__getitem__, axes_of(inputs)))
+    entries, given = check_entries(analysis, entries, inherited)
     defaults = defaults_of(analysis)
-    outdated = [name for name, of in spec_of(analysis).describes.items() if of in given]
-    wanted = {n: v for n, v in defaults.items() if n not in spec_of(analysis).never_inherited}
-    grid = Grid() if inputs is None else grid_from_inputs(inputs, wanted, [*given, *outdated])
+    spec = spec_of(analysis)
+    outdated = [name for name, of in spec.describes.items() if of in given]
+    wanted = {n: v for n, v in defaults.items() if n not in spec.never_inherited}
+    ignored = NEVER_PASSED if spec.is_built_in else ()
+    grid = (
+        Grid() if inputs is None else grid_from_inputs(inputs, wanted, [*given, *outdated], ignored)
+    )
     for name, entry in entries.items():
         if isinstance(entry, Fixed):
             grid.fixed[name] = entry.value
         elif isinstance(entry, Cases):
             _add_cases(grid, name, entry, defaults)
         else:
-            _add_axis(grid, name, _items(entry))
+            add_axis(grid, name, _items(entry))
 
     passed = {*grid.fixed, *(name for name, column in grid.columns.items() if column.passed)}
     if missing := [
@@ -139,10 +147,10 @@ def _check_names(names: list[str]) -> None:
             raise InputError(f"The grid sets {name!r} twice. Keep one of the two.")
 
 
-def _add_axis(grid: Grid, name: str, items: list[Any]) -> None:
+def add_axis(grid: Grid, name: str, items: list[Any]) -> None:
     labels, kind = make_labels(name, items)
     order = np.argsort(labels)
-    grid.axes[name] = Axis(labels[order], kind)
+    grid.axes[name] = Axis(labels[order], kind, attrs=label_attrs(items, kind))
     if kind in REAL:
         values = as_arguments(labels, kind, missing=None)
     elif kind == "date":  # not from the labels, which have no time zone
@@ -156,7 +164,7 @@ def _add_cases(grid: Grid, name: str, cases: Cases, defaults: Mapping[str, Any])
     given = list(cases)
     labels, kind = make_labels(name, given)
     order = np.argsort(labels)
-    grid.axes[name] = Axis(labels[order], kind, of_cases=True)
+    grid.axes[name] = Axis(labels[order], kind, True, label_attrs(given, kind), np.argsort(order))
     rows = [cases[given[i]] for i in order]
     for field in cases.fields:
         passed = field in defaults or field not in cases.optional
@@ -174,7 +182,11 @@ def narrowed(items: list[Any]) -> Array:
     """A numeric array where the items are all numbers, so that batches can take them."""
     values = objects(items)
     if kind_of(values) in ("float", "integer") and not any(x is None or x is pd.NA for x in items):
-        return np.array(items)
+        whole = [int(item) for item in items if isinstance(item, int | np.integer)]
+        if len(whole) == len(items):
+            return np.array(whole, integer_type(whole) or object)
+        if max(map(abs, whole), default=0) <= LARGEST_EXACT_INTEGER:
+            return np.array(items)
     return values
 
 

@@ -1,22 +1,24 @@
 """Computing cells. An exception fails its own cell and no other."""
 
 import dataclasses
+import math
 import time
-import traceback
 from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sweeplab.engine.calls import Caller
 from sweeplab.engine.files_read import Watch
-from sweeplab.engine.pace import Pace
+from sweeplab.engine.marker import CELLS, YIELD, Marker
+from sweeplab.engine.pace import Pace, Timing
 from sweeplab.engine.results import Piece, split_group, unpack
-from sweeplab.engine.schema import Schema
+from sweeplab.engine.schema import Schema, other_kind
+from sweeplab.engine.tracebacks import failure_text
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
 
-_LONGEST_MESSAGE = 2000
 _PLAIN_NUMBERS = frozenset({float, np.float64, bool, np.bool_})
 _FLOAT, _EXACT = np.dtype(float), kinds.LARGEST_EXACT_INTEGER
 
@@ -38,6 +40,22 @@ class Outcome:
         values = {name: column[rows] for name, column in self.values.items()}
         return Outcome(self.cells[rows], values, self.messages[rows], self.files)
 
+    def recast(self, schema: Schema) -> list["Outcome"]:
+        """In the kinds of a schema that has changed since. Cells that cannot follow it fail."""
+        for name, column in self.values.items():
+            if column.dtype == kinds.DTYPES[kind := schema.fields[name].kind]:
+                continue
+            is_blank = (column == "" if column.dtype == object else pd.isna(column)).reshape(
+                len(column), -1
+            )
+            fits = np.asarray(is_blank.all(axis=1) | (kind == "complex" and column.dtype == _FLOAT))
+            message = f"InputError: {other_kind(name, kinds.kind_of(column), kind)}"
+            kept = self.take(fits)
+            kept.values[name] = kinds.recast(kept.values[name], kind)
+            failed = [] if fits.all() else [Outcome.failure(self.cells[~fits], message)]
+            return (kept.recast(schema) if fits.any() else []) + failed
+        return [self]
+
 
 def done_and_failed(outcomes: list[Outcome]) -> tuple[int, int]:
     done = sum(len(outcome.cells) for outcome in outcomes if outcome.values)
@@ -48,7 +66,13 @@ class Evaluation:
     """Computes cells until they or the time run out."""
 
     def __init__(
-        self, caller: Caller, schema: Schema | None, pace: Pace, seconds: float, watch: Watch
+        self,
+        caller: Caller,
+        schema: Schema | None,
+        pace: Pace,
+        seconds: float,
+        watch: Watch,
+        marker: Marker,
     ) -> None:
         self.caller, self.grid, self.schema, self.pace = caller, caller.grid, schema, pace
         self.deadline = time.perf_counter() + seconds
@@ -56,8 +80,17 @@ class Evaluation:
         self._values: dict[str, Array] = {}
         self._cells = np.empty(0, np.int64)
         self._count = 0
-        self.traceback = ""  # of the first failure, from the analysis down
-        self.watch = watch
+        self.watch, self.marker = watch, marker
+        self.timings: list[Timing] = []
+        self.is_warm = True
+        self._quick: Callable[[Any, int], bool] | None = None
+        # A trial is never cut short.
+        self._flags = marker.slots if seconds < math.inf else [0] * CELLS
+
+    def _observe(self, cells: int, seconds: float) -> None:
+        self.timings.append(Timing(cells, seconds, not self.is_warm))
+        self.pace.observe(*self.timings[-1])
+        self.is_warm = True
 
     def run(self, cells: Array) -> tuple[list[Outcome], Array]:
         """Return what was computed, and the cells that are left."""
@@ -80,23 +113,25 @@ class Evaluation:
 
     def _run_singles(self, cells: Array) -> Array:
         start, clock, call = time.perf_counter(), time.perf_counter, self.caller.call
-        count, keep_quickly = 0, None
+        count, numbers, marks, flags = 0, cells.tolist(), self.marker.slots, self._flags
+        self.marker.begin(cells[:1])
         for count, arguments in enumerate(self.caller.singles(cells), 1):
+            marks[CELLS] = cell = numbers[count - 1]
             try:
                 returned = call(arguments)
-                if keep_quickly and keep_quickly(returned, self._count):
-                    self._cells[self._count] = cells[count - 1]
+                if self._quick and self._quick(returned, self._count):
+                    self._cells[self._count] = cell
                     self._count += 1
                     if self.watch.recent:
                         self.watch.end_call(succeeded=True)
                 else:
                     self._keep(cells[count - 1 : count], unpack(returned, self.caller.spec, None))
-                    keep_quickly = keep_quickly or self._quick_keeper(returned)
+                    self._quick = self._quick or self._quick_keeper(returned)
             except (Exception, SystemExit) as error:
                 self._fail(cells[count - 1 : count], error)
-            if clock() > self.deadline:
+            if clock() > self.deadline or flags[YIELD]:
                 break
-        self.pace.observe(count, clock() - start)
+        self._observe(count, clock() - start)
         return cells[count:]
 
     def _run_batches(self, cells: Array) -> Array:
@@ -110,14 +145,16 @@ class Evaluation:
                 batch = batch[: self.pace.batch]
             self._run_batch(batch)
             count, now = count + len(batch), time.perf_counter()
-            if count >= self.pace.batch or not batches or now > self.deadline:
-                self.pace.observe(count, now - start)
-                if now + (now - start) / 2 > self.deadline:
+            is_over = now > self.deadline or self._flags[YIELD]
+            if count >= self.pace.batch or not batches or is_over:
+                self._observe(count, now - start)
+                if is_over or now + (now - start) / 2 > self.deadline:
                     break
                 count, start = 0, now
         return np.concatenate([cells[:0], *batches[::-1]])
 
     def _run_batch(self, cells: Array) -> None:
+        self.marker.begin(cells)
         try:
             returned = self.caller.call(self.caller.batch(cells))
             self._keep(cells, unpack(returned, self.caller.spec, len(cells)))
@@ -131,36 +168,52 @@ class Evaluation:
 
     def _run_groups(self, leaders: Array) -> Array:
         start, count = time.perf_counter(), 0
-        for count, leader in enumerate(leaders, 1):  # noqa: B007
+        for count, leader in enumerate(leaders, 1):
             members = self.grid.members(leader)
             if reason := max(self.grid.reasons(members)):
                 self._failed.append(Outcome.failure(members, f"In this cell's group: {reason}"))
                 continue
+            self.marker.begin(leaders[count - 1 : count])
             try:
                 arguments, axis, labels = self.caller.group(members)
                 pieces = unpack(self.caller.call(arguments), self.caller.spec, None)
                 self._keep(members, split_group(pieces, axis, labels))
             except (Exception, SystemExit) as error:
                 self._fail(members, error)
-            if time.perf_counter() > self.deadline:
+            if time.perf_counter() > self.deadline or self._flags[YIELD]:
                 break
-        self.pace.observe(count, time.perf_counter() - start)
+        self._observe(count, time.perf_counter() - start)
         return leaders[count:]
 
     def _keep(self, cells: Array, pieces: dict[str, Piece]) -> None:
         """Copy results at once, since an analysis may return the same buffer again."""
-        schema = self.schema or Schema.of(pieces, self.grid)
-        values, self.schema = schema.conform(pieces), schema
-        if not self._values:
-            self._values = {
-                name: np.empty((len(self._cells), *schema.shape(name)), kinds.DTYPES[field.kind])
-                for name, field in schema.fields.items()
-            }
+        schema = self._fitting(pieces) if self.schema else Schema.of(pieces, self.grid)
+        values = schema.conform(pieces)
+        if schema is not self.schema or not self._values:
+            self._make_room(schema)
         rows = slice(self._count, self._count + len(cells))
         for name, column in values.items():
             self._values[name][rows] = column
         self._cells[rows], self._count = cells, rows.stop
         self.watch.end_call(succeeded=True)
+
+    def _fitting(self, pieces: dict[str, Piece]) -> Schema:
+        assert self.schema is not None
+        wider = self.schema.fitting(pieces, self.grid)
+        for name, column in self._values.items() if wider is not self.schema else ():
+            is_other = wider.fields[name].kind not in (self.schema.fields[name].kind, "complex")
+            if is_other and not pd.isna(column[: self._count]).all():
+                return self.schema
+        return wider
+
+    def _make_room(self, schema: Schema) -> None:
+        self.schema, self._quick, earlier = schema, None, self._values
+        self._values = {}
+        for name, field in schema.fields.items():
+            shape = (len(self._cells), *schema.shape(name))
+            self._values[name] = np.empty(shape, kinds.DTYPES[field.kind])
+            kept = earlier[name][: self._count] if name in earlier else np.nan
+            self._values[name][: self._count] = kinds.recast(np.asarray(kept), field.kind)
 
     def _quick_keeper(self, example: Any) -> Callable[[Any, int], bool] | None:
         """A shortcut for dicts like `example`, since checking a plain number outweighs its cell."""
@@ -196,7 +249,10 @@ class Evaluation:
                 else:
                     rest[name] = value
             if rest:
-                for name, values in schema.conform_some(unpack(rest, spec, None)).items():
+                pieces = unpack(rest, spec, None)
+                if schema.fitting(pieces, self.grid) is not schema:
+                    return False
+                for name, values in schema.conform_some(pieces).items():
                     self._values[name][row] = values[0]
             return True
 
@@ -204,6 +260,4 @@ class Evaluation:
 
     def _fail(self, cells: Array, error: BaseException) -> None:
         self.watch.end_call(succeeded=False)
-        message = f"{type(error).__name__}: {error}".removesuffix(": ")[:_LONGEST_MESSAGE]
-        self.traceback = self.traceback or "".join(traceback.format_exception(error)[3:])
-        self._failed.append(Outcome.failure(cells, message.encode(errors="replace").decode()))
+        self._failed.append(Outcome.failure(cells, failure_text(error)))

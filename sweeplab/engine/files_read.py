@@ -1,6 +1,6 @@
 """The files that a user's function reads. They are input data too, so a change is refused.
 
-Python reports each file that it opens. One that a compiled library opens by itself goes unseen.
+Python reports each file that it opens. One that a compiled library opens is left to `recheck`.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ import os
 import stat
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +21,7 @@ from sweeplab.engine.installed import library_folders
 from sweeplab.store.location import Location
 
 FOLDER = "status/files_read"
-_OWN = ""  # in place of the hash of a file that the function writes: its cache, log or scratch
+OWN = ""  # in place of the hash of a file that the function writes: its cache, log or scratch
 _CODE = (".py", ".pyc", ".nbi", ".nbc", ".kernel")  # sources, and what is compiled from them
 _SYSTEM = ("/proc", "/sys", "/etc", "/usr/share", f"{sys.base_prefix}/share")
 _CREDENTIALS_AND_FONTS = (".aws", ".netrc", ".ssh", ".matplotlib", ".cache/matplotlib")
@@ -85,7 +86,7 @@ class Watch:
             if not is_data or (state := _state(path)) is None:
                 continue
             if self._before_writing.get(name, state) != state:
-                found[name] = _OWN
+                found[name] = OWN
             # A newer file is taken for the output of a program that the function ran.
             elif name in self._used and state.changed < self._start.time:
                 found[name] = _hash(path, state)
@@ -138,12 +139,33 @@ def record_files(location: Location, hashes: dict[str, str]) -> None:
         location.write({key: json.dumps(hashes).encode()})
 
 
-def changed_files(location: Location, start: Start) -> list[str]:
-    """A file that is not on this machine cannot be compared."""
+def _records(location: Location) -> dict[str, dict[str, str]]:
     # A file manager may have left its own hidden files among the records.
     keys = (key for key in location.keys(FOLDER) if "/." not in key)
-    known = {pair for key in keys for pair in json.loads(location.read(key) or "{}").items()}
-    paths = {name: Path(start.folder, name) for name, _ in known}
-    own = {paths[name] for name, digest in known if digest == _OWN}
-    inputs = ((name, paths[name], digest) for name, digest in known if paths[name] not in own)
-    return sorted({n for n, path, old in inputs if _hash(path, _state(path)) not in (old, None)})
+    return {key: json.loads(location.read(key) or "{}") for key in keys}
+
+
+def changed_files(location: Location, start: Start) -> list[str]:
+    """A file that is not on this machine can only be compared between the cells that read it."""
+    known: dict[str, set[str]] = defaultdict(set)
+    for record in _records(location).values():
+        for name, digest in record.items():
+            known[name].add(digest)
+    paths = {name: Path(start.folder, name) for name in known}
+    own = {paths[name] for name, digests in known.items() if OWN in digests}
+    return sorted(
+        name
+        for name, path in paths.items()
+        if path not in own and len(known[name] | {_hash(path, _state(path))} - {None}) > 1
+    )
+
+
+def accept_files(location: Location, names: list[str], start: Start) -> None:
+    """From now on, compare these files with what they hold today."""
+    paths = {name: Path(start.folder, name) for name in names}
+    today = {name: digest for name, p in paths.items() if (digest := _hash(p, _state(p)))}
+    record_files(location, today)
+    for key, record in _records(location).items():
+        if record != today and record.keys() & paths.keys():
+            record_files(location, {n: h for n, h in record.items() if n not in paths})
+            location.remove(key)

@@ -1,11 +1,12 @@
 """Fingerprints of code and data, which tell whether two sweeps compute the same thing."""
 
 import contextlib
+import ctypes
 import functools
 import hashlib
 import inspect
 import itertools
-import random
+import os
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -17,12 +18,11 @@ import xarray as xr
 
 from sweeplab.contract import spec_of
 from sweeplab.engine.bytecode import Body, body_of
+from sweeplab.engine.copies import GLOBAL_GENERATORS
 from sweeplab.engine.installed import is_library
 from sweeplab.engine.versions import LIBRARIES
 
 _ABSENT = object()
-# Each process starts these elsewhere, and every scipy distribution holds the first.
-_GLOBAL_GENERATORS = (np.random.normal.__self__, random.random.__self__)  # type: ignore[attr-defined]
 _NUMBA_OPTIONS = ("fastmath", "error_model", "parallel")
 
 
@@ -41,6 +41,7 @@ class Fingerprint:
         self.parts: dict[str, str] = {}  # by function or global, to say what changed
         self.user_modules: set[str] = set()  # travel to workers whole
         self.imported: set[str] = set()  # the parts that workers load from their own disks
+        self.numbers: dict[str, float] = {}  # the user's globals that are numbers
         self._on_disk = {"sweeplab"}
         package = _package(inspect.unwrap(getattr(analysis, "func", analysis)))
         if is_library(package) and package not in {*sys.stdlib_module_names, *LIBRARIES}:
@@ -55,8 +56,13 @@ class Fingerprint:
         if isinstance(value, float | np.floating) and float(value).is_integer():
             value = int(value)
         inner = Fingerprint.__new__(Fingerprint)
-        vars(inner).update(vars(self), parts={}, imported=set(), _names={})
+        vars(inner).update(vars(self), parts={}, imported=set(), numbers={}, _names={})
         return short_hash(inner.digest(value), inner.parts)
+
+    def own_definitions(self) -> list[Any]:
+        """The user's functions and classes."""
+        found = (value for value, name in self._names.values() if name not in self.imported)
+        return [value for value in found if not isinstance(value, types.ModuleType)]
 
     def digest(self, value: Any) -> str:
         if isinstance(value, np.generic) and value.dtype.kind in "biufcU":
@@ -83,8 +89,8 @@ class Fingerprint:
             members = {n: getattr(value, n, None) for n in dir(value) if not n.startswith("__")}
             self._note(value.__name__, self.digest(members), value)
             return value.__name__
-        if any(value is generator for generator in _GLOBAL_GENERATORS):
-            return "global generator"
+        if any(value is generator for generator in GLOBAL_GENERATORS):
+            return "global generator"  # each process starts it elsewhere
         return short_hash(*map(self.digest, self._contents(value)))
 
     def _contents(self, value: Any) -> list[Any]:
@@ -111,6 +117,8 @@ class Fingerprint:
             value = value.to_dataset(name="values")
         if isinstance(value, xr.Dataset):
             return [(name, v.dims, v.to_numpy(), v.attrs) for name, v in value.variables.items()]
+        if isinstance(value, ctypes.CDLL):  # its handle is an address
+            return [os.path.basename(value._name or ""), _file_hash(value._name)]
         if isinstance(value, types.MethodType):
             return [value.__func__, value.__self__]
         if isinstance(value, property):
@@ -177,6 +185,8 @@ class Fingerprint:
                 content.append(digest)
             else:
                 self._note(f"{name} in {label}", digest, function)
+                if isinstance(value, int | float) and _package(function) not in self._on_disk:
+                    self.numbers[name] = value
         return content
 
     def _used(self, function: types.FunctionType, body: Body) -> Iterator[tuple[str, object]]:
@@ -213,6 +223,12 @@ class Fingerprint:
                         found[name] = sys.modules[name]
                     self._on_disk.add(package)
         return found
+
+
+def _file_hash(path: str | None) -> str:
+    with contextlib.suppress(OSError), open(path or "", "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
 
 
 def _held_by(value: Any) -> list[object]:

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,16 @@ class Axis:
     kind: str
     of_cases: bool = False  # its labels name cases, and are no argument
     attrs: dict[str, Any] = field(default_factory=dict)
+    order: Array | slice = field(default_factory=lambda: slice(None))  # in which cases were given
+
+
+class Upstream(NamedTuple):
+    """The cube that `inputs` came from."""
+
+    fingerprint: str  # of its code and shared arguments, and of those of its own inputs
+    identity: str | None  # None in memory
+    axes: tuple[str, ...]
+    fixed: dict[str, Any]
 
 
 @dataclass
@@ -53,6 +63,7 @@ class Grid:
     fixed: dict[str, Any] = field(default_factory=dict)
     blocked: Column | None = None  # why a cell's input cannot be used, or ""
     group_by: str | None = None
+    upstream: Upstream | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

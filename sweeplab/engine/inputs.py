@@ -9,42 +9,61 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweeplab.engine.grid import Axis, Column, Grid
-from sweeplab.engine.labels import make_labels
+from sweeplab.engine.fingerprint import short_hash
+from sweeplab.engine.grid import Axis, Column, Grid, Upstream
+from sweeplab.engine.labels import label_attrs, make_labels
 from sweeplab.errors import InputError, StoreError
+from sweeplab.store.attributes import decoded
+from sweeplab.store.failure import message_of
 from sweeplab.store.kinds import Array, as_arguments, objects
-from sweeplab.store.layout import DONE, FAILED
+from sweeplab.store.layout import DONE, FAILED, RESERVED
+from sweeplab.store.reading import IDENTITY
 
-# Each analysis means something else by it.
+# Each built-in analysis means something else by it.
 NEVER_PASSED = {"method"}
 
 
-def grid_from_inputs(cube: xr.Dataset, defaults: Mapping[str, Any], given: Collection[str]) -> Grid:
+def axes_of(cube: xr.Dataset) -> tuple[str, ...]:
+    if "status" in cube.variables:
+        return tuple(map(str, cube["status"].dims))
+    if "axes" in cube.attrs:
+        return tuple(axis for axis in cube.attrs["axes"] if axis in cube.dims)
+    return tuple(str(d) for d in cube.dims if all(d in v.dims for v in cube.data_vars.values()))
+
+
+def grid_from_inputs(
+    cube: xr.Dataset, defaults: Mapping[str, Any], given: Collection[str], ignored: Collection[str]
+) -> Grid:
     """Route what `cube` holds to the arguments in `defaults` that are not among `given`."""
-    dims = tuple(map(str, cube["status"].dims))
+    dims, attrs = axes_of(cube), decoded(cube.attrs)
     if clash := [dim for dim in dims if dim in given]:
         raise InputError(
             f"{clash[0]!r} is an axis of the inputs, so the grid cannot set it. "
             f"Choose one of its values first, with inputs.sel({clash[0]}=...)."
         )
     dated = [name for name, index in cube.indexes.items() if isinstance(index, pd.DatetimeIndex)]
+    grid = Grid(axes={dim: _axis(cube[dim]) for dim in dims}, upstream=_upstream(cube, dims))
+    cube = cube.assign_coords({dim: cube[dim] for dim in dims if dim not in cube.coords})
     cube = cube.sortby(list(dict.fromkeys([*dims, *dated])))
-    grid = Grid(axes={dim: _axis(cube[dim]) for dim in dims}, blocked=_blocked(cube, dims))
-    wanted = [name for name in defaults if name not in given and name not in NEVER_PASSED]
+    wanted = [name for name in defaults if name not in {*given, *ignored}]
     for name in wanted:
         if (source := _source(cube, name)) is not None:
             grid.columns[name] = _column(source, dims, defaults[name])
-        elif name in cube.attrs.get("fixed", {}):
-            grid.fixed[name] = cube.attrs["fixed"][name]
+        elif name in attrs.get("fixed", {}):
+            grid.fixed[name] = attrs["fixed"][name]
         elif name in cube.attrs.get("unrecorded", ()) or f"{name}_fingerprint" in cube.variables:
             raise InputError(
                 f"The inputs were computed with a {name} that a cube cannot hold. "
                 f"Give {name} in this grid too, or add it with inputs.assign({name}=...)."
             )
+    # A mean over seeds averages `status` too, and then only the values tell what is missing.
+    is_whole = {*RESERVED, *attrs.get("axes", ())} <= {*cube.variables}
+    is_whole = is_whole and cube["status"].dtype.kind in "iu"
+    grid.blocked = _blocked(cube, dims) if is_whole else _absent(cube, dims, grid.columns)
     # A later link may need what describes the cases, a selected label, or the value behind one.
     described = [n for n, c in cube.coords.items() if c.attrs.get("argument") == n]
     for name in map(str, dict.fromkeys([*described, *dims, *cube.attrs.get("axes", ())])):
-        source = None if name in {*given, *grid.columns, *NEVER_PASSED} else _source(cube, name)
+        source = None if name in {*given, *grid.columns, *ignored} else _source(cube, name)
         if source is not None and source.name not in dims and {*source.dims} <= {*dims}:
             grid.columns[name] = replace(_column(source, dims, None), passed=False)
     if (caveats := _caveats(cube, dims)) is not None and "input_flags" not in given:
@@ -54,8 +73,9 @@ def grid_from_inputs(cube: xr.Dataset, defaults: Mapping[str, Any], given: Colle
 
 def _caveats(cube: xr.Dataset, dims: tuple[str, ...]) -> Column | None:
     """The `flags` of every earlier link, since what is computed from an estimate shares them."""
+    whole = xr.Dataset(coords={dim: cube[dim].variable for dim in dims})
     texts = [
-        _read(cube[name].broadcast_like(cube["status"]).transpose(*dims)).astype(object)
+        _read(cube[name].broadcast_like(whole).transpose(*dims)).astype(object)
         for name in ("input_flags", "flags")
         if name in cube.variables
         and cube[name].dtype.kind in "OTU"
@@ -64,7 +84,7 @@ def _caveats(cube: xr.Dataset, dims: tuple[str, ...]) -> Column | None:
     if not texts:
         return None
     joined = ["; ".join(filter(None, cell)) for cell in zip(*(t.flat for t in texts), strict=True)]
-    values = objects(joined).reshape(cube["status"].shape)
+    values = objects(joined).reshape(texts[0].shape)
     return Column(dims, values, False, True, {"long_name": "Caveats of the inputs"})
 
 
@@ -88,9 +108,25 @@ def _read(source: xr.DataArray) -> Array:
 
 def _axis(coordinate: xr.DataArray) -> Axis:
     kind = coordinate.attrs.get("kind")
-    values = as_arguments(coordinate.to_numpy(), kind, "" if kind == "text" else None)
-    labels, kind = make_labels(str(coordinate.name), values.tolist())
-    return Axis(labels, kind, bool(coordinate.attrs.get("cases")), _description(coordinate))
+    missing, of_cases = "" if kind == "text" else None, bool(coordinate.attrs.get("cases"))
+    items = as_arguments(coordinate.to_numpy(), kind, missing, coordinate.attrs).tolist()
+    labels, found = make_labels(str(coordinate.name), items)
+    if kind == "mixed" and found != kind:  # a selection may hold only some types
+        labels, found = coordinate.to_numpy().astype(object), kind
+    order, attrs = np.argsort(labels), _description(coordinate) | label_attrs(items, found)
+    return Axis(
+        labels[order], found, of_cases, attrs, np.argsort(order) if of_cases else slice(None)
+    )
+
+
+def _upstream(cube: xr.Dataset, dims: tuple[str, ...]) -> Upstream | None:
+    attrs = decoded(cube.attrs)
+    if "code_fingerprint" not in attrs:
+        return None
+    arguments = sorted(attrs.get("argument_fingerprints", {}).items())
+    fingerprint = short_hash(attrs["code_fingerprint"], arguments, attrs.get("inputs_fingerprint"))
+    identity = cube["status"].encoding.get(IDENTITY) if "status" in cube.variables else None
+    return Upstream(fingerprint, identity, dims, attrs.get("defaults", {}) | attrs.get("fixed", {}))
 
 
 def _description(source: xr.DataArray) -> dict[str, Any]:
@@ -101,9 +137,24 @@ def _blocked(cube: xr.Dataset, dims: tuple[str, ...]) -> Column | None:
     status = _read(cube["status"])
     if (status == DONE).all():
         return None
-    messages = "Its input failed: " + _read(cube["failure"].transpose(*dims)).astype(object)
+    failures = _read(cube["failure"].transpose(*dims))
+    messages = objects([f"Its input failed: {message_of(text)}" for text in failures.flat])
     unfinished = np.where(status == DONE, "", "Its input is not computed yet.").astype(object)
-    return Column(dims, np.where(status == FAILED, np.asarray(messages, object), unfinished))
+    return Column(dims, np.where(status == FAILED, messages.reshape(status.shape), unfinished))
+
+
+def _absent(
+    cube: xr.Dataset, dims: tuple[str, ...], columns: Mapping[str, Column]
+) -> Column | None:
+    """The cells in which every result that passes on is missing."""
+    sources = [source for name in columns if (source := _source(cube, name)) is not None]
+    results = [source.variable for source in sources if source.name in cube.data_vars]
+    is_absent = xr.Variable(dims, np.full([cube.sizes[dim] for dim in dims], bool(results)))
+    for result in results:
+        is_missing = result == "" if result.dtype.kind in "OTU" else result.isnull()
+        is_absent = is_absent & is_missing.all([dim for dim in result.dims if dim not in dims])
+    reasons = np.where(is_absent.to_numpy(), "Its input is missing.", "").astype(object)
+    return Column(dims, reasons) if is_absent.any() else None
 
 
 def _column(source: xr.DataArray, axes: tuple[str, ...], default: object) -> Column:
@@ -116,10 +167,15 @@ def _column(source: xr.DataArray, axes: tuple[str, ...], default: object) -> Col
         # A label or an argument that was None is stored as missing. A missing result stays NaN.
         was_none = is_argument and default is not inspect.Parameter.empty
         was_none |= not is_argument and source.name in source.coords and kind != "text"
-        values = as_arguments(values, kind, None if was_none else np.nan)
+        values = as_arguments(values, kind, None if was_none else np.nan, source.attrs)
         return Column(dims, values, from_inputs=source.name not in axes, attrs=_description(source))
     shape = values.shape[: len(dims)]
     cells: list[Any] = [values[position] for position in np.ndindex(shape)]
+    if source.attrs.get("form") == "table" and len(inner) == 2:
+        rows, columns = (source.get_index(dim).rename(None) for dim in inner)
+        cells = [pd.DataFrame(cell, rows, columns) for cell in cells]
+        is_dated, inner = isinstance(rows, pd.DatetimeIndex), []
+        cells = [cell.dropna(how="all") if is_dated else cell for cell in cells]
     for axis, dim in enumerate(inner):
         if isinstance(index := source.indexes.get(dim), pd.DatetimeIndex):
             cells = [_unpadded(cell, axis, index) for cell in cells]

@@ -1,5 +1,6 @@
 """Telling installed libraries from the user's own code."""
 
+import contextlib
 import functools
 import importlib.util
 import re
@@ -33,3 +34,13 @@ def is_library(package: str) -> bool:
     top = Path(origin).parent if Path(origin).stem == "__init__" else Path(origin)
     records = top.parent.glob("*.dist-info/RECORD")
     return any(re.search(rf"(?m)^{re.escape(top.name)}[/,]", r.read_text("utf-8")) for r in records)
+
+
+def own_module_dates() -> dict[str, float]:
+    """When the file of each imported module that is no library was last changed."""
+    dates = {}
+    for name, module in list(sys.modules.items()):
+        with contextlib.suppress(Exception):  # sys.modules can hold anything
+            if not is_library(name.partition(".")[0]):
+                dates[name] = Path(vars(module)["__file__"]).stat().st_mtime
+    return dates

@@ -1,5 +1,7 @@
 """Axis labels. One value has one label, however it was reached."""
 
+import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from sweeplab.store.kinds import (
     LARGEST_EXACT_INTEGER,
     Array,
     as_kind,
+    common_zone,
+    from_label,
     holds_dates,
     is_missing,
     kind_of,
@@ -36,14 +40,16 @@ def make_labels(name: str, items: list[Any]) -> tuple[Array, str]:
     values, has_none = objects(items), any(item is None for item in items)
     kind = kind_of(values)
     labels: Array
-    if kind is None or (kind == "text" and has_none):
+    whole = [int(item) for item in items if kind_of_value(item) == "integer"]
+    is_large = bool(whole) and max(max(whole), -min(whole)) > LARGEST_EXACT_INTEGER
+    is_inexact = is_large and (has_none or kind != "integer" or integer_type(whole) is None)
+    is_unzoned = kind == "date" and common_zone(items) is None
+    if kind is None or (kind == "text" and has_none) or is_inexact or is_unzoned:
         labels, kind = as_text_labels(items), "mixed"
     elif kind == "float":
         labels = _canonical(items)
     elif kind in ("integer", "boolean") and not has_none:
-        if any(abs(int(item)) >= 2**63 for item in items):
-            raise InputError(f"The axis {name!r} holds a whole number beyond 64 bits.")
-        labels = values.astype(np.int64 if kind == "integer" else bool)
+        labels = np.array(whole, integer_type(whole)) if whole else values.astype(bool)
     else:
         labels = as_kind(values, kind)
     repeated = pd.Index(labels).duplicated()
@@ -55,30 +61,70 @@ def make_labels(name: str, items: list[Any]) -> tuple[Array, str]:
     return labels, kind
 
 
+def integer_type(whole: list[int]) -> Any:
+    """None beyond 64 bits, as the entropy of a `SeedSequence` is."""
+    low, high = min(whole), max(whole)
+    fitting = (
+        t for t in (np.int64, np.uint64) if np.iinfo(t).min <= low and high <= np.iinfo(t).max
+    )
+    return next(fitting, None)
+
+
 def as_text_labels(items: list[Any]) -> Array:
     """The labels of an axis that mixes text with None or numbers."""
     return objects([str(item) for item in items])
 
 
+def misleading_texts(items: Iterable[Any]) -> list[str]:
+    """Those that would be read back as a number, a date or None."""
+    return sorted(str(x) for x in items if isinstance(x, str) and from_label(x) != x)
+
+
+def label_attrs(items: list[Any], kind: str) -> dict[str, str]:
+    """What it takes to get the values back from their labels."""
+    if kind == "date":
+        return {"timezone": common_zone(items) or ""}
+    return {"texts": json.dumps(misleading_texts(items))} if kind == "mixed" else {}
+
+
 def _canonical(items: list[Any]) -> Array:
-    labels = np.array([np.nan if item is None else _shortest(float(str(item))) for item in items])
-    # linspace and arange miss zero by a rounding error, far below any other value's size.
-    sizes = np.sort(np.abs(labels[np.isfinite(labels)]))
-    if sizes.size > 2 and sizes[0] < 1e-9 * sizes[1] and not _looks_typed(sizes[0]):
-        labels[np.abs(labels) == sizes[0]] = 0.0
+    """Round 0.30000000000000004 to 0.3, and leave 1/3, 2e-16 and 1 - 2e-10 as they are."""
+    labels = np.array([np.nan if item is None else float(str(item)) for item in items])
+    order = np.argsort(labels)[: np.count_nonzero(~np.isnan(labels))]
+    values = labels[order]
+    noise = _noise_of_spacing(values)
+    if len(values) and values[0] < 0 < values[-1]:
+        for i in np.flatnonzero(np.abs(values) <= noise):
+            values[i] = values[i] if _looks_typed(values[i]) else 0.0
+    labels[order] = [*map(_shortest, values.tolist(), noise.tolist())]
     return np.asarray(labels + 0.0)  # turns -0.0 into 0.0
 
 
+def _noise_of_spacing(values: Array) -> Array:
+    """How far linspace or arange may have erred, wherever three values are evenly spaced."""
+    if len(values) < 3:
+        return np.zeros(len(values))
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(values)
+        largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+        noise = np.minimum(len(values) * np.spacing(largest), 1e-9 * steps[1:])
+        middles = np.where(np.abs(np.diff(steps)) <= noise, noise, 0)
+    return np.asarray(np.max([np.pad(middles, (i, 2 - i)) for i in range(3)], axis=0))
+
+
 def _looks_typed(value: float) -> bool:
-    return float(f"{value:.12g}") == value
+    return bool(float(f"{value:.12g}") == value)
 
 
-def _shortest(value: float) -> float:
-    """Round 0.30000000000000004 to 0.3, and leave 1/3 and 1.00000000001 as they are."""
+def _shortest(value: float, noise: float) -> float:
     if not _looks_typed(value):
-        for digits, tolerance in ((6, 1e-9), (12, 1e-15)):
+        size = abs(value)
+        for digits, error in (
+            (6, max(SAME_LABEL * size, min(noise, 1e-9 * size))),
+            (12, 1e-15 * size),
+        ):
             short = float(f"{value:.{digits}g}")
-            if abs(short - value) <= tolerance * abs(value):
+            if abs(short - value) <= error:
                 return short
     return value
 
@@ -91,7 +137,9 @@ def merge_labels(name: str, stored: Array, labels: Array) -> tuple[Array, Array]
     """Append new labels to the stored ones. Return the whole axis, and where each label stands."""
     types = {stored.dtype.kind, labels.dtype.kind}
     whole = stored if stored.dtype.kind == "i" else labels
-    if types == {"i", "f"} and np.abs(whole).max() <= LARGEST_EXACT_INTEGER:
+    if types == {"i", "u"} and whole.min() >= 0:
+        stored, labels = stored.astype(np.uint64), labels.astype(np.uint64)
+    elif types == {"i", "f"} and np.abs(whole).max() <= LARGEST_EXACT_INTEGER:
         stored, labels = stored.astype(float), labels.astype(float)
     elif len(types) > 1:
         raise MismatchError(

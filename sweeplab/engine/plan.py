@@ -1,59 +1,92 @@
 """How a grid fits into a cube: where its cells go, which are left to do, and what must not mix."""
 
 import inspect
-import math
-from collections.abc import Callable, Collection
+import itertools
+import uuid
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
 
+from sweeplab.engine.axes import added_axes, axis_record, held_axes
 from sweeplab.engine.entries import defaults_of, narrowed
-from sweeplab.engine.files_read import FOLDER, Start, changed_files
+from sweeplab.engine.files_read import Start, accept_files, changed_files
 from sweeplab.engine.fingerprint import Fingerprint, short_hash
-from sweeplab.engine.grid import Axis, Column, Grid
-from sweeplab.engine.labels import as_text_labels, merge_labels
+from sweeplab.engine.grid import Column, Grid
 from sweeplab.engine.provenance import changes, provenance
 from sweeplab.engine.records import Recorder
 from sweeplab.engine.schema import Schema
+from sweeplab.engine.sources import code_versions
 from sweeplab.errors import MismatchError, some
-from sweeplab.store.kinds import Array, as_arguments
-from sweeplab.store.layout import DONE, Field, Layout, Record, read_layout, read_status
-from sweeplab.store.location import Location
-
-_IF_HARMLESS = f" If no result depends on those files, delete {FOLDER} in the cube instead."
+from sweeplab.store.cells import Cells, Chunk, by_chunk
+from sweeplab.store.kinds import Array
+from sweeplab.store.layout import (
+    DONE,
+    INPUT_DATE,
+    VERSION,
+    Field,
+    Layout,
+    Record,
+    read_attrs,
+    read_layout,
+    read_notes,
+)
+from sweeplab.store.location import Location, Memory
 
 
 class Plan:
     """Reads the cube, if there is one, and changes nothing in it."""
 
     def __init__(
-        self, analysis: Callable[..., Any], grid: Grid, location: Location, overwrite: bool
+        self,
+        analysis: Callable[..., Any],
+        grid: Grid,
+        location: Location,
+        overwrite: bool,
+        unchecked: Collection[str] = (),
     ) -> None:
         self.grid, self.location, self.code = grid, location, Fingerprint(analysis)
+        self.is_stored, self._unchecked = not isinstance(location, Memory), {*unchecked}
+        self.replaces_results = overwrite and bool((read_attrs(location) or {}).get("results"))
         stored = None if overwrite else read_layout(location)
         # A cube in which nothing ever succeeded has nothing to mix or to lose.
         self.stored = stored if stored and stored.results else None
+        self.cells = Cells(location) if self.stored else None
+        self.notes: dict[str, Any] = {"identity": uuid.uuid4().hex}
+        if self.stored:
+            self.notes = read_notes(location)
+        self.edits: list[str] = []  # changes that may leave the results as they are
+        self._edited_files: list[str] = []
+        self._held = held_axes(grid, self.stored, defaults_of(analysis)) if self.stored else []
         defaulted = self._spell_out_defaults(defaults_of(analysis))
         self.attrs = provenance(analysis, grid, self.code)
-        self.records: dict[str, Record] = {}
-        self.positions: dict[str, Array] = {}
         if self.stored:
             self._follow(self.stored, defaulted)
-        for name, axis in grid.axes.items():
-            self._place(name, axis)
+        self.attrs["code_versions"] = code_versions(self.attrs, self.code, self.stored)
+        self.records: dict[str, Record] = {}
+        self.positions: dict[str, Array] = {}
+        earlier = self.stored.records if self.stored else {}
+        for name in grid.axes:
+            self.records[name], self.positions[name] = axis_record(grid, name, earlier.get(name))
         self.sizes = {name: len(self.records[name].values) for name in grid.axes}
-        self.status, earlier, done = np.zeros(grid.shape, np.uint8), {}, None
-        if self.stored:
-            status = read_status(location)
-            self.status, earlier, done = self._own(status), self.stored.records, status == DONE
-        self.left = int(np.count_nonzero(self.status != DONE))
-        recorder = Recorder(grid, earlier, self.sizes, self.positions, done, self.code.argument)
+        self.status = self._own_status()
+        self.left = grid.size - int(np.count_nonzero(self.status == DONE))
+        digest = self.code.argument
+        recorder = Recorder(grid, earlier, self.sizes, self.positions, self._claimed, digest)
         arguments, differences = recorder.merge(defaulted)
-        self._refuse(differences)
+        if differences := differences or self._other_inputs():
+            self.refuse(differences)
         self.records |= arguments
         self.attrs["data_fingerprint"] = self._data_fingerprint()
+
+    @property
+    def unchecked(self) -> set[str]:
+        return {*self.notes.get("unchecked", ()), *self._unchecked}
+
+    @property
+    def chunks_written(self) -> int:
+        return len(self.cells.written) if self.cells else 0
 
     def _spell_out_defaults(self, defaults: dict[str, Any]) -> dict[str, Any]:
         """A case that omits a field gets the default, even if a whole run's cases omit it.
@@ -79,65 +112,114 @@ class Plan:
         return defaulted
 
     def _follow(self, stored: Layout, defaulted: Collection[str]) -> None:
-        if set(stored.axes) != set(self.grid.axes):
-            self._refuse([f"its axes are {list(stored.axes)}, not {list(self.grid.axes)}"])
-        self._refuse(changes(stored.attrs, self.attrs, defaulted))
+        axes = list(stored.axes)
+        if not added_axes(self.grid, stored, self.notes.get("upstream", {}).get("fixed", {})):
+            self.refuse([f"its axes are {axes}, not {list(self.grid.axes)}"])
+        conflicts, self.edits = changes(stored.attrs, self.attrs, defaulted, self.grid.fixed)
+        if conflicts:
+            self.refuse(conflicts + self.edits)
         if files := changed_files(self.location, Start.now()):
-            self._refuse(
-                [f"the analysis read files that have changed since: {some(files)}"], _IF_HARMLESS
-            )
+            self._edited_files = files
+            self.edits.append(f"the analysis read files that have changed since: {some(files)}")
         self.grid.axes = {name: self.grid.axes[name] for name in stored.axes}
         others = [*stored.attrs.get("other_versions", []), stored.attrs["versions"]]
         if others := [versions for versions in others if versions != self.attrs["versions"]]:
             self.attrs["other_versions"] = others
 
+    def _other_inputs(self) -> list[str]:
+        """Inputs may come from another cube, if they show that every done cell still holds."""
+        was, now = self.notes.get("upstream"), self.grid.upstream
+        if now is None:
+            return []
+        self.notes["upstream"] = now._asdict()
+        identities = {was["identity"], now.identity} if was else set()
+        if was is None or (len(identities) == 1 and now.identity):
+            return []
+        if was["fingerprint"] == now.fingerprint and (len(identities) == 1 or None in identities):
+            return []
+        for axis in now.axes:
+            absent = self._claimed((axis,))
+            absent[self.positions[axis]] = False
+            if absent.any():
+                label = self.records[axis].values[absent].tolist()[0]
+                return [
+                    "its inputs came from a cube that has been replaced since, and these inputs "
+                    f"lack {axis}={label!r}, so they cannot show that its cells still hold"
+                ]
+        return []
+
     def refuse_if_files_changed(self, start: Start) -> None:
         """For the end of a run, since an edit may have fallen between two of its cells."""
         if files := changed_files(self.location, start):
             raise MismatchError(
-                f"Files that the analysis read changed during the sweep: {some(files)}. The cube "
-                f"at {self.location.address} may mix results from before and after. Replace it "
-                f"with overwrite=True (--overwrite).{_IF_HARMLESS}"
+                f"Files that the analysis read changed during the sweep, or differ on a worker: "
+                f"{some(files)}. The cube at {self.location.address} may mix their results. "
+                "Replace it with overwrite=True (--overwrite), or check it with keep=True (--keep)."
             )
 
-    def _refuse(self, differences: list[str], remedy: str = "") -> None:
-        if differences:
-            raise MismatchError(
-                f"The cube at {self.location.address} holds results of another sweep, and is left "
-                f"as it is: {'; '.join(differences)}. Undo the change, choose another store "
-                f"(--out), or replace the cube with overwrite=True (--overwrite).{remedy}"
+    def refuse(self, differences: list[str], remark: str = "") -> NoReturn:
+        raise MismatchError(
+            f"The cube at {self.location.address} holds results of another sweep, and is left as "
+            f"it is: {'; '.join(differences)}. Undo the change, choose another store (--out), or "
+            f"replace the cube with overwrite=True (--overwrite). {remark}".rstrip()
+        )
+
+    def accept_edits(self, gained: list[str]) -> None:
+        assert self.stored is not None
+        names = [*map(self.grid.stored_name, gained)]
+        names += [VERSION] if len(self.attrs["code_versions"]) > 1 else []
+        if taken := [n for n in names if n in self.stored.records or n in self.stored.results]:
+            self.refuse([f"it already holds something else named {taken[0]!r}"])
+
+    def accept_files(self, start: Start) -> None:
+        if self._edited_files:
+            accept_files(self.location, self._edited_files, start)
+
+    def results_of_version(self, version: Array | None) -> list[str]:
+        assert self.stored is not None
+        if versions := self.stored.attrs.get("code_versions"):
+            return list(versions[0 if len(versions) == 1 else int(version or 0)]["results"])
+        return [field.attrs.get("result", name) for name, field in self.stored.results.items()]
+
+    def done(self, chunks: list[Chunk] | None = None) -> Iterator[Array]:
+        """The positions of the cube's done cells, by chunk. They are first along a new axis."""
+        for positions in self.cells.done(chunks) if self.cells else ():
+            yield np.pad(positions, [(0, len(self.grid.axes) - len(positions)), (0, 0)])
+
+    def stored_values(self, position: Array) -> dict[str, Array]:
+        assert self.cells is not None
+        return self.cells.values(position[: len(self.cells.shape)])
+
+    def _claimed(self, dims: tuple[str, ...]) -> Array:
+        """Where along `dims` the cube has a cell that is done."""
+        claimed = np.zeros([self.sizes[dim] for dim in dims], bool)
+        rows = [list(self.grid.axes).index(dim) for dim in dims]
+        for positions in self.done():
+            if positions.shape[1]:
+                claimed[tuple(positions[rows])] = True
+        return claimed
+
+    def _own_status(self) -> Array:
+        """The state of each of the grid's cells, from only the chunks that hold any."""
+        status = np.zeros(self.grid.shape, np.uint8, order="F")
+        if self.cells is None or self.stored is None:
+            return status
+        places, added = [*self.positions.values()], len(self.grid.axes) - len(self.cells.shape)
+        lengths, along = (*self.cells.shape, *[1] * added), []
+        for positions, length, size in zip(places, lengths, self.stored.cell_chunks, strict=True):
+            known = np.flatnonzero(positions < length)
+            along.append({c: known[i] for c, i in by_chunk(positions[known], size).items()})
+
+        def indices(chunk: Chunk) -> list[Any]:
+            return [own.get(i) for own, i in itertools.zip_longest(along, chunk, fillvalue=0)]  # type: ignore[union-attr]
+
+        touched = [c for c in self.cells.written if all(i is not None for i in indices(c))]
+        for chunk, states in self.cells.states(touched):
+            own = indices(chunk)
+            within = (
+                p[i] % n for p, i, n in zip(places, own, self.stored.cell_chunks, strict=True)
             )
-
-    def _place(self, name: str, axis: Axis) -> None:
-        labels, kind, positions = axis.labels, axis.kind, np.arange(len(axis.labels))
-        if self.stored:
-            old = self.stored.records[name]
-            is_text = old.values.dtype == object and labels.dtype != object
-            if is_text and (old.attrs["kind"] == "mixed" or pd.isna(labels).all()):
-                labels, kind = as_text_labels(as_arguments(labels, kind, None).tolist()), "mixed"
-            labels, positions = merge_labels(name, old.values, labels)
-            if kind != "mixed" and pd.isna(axis.labels).all():
-                kind = old.attrs["kind"]
-            elif kind != old.attrs["kind"] and not pd.isna(old.values).all():
-                kind = "mixed" if labels.dtype == object else "float"
-            column, is_float = self.grid.columns.get(name), labels.dtype.kind == "f"
-            if is_float and axis.kind == "float" and column and not column.from_inputs:
-                # The analysis gets the stored label, which may differ in its last bit.
-                rounded = ~np.isnan(axis.labels)
-                column.values = column.values.copy()
-                column.values[rounded] = labels[positions][rounded].tolist()
-        attrs: dict[str, Any] = {"long_name": name, "kind": kind}
-        attrs |= {} if kind == "date" else {"units": "1"}
-        attrs |= axis.attrs | ({"cases": True} if axis.of_cases else {})
-        self.records[name], self.positions[name] = Record((name,), labels, attrs), positions
-
-    def _own(self, status: Array) -> Array:
-        """The state of each of the grid's cells, from those of the whole cube."""
-        for axis, positions in enumerate(self.positions.values()):
-            if not np.array_equal(positions, np.arange(status.shape[axis])):
-                known = positions < status.shape[axis]
-                status = status.take(np.where(known, positions, 0), axis)
-                status[(*[slice(None)] * axis, ~known)] = 0
+            status[np.ix_(*own)] = states.reshape(states.shape + (1,) * added)[np.ix_(*within)]
         return status
 
     def _data_fingerprint(self) -> str:
@@ -160,7 +242,7 @@ class Plan:
         labels = {dim: records[dim] for dim in dims if dim in records}
         return Schema(fields, {d: self.stored.sizes[d] for d in dims}, labels).spanning(self.grid)
 
-    def layout(self, schema: Schema, chunk_cells: int) -> Layout:
+    def layout(self, schema: Schema, chunks: tuple[int, ...]) -> Layout:
         results: dict[str, Field] = {}
         for name, field in schema.fields.items():
             stored_name = self.grid.stored_name(name)
@@ -168,26 +250,28 @@ class Plan:
             results[stored_name] = replace(field, attrs=field.attrs | renamed)
         taken = {*results, *schema.sizes}
         records = {(f"{n}_given" if n in taken else n): r for n, r in self.records.items()}
-        stored = self.stored
-        return Layout(
-            attrs=self.attrs,
-            axes=tuple(self.grid.axes),
-            cell_chunks=stored.cell_chunks if stored else chunk_shape(self.grid.shape, chunk_cells),
-            sizes=self.sizes | schema.sizes,
-            records=records | schema.labels,
-            results=results,
-            chunks=stored.chunks if stored else {},
-        )
+        for version in self.attrs["code_versions"]:
+            if version["fingerprint"] == self.attrs["code_fingerprint"]:
+                version["results"] = list(schema.fields)
+        sizes, axes = self.sizes | schema.sizes, tuple(self.grid.axes)
+        return Layout(self.attrs, axes, chunks, sizes, records | schema.labels, results)
 
-
-def chunk_shape(shape: tuple[int, ...], cells: int) -> tuple[int, ...]:
-    """About `cells` a chunk. The first axes are filled first, so a map of them reads few chunks."""
-    chunks = []
-    for length in shape:
-        chunks.append(math.ceil(length / math.ceil(length / max(cells, 1))))
-        cells //= chunks[-1]
-    # A small trial sweep may be extended later, and should not leave it with a file for each cell.
-    while shape and cells >= 2 and math.prod(chunks) <= 512:
-        chunks[chunks.index(min(chunks))] *= 2
-        cells //= 2
-    return tuple(chunks)
+    def part(self, schema: Schema | None) -> dict[str, Any]:
+        """Where the cube holds what the grid asks for, in the order in which to return it."""
+        part: dict[str, Any] = {
+            name: positions[0] if name in self._held else positions[self.grid.axes[name].order]
+            for name, positions in self.positions.items()
+        }
+        own = [dates.astype("M8[M]") for dates in self.grid.dates() if dates.size]
+        labels = {**(schema.labels if schema else {}), **self.records}
+        if own and self.stored and INPUT_DATE in labels:
+            # Leave out the dates that only other series have brought to the cube.
+            every = labels[INPUT_DATE].values.astype("M8[M]")
+            for name, record in labels.items():
+                if record.dims == (name,) and record.values.dtype.kind == "M" and name not in part:
+                    order = np.argsort(record.values)
+                    months = record.values[order].astype("M8[M]")
+                    spans = {(dates.min(), dates.max()) for dates in own}
+                    is_own = np.any([(a <= months) & (months <= b) for a, b in spans], axis=0)
+                    part[name] = order[is_own | (months < every.min()) | (months > every.max())]
+        return part

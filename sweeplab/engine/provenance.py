@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+import os
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def provenance(analysis: Callable[..., Any], grid: Grid, code: Fingerprint) -> d
         "code_fingerprints": code.parts,
         "argument_fingerprints": {n: code.argument(v) for n, v in (defaults | grid.fixed).items()},
         "versions": dict(_versions()),
-    }
+    } | ({"inputs_fingerprint": grid.upstream.fingerprint} if grid.upstream else {})
 
 
 def _json_items(values: dict[str, Any]) -> dict[str, Any]:
@@ -62,26 +63,45 @@ def _as_json(value: Any) -> Any:
     return _NOT_JSON
 
 
-def changes(old: dict[str, Any], new: dict[str, Any], exempt: Collection[str]) -> list[str]:
-    """Each way in which a sweep described by `new` would compute something else than `old`."""
-    found = []
+def changes(
+    old: dict[str, Any], new: dict[str, Any], exempt: Collection[str], fixed: Mapping[str, Any]
+) -> tuple[list[str], list[str]]:
+    """Each way in which a sweep described by `new` differs from `old`.
+
+    First come the conflicts, and then the edits, which may leave every result as it is.
+    """
+    conflicts, edits = list[str](), list[str]()
     if old["group_by"] != new["group_by"]:
-        found.append(f"group_by was {old['group_by'] or None}, and is {new['group_by'] or None}")
+        conflicts.append(
+            f"group_by was {old['group_by'] or None}, and is {new['group_by'] or None}"
+        )
     before, after = old["argument_fingerprints"], new["argument_fingerprints"]
     for name in sorted({*before, *after, *old["varying"], *new["varying"]} - {*exempt}):
         along = [sorted(attrs["varying"].get(name, ())) for attrs in (old, new)]
         if before.get(name) != after.get(name) or along[0] != along[1]:
             was, now = _setting(old, name), _setting(new, name)
-            found.append(
+            is_edit = (
+                name not in before
+                or name not in after
+                or _is_path(fixed.get(name, new["defaults"].get(name)))
+            )
+            (edits if is_edit and not any(along) else conflicts).append(
                 f"{name} holds other data" if was == now else f"{name} was {was}, and is {now}"
             )
+    if new["code_fingerprint"] in [v["fingerprint"] for v in old.get("code_versions", ())]:
+        return conflicts, edits
     if old["versions"]["python"] != new["versions"]["python"]:
-        found.append(f"it was computed under Python {old['versions']['python']}")
+        edits.append(f"it was computed under Python {old['versions']['python']}")
     elif old["code_fingerprint"] != new["code_fingerprint"]:
         before, after = old["code_fingerprints"], new["code_fingerprints"]
         edited = [name for name in after if before.get(name, after[name]) != after[name]]
-        found.append(f"the code changed: {some(edited or sorted(before.keys() ^ after.keys()))}")
-    return found
+        edits.append(f"the code changed: {some(edited or sorted(before.keys() ^ after.keys()))}")
+    return conflicts, edits
+
+
+def _is_path(value: object) -> bool:
+    """A project's folder may have moved."""
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.exists(value))
 
 
 def _setting(attrs: dict[str, Any], name: str) -> str:

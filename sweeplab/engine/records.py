@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from sweeplab.engine.fingerprint import short_hash
 from sweeplab.engine.grid import Column, Grid
@@ -30,7 +29,7 @@ class Recorder:
     stored: dict[str, Record]
     sizes: dict[str, int]
     positions: dict[str, Array]
-    done: Array | None  # over the whole stored cube, whose other cells share these arguments
+    claimed: Callable[[tuple[str, ...]], Array]  # where along some axes the cube has a done cell
     digest: Callable[[object], str]
 
     def merge(self, defaulted: dict[str, Any]) -> tuple[dict[str, Record], list[str]]:
@@ -102,19 +101,25 @@ class Recorder:
 
     def _scalars(self, name: str, column: Column, old: Record | None) -> tuple[Record, list[str]]:
         place, (values, kind) = self._place(column), self._encoded(column.values)
+        zone = {"timezone": kinds.common_zone(column.values.flat)} if kind == "date" else {}
         if old is None:
             shape = tuple(self.sizes[dim] for dim in column.dims)
             merged, changes = kinds.blank(kind if kind in kinds.DTYPES else "text", shape), []
         else:
             merged, old_kind = self._grown(old, column.dims), old.attrs["kind"]
-            if old_kind != kind:
+            if kind == old_kind == "date" and "timezone" not in old.attrs:  # format 1 was in UTC
+                values, zone = values.astype("M8[ns]") - _offsets(column.values), {}
+            elif old_kind != kind or zone.get("timezone") != old.attrs.get("timezone"):
                 kind = self._common_kind(old, kind, values)
                 if kind != old_kind:
-                    merged = self._encoded(kinds.as_arguments(merged, old_kind, None), kind)[0]
+                    given = kinds.as_arguments(merged, old_kind, None, old.attrs)
+                    merged = self._encoded(given, kind)[0]
+                zone = zone or {key: old.attrs[key] for key in old.attrs.keys() & {"timezone"}}
                 values = self._encoded(column.values, kind)[0]
             changes = self._changes(name, column, merged[place], values, kind)
         merged[place] = values
         attrs = {"long_name": name, "units": "1", **column.attrs, "argument": name, "kind": kind}
+        attrs |= zone if kind == "date" else {}
         dims = column.dims if old is None else old.dims
         return Record(dims, merged.transpose([*map(column.dims.index, dims)]), attrs), changes
 
@@ -132,8 +137,10 @@ class Recorder:
             if kind is None:
                 scalar = all(value is None or kinds.kind_of_value(value) for value in values.flat)
                 kind = "mixed" if scalar else "fingerprint"
-            elif kind == "integer" and any(
-                abs(value or 0) > kinds.LARGEST_EXACT_INTEGER for value in values.ravel().tolist()
+            elif kind == "date":
+                kind = "mixed" if kinds.common_zone(values.flat) is None else kind
+            elif (
+                kind in kinds.REAL and values.dtype.kind != "f" and any(map(_is_huge, values.flat))
             ):
                 kind = "mixed"
         if kind in kinds.DTYPES:
@@ -142,27 +149,20 @@ class Recorder:
         texts = ["" if kinds.is_missing(v) else as_text(v) for v in values.ravel().tolist()]
         return kinds.objects(texts).reshape(values.shape), kind
 
-    def _claimed(self, dims: tuple[str, ...]) -> Array:
-        """Where along `dims` the cube has a cell that is done."""
-        claimed = np.zeros([self.sizes[dim] for dim in dims], bool)
-        if self.done is not None:
-            done = xr.Variable(tuple(self.grid.axes), self.done)
-            done = done.any([dim for dim in done.dims if dim not in dims]).transpose(*dims)
-            claimed[tuple(map(slice, done.shape))] = done.to_numpy()
-        return claimed
-
     def _left_out(self, groups: Record) -> list[str]:
         """A group of this grid must not lack a member that the cube has finished."""
         (axis,) = groups.dims
-        absent = self._claimed(groups.dims)
+        absent = self.claimed(groups.dims)
         absent[self.positions[axis]] = False
         absent &= pd.Index(groups.values).isin(groups.values[self.positions[axis]])
         labels = self.stored[axis].values[np.flatnonzero(absent)].tolist() if absent.any() else []
         return [f"the group of {axis}={label!r} has other members" for label in labels[:1]]
 
     def _changes(self, name: str, column: Column, old: Array, new: Array, kind: str) -> list[str]:
-        claimed = self._claimed(column.dims)[self._place(column)]
-        differs = np.argwhere(claimed & (old != new) & ~(pd.isna(old) & pd.isna(new)))
+        is_other = (old != new) & ~(pd.isna(old) & pd.isna(new))
+        if np.any(is_other):
+            is_other &= self.claimed(column.dims)[self._place(column)]
+        differs = np.argwhere(is_other)
         if not len(differs):
             return []
         first = tuple(differs[0])
@@ -196,5 +196,16 @@ class Recorder:
         return Record(dims, table, attrs | {"kind": "series"}, coordinate=False)
 
 
+def _is_huge(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and abs(int(value)) > kinds.LARGEST_EXACT_INTEGER
+
+
+def _offsets(dates: Array) -> Array:
+    offsets = [date.utcoffset() if kinds.zone_of(date) else 0 for date in dates.flat]
+    return pd.to_timedelta(offsets).to_numpy().reshape(dates.shape)
+
+
 def _as_text(value: object) -> str:
+    if isinstance(value, str) and kinds.from_label(value) != value:
+        return f"'{value}'"  # text, unlike the number beside it
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

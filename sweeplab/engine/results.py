@@ -10,7 +10,7 @@ import xarray as xr
 from sweeplab.contract import Spec
 from sweeplab.engine.labels import dates_of
 from sweeplab.errors import InputError
-from sweeplab.store.kinds import Array, objects
+from sweeplab.store.kinds import Array, kind_of, objects
 
 
 class Piece(NamedTuple):
@@ -21,6 +21,10 @@ class Piece(NamedTuple):
     labels: Mapping[str, xr.Variable]
     attrs: Mapping[str, Any]
     coordinate: bool = False
+
+    def unlabelled(self, name: str) -> "Piece":
+        dims = tuple(f"{name}_dim_{i}" for i in range(len(self.dims)))
+        return self._replace(dims=dims, labels={})
 
 
 def unpack(returned: Any, spec: Spec, batch: int | None) -> dict[str, Piece]:
@@ -107,16 +111,26 @@ def _piece(name: str, value: Any, leads: bool) -> Piece:
         return Piece(value.to_numpy(), dims, labels, attrs, name in value.coords)
     if isinstance(value, Mapping) and not leads:
         value = pd.Series(objects(list(value.values())), list(value)).infer_objects()
-    if isinstance(value, pd.Series) and not leads:
-        dates = dates_of(value)
-        dim, index = (f"{name}_dim_0", value.index.to_numpy()) if dates is None else ("time", dates)
-        return Piece(value.to_numpy(), (dim,), {dim: xr.Variable(dim, index)}, attrs)
+    if isinstance(value, pd.DataFrame) or (isinstance(value, pd.Series) and not leads):
+        labels, dims = {}, ()
+        for i, index in enumerate(value.axes[leads:]):
+            dates = None if "time" in dims else dates_of(index)
+            dims += (dim := f"{name}_dim_{i}" if dates is None else "time",)
+            labels[dim] = xr.Variable(dim, _as_labels(index) if dates is None else dates)
+        form = {"form": "table"} if value.ndim == 2 else {}
+        return Piece(value.to_numpy(), dims, labels, attrs | form)
     data = (
         np.ma.filled(value.astype(float), np.nan)
         if np.ma.isMaskedArray(value)
         else np.asarray(value)
     )
     return Piece(data, tuple(f"{name}_dim_{i}" for i in range(data.ndim - leads)), {}, attrs)
+
+
+def _as_labels(index: "pd.Index[Any]") -> Array:
+    """Tuples, intervals and the like become text."""
+    labels = index.to_numpy()
+    return labels if kind_of(labels) else objects([str(label) for label in labels])
 
 
 def _stacked(name: str, parts: Mapping[Any, Any]) -> xr.DataArray:

@@ -26,6 +26,8 @@ class Schema:
     fields: dict[str, Field]
     sizes: dict[str, int]
     labels: dict[str, Record]
+    settled: frozenset[str] = frozenset()  # real results that can no longer become text or dates
+    may_grow: bool = False  # by results that edited code adds
 
     @classmethod
     def of(cls, pieces: dict[str, Piece], grid: Grid) -> "Schema":
@@ -62,9 +64,38 @@ class Schema:
                     dates = [month_ends(np.arange(a, b + _MONTH, _MONTH)) for a, b in spans]
                 axis = with_dates(None if is_new else record.values, [record.values, *dates])
                 labels[dim] = replace(record, values=axis)
-        return Schema(
-            self.fields, self.sizes | {d: len(r.values) for d, r in labels.items()}, labels
-        )
+        sizes = self.sizes | {dim: len(record.values) for dim, record in labels.items()}
+        return replace(self, sizes=sizes, labels=labels)
+
+    def fitting(self, pieces: dict[str, Piece], grid: Grid) -> "Schema":
+        """Itself, or a wider schema if that is what these results need."""
+        schema = self
+        if self.may_grow and (new := {n: p for n, p in pieces.items() if n not in self.fields}):
+            schema = self.with_results_of(Schema.of(new, grid))
+        others = (n for n, p in pieces.items() if p.data.dtype.kind not in "fiub")
+        real = (n for n in others if n in self.fields and self.fields[n].kind in kinds.REAL)
+        return schema._with_kinds({name: _kind(name, pieces[name].data) for name in real})
+
+    def joined(self, other: "Schema") -> "Schema":
+        return self._with_kinds({name: field.kind for name, field in other.fields.items()})
+
+    def _with_kinds(self, wanted: dict[str, str]) -> "Schema":
+        wider = {
+            name: replace(self.fields[name], kind=kind)
+            for name, kind in wanted.items()
+            if self.fields[name].kind in kinds.REAL
+            and kind not in kinds.REAL
+            and (kind == "complex" or name not in self.settled)
+        }
+        return replace(self, fields=self.fields | wider) if wider else self
+
+    def settling(self, name: str) -> "Schema":
+        return replace(self, settled=self.settled | {name})
+
+    def with_results_of(self, other: "Schema") -> "Schema":
+        new = {name: field for name, field in other.fields.items() if name not in self.fields}
+        sizes, labels = other.sizes | self.sizes, other.labels | self.labels
+        return replace(self, fields=self.fields | new, sizes=sizes, labels=labels)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self.sizes[dim] for dim in self.fields[name].dims)
@@ -79,9 +110,10 @@ class Schema:
         widest = max((8 * math.prod(self.shape(name)) for name in self.fields), default=1)
         return max(min(CHUNK_BYTES // max(widest, 8), BLOCK_BYTES // self.bytes_per_cell), 1)
 
-    def same_as(self, other: "Schema") -> bool:
+    def has_shapes_of(self, other: "Schema") -> bool:
         return (
-            self.fields == other.fields
+            {n: f.dims for n, f in self.fields.items()}
+            == {n: f.dims for n, f in other.fields.items()}
             and self.sizes == other.sizes
             and list(self.labels) == list(other.labels)
             and all(_equal(own.values, other.labels[d].values) for d, own in self.labels.items())
@@ -100,6 +132,12 @@ class Schema:
 
     def _conform(self, name: str, piece: Piece, places: dict[int, Array | slice]) -> Array:
         field, data = self.fields[name], self._typed(name, piece.data)
+        if (
+            "form" in piece.attrs
+            and "form" not in field.attrs
+            and not self.labels.keys() & field.dims
+        ):
+            piece = piece.unlabelled(name)  # as format 1 stored a DataFrame
         if piece.dims != field.dims:
             if sorted(piece.dims) != sorted(field.dims) or data.ndim != len(field.dims) + 1:
                 raise InputError(
@@ -138,7 +176,7 @@ class Schema:
         kind = _kind(name, data)
         fits = kind == wanted or (kind in kinds.REAL and wanted in {*kinds.REAL, "complex"})
         if not fits and not pd.isna(data).all():
-            raise InputError(f"{name!r} is {kind} here, and {wanted} in other cells. Keep to one.")
+            raise InputError(other_kind(name, kind, wanted))
         if not fits:
             return kinds.blank(wanted, data.shape)
         typed = kinds.as_kind(data, wanted)
@@ -161,6 +199,10 @@ class Schema:
         if np.bincount(places, minlength=1).max() > 1:
             raise InputError(f"A result repeats a date along {dim!r}.")
         return places
+
+
+def other_kind(name: str, kind: str | None, wanted: str) -> str:
+    return f"{name!r} is {kind} here, and {wanted} in other cells. Keep to one."
 
 
 def _kind(name: str, data: Array) -> str:

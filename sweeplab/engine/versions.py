@@ -1,5 +1,13 @@
 """The library versions that can change a result or a stored chunk."""
 
+import contextlib
+import functools
+import platform
+import re
+from pathlib import Path
+
+from sweeplab.errors import ClusterError
+
 LIBRARIES = ("sweeplab", "numpy", "scipy", "numba", "pandas", "xarray", "zarr")
 
 
@@ -23,3 +31,16 @@ def differences(here: dict[str, str], there: dict[str, str]) -> str:
         for name, version in here.items()
         if there.get(name) != version
     )
+
+
+def require_versions(expected: dict[str, str], found: dict[str, str], worker: str) -> None:
+    if mismatch := differences(expected, found):
+        raise ClusterError(f"{worker} has {mismatch}. Install the same versions on it.")
+
+
+@functools.cache
+def processor() -> str:
+    with contextlib.suppress(OSError):
+        if name := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return name[1]
+    return platform.processor() or platform.machine()

@@ -1,4 +1,4 @@
-"""A worker of the local cluster. It reads its orders from a pipe, and ends when that closes."""
+"""A worker of the local cluster. It reads its orders from a pipe, and ends with its driver."""
 
 import asyncio
 import gc
@@ -6,7 +6,6 @@ import logging
 import os
 import pickle
 import sys
-import threading
 import traceback
 
 CANNOT_START = 78
@@ -14,8 +13,10 @@ CANNOT_START = 78
 
 async def serve() -> None:
     try:
-        sys.path[:], settings, scheduler, security, scratch = pickle.load(sys.stdin.buffer)
-        threading.Thread(target=_end_with_driver, args=(os.dup(0),), daemon=True).start()
+        sys.path[:], settings, scheduler, security, scratch, driver = pickle.load(sys.stdin.buffer)
+        from sweeplab.engine.lifeline import end_with
+
+        end_with(driver)
         import dask
         from distributed import Worker
 
@@ -35,11 +36,6 @@ async def serve() -> None:
         traceback.print_exc()
         os._exit(CANNOT_START)
     await worker.finished()
-    os._exit(0)
-
-
-def _end_with_driver(pipe: int) -> None:
-    os.read(pipe, 1)
     os._exit(0)
 
 

@@ -1,10 +1,11 @@
-"""A cube in an S3 bucket. Credentials and the endpoint come from the AWS_* variables."""
+"""A cube in an S3 bucket. Credentials and the endpoint come from AWS's variables and files."""
 
+import asyncio
 import contextlib
+import functools
 import math
 import os
 import re
-import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -13,14 +14,17 @@ from typing import Any
 
 from obstore import exceptions
 from obstore.store import S3Store
+from zarr.abc.buffer import Buffer
 from zarr.storage import ObjectStore
 
 from sweeplab.errors import StoreError
+from sweeplab.store import lease
 from sweeplab.store.location import DRIVER, MARK, Location
+from sweeplab.store.profiles import profile_options
 
-RENEWAL_SECONDS = 1.0
-LEASE_SECONDS = 15.0
-_TAKEN = (exceptions.AlreadyExistsError, exceptions.PreconditionError)
+# S3 also answers so when two requests merely overlap, and then asks for another try.
+_REFUSED = (exceptions.AlreadyExistsError, exceptions.PreconditionError, FileNotFoundError)
+_PAUSES = (0.0, 0.1, 0.3, 1.0, 2.0)
 
 
 class _Objects(ObjectStore):  # type: ignore[type-arg]
@@ -37,12 +41,42 @@ class _Objects(ObjectStore):  # type: ignore[type-arg]
         with self._bucket.explaining_errors():
             return await super().get(*args, **options)
 
+    async def set(self, key: str, value: Buffer) -> None:
+        """Replace only the version that was there while the lease was still ours.
+
+        A process can be stopped between any check and its write, so the server has to decide.
+        """
+        client, content = self._bucket._client, value.as_buffer_like()
+        for pause in _PAUSES:
+            await asyncio.sleep(pause)
+            mode: Any = "create"
+            with contextlib.suppress(FileNotFoundError):
+                mode = {"e_tag": (await client.head_async(key))["e_tag"]}
+            if not await self._is_held():
+                break
+            with contextlib.suppress(*_REFUSED):
+                await client.put_async(key, content, mode=mode)
+                if mode != "create" or await self._is_held():
+                    return
+                # The next driver had no file of this name, and must not find ours.
+                if bytes(await (await client.get_async(key)).bytes_async()) == bytes(content):
+                    await client.delete_async(key)
+        raise self._bucket.busy()
+
+    async def _is_held(self) -> bool:
+        if (token := self._bucket.token) is None:
+            return True
+        with contextlib.suppress(FileNotFoundError):
+            found = await self._bucket._client.get_async(DRIVER)
+            return bytes(await found.bytes_async()).startswith(token.encode())
+        return False
+
     def __reduce__(self) -> Any:  # the client would pickle its credentials
         return _Objects, (self._bucket, self.read_only)
 
 
 class Bucket(Location):
-    """Locked by a lease that its holder keeps renewing. No two clocks are ever compared."""
+    """Locked by a lease, and guarded by conditional writes."""
 
     def __init__(self, address: str) -> None:
         if re.match(r"s3://[^?]*[:@]|.*\?", address):
@@ -55,7 +89,8 @@ class Bucket(Location):
         with self.explaining_errors():
             # Not from_url, which would end the path at a #.
             patience: Any = {"retry_timeout": timedelta(seconds=30)}
-            self._client = S3Store(bucket, prefix=prefix or None, retry_config=patience)
+            options = {"retry_config": patience, **profile_options()}
+            self._client = S3Store(bucket, prefix=prefix or None, **options)
         self.store = _Objects(self)
 
     def __reduce__(self) -> Any:
@@ -63,43 +98,55 @@ class Bucket(Location):
 
     @contextlib.contextmanager
     def lock(self, token: str) -> Iterator[None]:
-        with self.explaining_errors():
-            self._take_lease(token)
-        finished = threading.Event()
-        renewing = threading.Thread(target=self._renew, args=(token, finished), daemon=True)
-        renewing.start()
+        self.write_for(token)
         try:
-            yield
+            with self.explaining_errors():
+                self._require_conditional_writes()
+                self._take_lease(token)
+            with lease.renewing(functools.partial(self._renew, token)):
+                yield
         finally:
-            finished.set()
-            renewing.join()
             with contextlib.suppress(StoreError):
-                if self.is_held_by(token):
-                    self.remove(DRIVER)
+                self.remove(DRIVER)
+
+    def _require_conditional_writes(self) -> None:
+        self._client.put(MARK, b"")
+        modes: Any = ("create", {"e_tag": f'"{uuid.uuid4().hex}"'})
+        for mode in modes:
+            with contextlib.suppress(*_REFUSED):
+                self._client.put(MARK, b"", mode=mode)
+                raise StoreError(
+                    f"The server of {self.address} ignores conditional writes, so it cannot keep "
+                    "two sweeps apart. Upgrade it, or sweep into a folder and upload that."
+                )
+
+    def _version(self) -> str | None:
+        with contextlib.suppress(FileNotFoundError):
+            return self._client.head(DRIVER)["e_tag"]
+        return None
 
     def _take_lease(self, token: str) -> None:
-        mode: Any = "create"
-        with contextlib.suppress(FileNotFoundError):
-            seen, since = self._client.head(DRIVER)["e_tag"], time.monotonic()
-            while time.monotonic() - since < LEASE_SECONDS:
-                time.sleep(RENEWAL_SECONDS / 2)
-                if self._client.head(DRIVER)["e_tag"] != seen:
-                    raise self.busy()
-            mode = {"e_tag": seen}
-        try:
-            self._client.put(DRIVER, token.encode(), mode=mode)
-        except _TAKEN:
-            raise self.busy() from None
-        self._client.put(MARK, b"")
+        if lease.is_renewed(self._version, seen := self._version()):
+            raise self.busy()
+        for pause in _PAUSES:
+            time.sleep(pause)
+            if (now := self._version()) not in (seen, None):
+                break
+            mode: Any = "create" if now is None else {"e_tag": now}
+            with contextlib.suppress(*_REFUSED):
+                self._client.put(DRIVER, token.encode(), mode=mode)
+                break
+        self.require_lock()
 
-    def _renew(self, token: str, finished: threading.Event) -> None:
-        while not finished.wait(RENEWAL_SECONDS):
-            # A missed renewal is harmless: every writer checks the lease before it writes.
-            with contextlib.suppress(exceptions.BaseError, OSError):
-                lease = self._client.get(DRIVER)
-                mode: Any = {"e_tag": lease.meta["e_tag"]}
-                if bytes(lease.bytes()).startswith(token.encode()):
-                    self._client.put(DRIVER, f"{token} {uuid.uuid4()}".encode(), mode=mode)
+    def _renew(self, token: str) -> None:
+        async def renew() -> None:
+            held = await self._client.get_async(DRIVER)
+            mode: Any = {"e_tag": held.meta["e_tag"]}
+            if bytes(await held.bytes_async()).startswith(token.encode()):
+                await self._client.put_async(DRIVER, f"{token} {uuid.uuid4()}".encode(), mode=mode)
+
+        # One that stalls is given up in time for several more.
+        self.together([asyncio.wait_for(renew(), lease.LEASE_SECONDS / 5)])
 
     def children(self) -> list[str]:
         with self.explaining_errors():

@@ -1,14 +1,32 @@
-"""Writing cells to their chunks."""
+"""Reading and writing cells, a chunk at a time."""
 
+import functools
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from zarr import AsyncArray
+from zarr.storage import StorePath
 
 from sweeplab.store.kinds import MISSING, Array, blank
-from sweeplab.store.layout import DONE, FAILED, existing_attrs, open_arrays, read_array, storable
+from sweeplab.store.layout import (
+    DONE,
+    FAILED,
+    PENDING,
+    VERSION,
+    WRITE_ALL,
+    Root,
+    chunk_index,
+    existing_root,
+    read_array,
+    storable,
+)
 from sweeplab.store.location import Location
+
+Chunk = tuple[int, ...]
+_READ_AT_ONCE = 64
 
 
 class Rows(NamedTuple):
@@ -19,14 +37,87 @@ class Rows(NamedTuple):
     messages: Array  # "" unless the cell failed
 
 
-class CellWriter:
+class Cells:
     """Writes whole chunks, so no two writers may be given cells of the same chunk at once."""
 
-    def __init__(self, location: Location) -> None:
-        attrs = existing_attrs(location)
-        self.location, self.arrays = location, open_arrays(location, attrs)
-        self.results: list[str] = attrs["results"]
-        self.shape, self.chunks = self.arrays["status"].shape, self.arrays["status"].chunks
+    def __init__(self, location: Location, root: Root | None = None) -> None:
+        self.location, self.root = location, root or existing_root(location)
+        self.arrays = self.root.open(location)
+        self.shape: tuple[int, ...] = self.arrays["status"].shape
+        self.chunks = self.root.chunks()
+        attrs = self.root.attrs
+        known = [version["fingerprint"] for version in attrs.get("code_versions", ())]
+        self._version = known.index(attrs["code_fingerprint"]) if known else 0
+
+    @functools.cached_property
+    def written(self) -> list[Chunk]:
+        """The chunks that held any cell when this was first asked. A cube may be mostly empty."""
+        found = (chunk_index(key, self.root.naming()) for key in self.location.keys("status"))
+        return sorted(index[: len(self.shape)] for index in found if index is not None)
+
+    @property
+    def bytes_per_cell(self) -> int:
+        shapes = (self.arrays[name].shape[len(self.shape) :] for name in self.root.per_cell)
+        return 8 + 8 * sum(map(math.prod, shapes))
+
+    def kind(self, name: str) -> str:
+        return str(self.arrays[name].attrs.get("kind", "text"))
+
+    def result_name(self, name: str) -> str:
+        """As the analysis returns it."""
+        return str(self.arrays[name].attrs.get("result", name))
+
+    def region(self, chunk: Chunk, name: str = "status") -> tuple[slice, ...]:
+        array = self.arrays[name]
+        return tuple(
+            slice(index * size, min((index + 1) * size, length))
+            for index, size, length in zip(chunk, array.chunks, array.shape, strict=True)
+        )
+
+    def corner(self, chunk: Chunk) -> Array:
+        return np.asarray(np.multiply(chunk, self.chunks), np.int64)[:, None]
+
+    def read(self, name: str, region: tuple[slice | int, ...]) -> Array:
+        return self.location.together([read_array(self.location, self.arrays[name], region)])[0]
+
+    def states(self, chunks: list[Chunk]) -> Iterator[tuple[Chunk, Array]]:
+        status, location = self.arrays["status"], self.location
+        for start in range(0, len(chunks), _READ_AT_ONCE):
+            some = chunks[start : start + _READ_AT_ONCE]
+            read = location.together(read_array(location, status, self.region(c)) for c in some)
+            yield from zip(some, read, strict=True)
+
+    def done(self, chunks: list[Chunk] | None = None) -> Iterator[Array]:
+        """The positions of the cells that are done, a chunk at a time."""
+        for chunk, status in self.states(self.written if chunks is None else chunks):
+            yield np.argwhere(status == DONE).T + self.corner(chunk)
+
+    def values(self, position: Array) -> dict[str, Array]:
+        """The results of one cell, by the names that the analysis gives them."""
+        names, region = self.root.per_cell, tuple(position.tolist())
+        read = self.location.together(
+            read_array(self.location, self.arrays[name], region) for name in names
+        )
+        return dict(zip(map(self.result_name, names), read, strict=True))
+
+    def read_chunk(self, chunk: Chunk) -> Rows:
+        """The cells of a chunk that are done or have failed."""
+        names, region = ["status", "failure", *self.root.per_cell], self.region(chunk)
+        status, messages, *columns = self.location.together(
+            read_array(self.location, self.arrays[name], region) for name in names
+        )
+        has_run = status != PENDING
+        lost = np.where(messages == "", "Its message is lost.", messages).astype(object)
+        return Rows(
+            np.argwhere(has_run).T + self.corner(chunk),
+            {name: column[has_run] for name, column in zip(names[2:], columns, strict=True)},
+            np.where(status == FAILED, lost, "")[has_run],
+        )
+
+    async def put(self, array: Any, region: tuple[slice, ...], values: Array) -> None:
+        """zarr reads a chunk at the cube's edge before it writes it, and this one may be new."""
+        plain = AsyncArray(array.metadata, StorePath(self.location.store, array.path), WRITE_ALL)
+        await plain.setitem(region, values)
 
     def write(self, parts: Iterable[Rows]) -> None:
         by_chunk: dict[tuple[int, ...], list[Rows]] = defaultdict(list)
@@ -39,12 +130,6 @@ class CellWriter:
         for chunk, pieces in by_chunk.items():
             self._write_chunk(self.region(chunk), pieces)
 
-    def region(self, chunk: tuple[int, ...]) -> tuple[slice, ...]:
-        return tuple(
-            slice(index * size, min((index + 1) * size, length))
-            for index, size, length in zip(chunk, self.chunks, self.shape, strict=True)
-        )
-
     def _write_chunk(self, region: tuple[slice, ...], pieces: list[Rows]) -> None:
         together = self.location.together
         (before,) = together([read_array(self.location, self.arrays["status"], region)])
@@ -54,11 +139,11 @@ class CellWriter:
         for place, rows in zip(places, pieces, strict=True):
             status[place] = np.where((rows.messages == "") | (status[place] == DONE), DONE, FAILED)
 
-        async def update(name: str, columns: list[Array | None], state: int) -> None:
+        async def update(name: str, columns: list[Any], state: int) -> None:
             """Write the array that holds something for cells in `state`, and for no others."""
             array = self.arrays[name]
             inner = array.shape[len(region) :]
-            kind = array.attrs.get("kind", "text")
+            kind = self.kind(name)
             if (before == state).any():
                 stored = await read_array(self.location, array, region)
                 chunk = stored.reshape(status.size, *inner).copy()
@@ -70,8 +155,10 @@ class CellWriter:
             chunk[status != state] = MISSING[kind]  # a kill may have left values there
             await array.setitem(region, storable(chunk.reshape((*before.shape, *inner))))
 
+        defaults = {} if VERSION in self.root.attrs["results"] else {VERSION: self._version}
         updates = [
-            update(name, [rows.values.get(name) for rows in pieces], DONE) for name in self.results
+            update(name, [rows.values.get(name, defaults.get(name)) for rows in pieces], DONE)
+            for name in self.root.per_cell
         ]
         if (before == FAILED).any() or (status == FAILED).any():
             updates.append(update("failure", [rows.messages for rows in pieces], FAILED))
@@ -100,3 +187,10 @@ def split_by_chunk(
     order = np.argsort(numbers, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
     return {tuple(indices[:, group[0]].tolist()): group for group in groups}
+
+
+def by_chunk(positions: Array, length: int) -> dict[int, Array]:
+    """The indices into one axis's `positions`, grouped by the chunk in which they are stored."""
+    indices = np.arange(len(positions))
+    groups = split_by_chunk(positions[None], (length,))
+    return {chunk: indices[rows] for (chunk,), rows in groups.items()}

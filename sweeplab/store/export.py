@@ -12,6 +12,7 @@ import xarray as xr
 
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.store import reading
+from sweeplab.store.attributes import decoded, encoded
 from sweeplab.store.latex import tabular
 from sweeplab.store.selection import select, table_parts
 
@@ -116,13 +117,10 @@ def _netcdf(cube: xr.Dataset, results: Sequence[str], path: Path) -> None:
     for name in set(results) - set(cube.variables):
         raise unknown_name("result", name, cube.variables)
     cube = (cube[list(dict.fromkeys([*results, "status"]))] if results else cube).drop_encoding()
-    cube.attrs = {
-        k: v if isinstance(v, str | int) else json.dumps(v) for k, v in cube.attrs.items()
-    }
+    attrs = decoded(cube.attrs)
+    cube.attrs = {k: v if isinstance(v, str | int) else json.dumps(v) for k, v in attrs.items()}
     for variable in cube.variables.values():
-        variable.attrs = {
-            k: int(v) if isinstance(v, bool) else v for k, v in variable.attrs.items()
-        }
+        variable.attrs = encoded(variable.attrs)
         if variable.dtype == object:
             variable.load().encoding = {"dtype": str}  # xarray cannot stream text
     cube.to_netcdf(path, engine="h5netcdf")

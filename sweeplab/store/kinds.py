@@ -1,8 +1,11 @@
 """The kinds of value that a cube holds, and how each is stored."""
 
+import contextlib
 import datetime
 import functools
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -31,6 +34,7 @@ REAL = frozenset({"float", "integer", "boolean"})
 LARGEST_EXACT_INTEGER = 2**53
 DATE_ENCODING = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 
+_WORDS = {"": None, "None": None, "True": True, "False": False}
 _BY_DTYPE = {"f": "float", "i": "integer", "u": "integer", "b": "boolean", "c": "complex"} | {
     "U": "text",
     "T": "text",
@@ -87,17 +91,59 @@ def as_kind(values: Array, kind: str) -> Array:
     if values.dtype == object:
         missing = np.array(None if kind == "date" else MISSING[kind], object)
         values = np.where(pd.isna(values), missing, values)
+        if kind == "date":  # numpy would convert to UTC, and so to another day
+            local = [v.replace(tzinfo=None) if zone_of(v) else v for v in values.flat]
+            values = objects(local).reshape(values.shape)
     if kind == "date" and values.dtype != DTYPES[kind] and not holds_dates(values):
         raise InputError("A cube holds dates from 1678 to 2261. Use a count of months instead.")
     return values.astype(DTYPES[kind], copy=False)
 
 
-def as_arguments(values: Array, kind: str | None, missing: object) -> Array:
-    """Give stored values back their types, with `missing` where there is none."""
+def zone_of(date: object) -> str:
+    """The name of a date's time zone, or "" if it has none."""
+    zone = getattr(date, "tzinfo", None)
+    if isinstance(zone, datetime.timezone):
+        return str(datetime.timezone(zone.utcoffset(None)))
+    return "" if zone is None else str(zone)
+
+
+def common_zone(dates: Iterable[Any]) -> str | None:
+    """The time zone in which local times tell all these dates apart, or None if there is none."""
+    given = [date for date in dates if not pd.isna(date)]
+    zones = set(map(zone_of, given))
+    if zones <= {""}:
+        return ""
+    with contextlib.suppress(ValueError, KeyError):  # an hour that occurs twice, or a nameless zone
+        (zone,) = zones
+        pd.DatetimeIndex(as_kind(objects(given), "date")).tz_localize(zone)
+        return zone
+    return None
+
+
+def recast(values: Array, kind: str) -> Array:
+    """Values that are real, or else all missing, in the type of a wider kind."""
+    if values.dtype == DTYPES[kind]:
+        return values
+    if kind == "complex" and values.dtype.kind == "f":
+        return np.where(np.isnan(values), MISSING[kind], values)
+    return blank(kind, values.shape)
+
+
+def as_arguments(
+    values: Array, kind: str | None, missing: object, attrs: Mapping[Any, Any] | None = None
+) -> Array:
+    """Give stored values back their types, with `missing` where there is none.
+
+    `attrs` may name the dates' `timezone`, and the `texts` among mixed labels that look like none.
+    """
+    attrs = attrs or {}
     if kind == "mixed":
-        return objects([_from_label(label) for label in values.flat]).reshape(values.shape)
+        texts = json.loads(attrs.get("texts", "[]"))
+        items = [str(label) if label in texts else from_label(label) for label in values.flat]
+        return objects(items).reshape(values.shape)
     if values.dtype.kind == "M":
-        dates = objects(list(pd.DatetimeIndex(values.ravel()))).reshape(values.shape)
+        index = pd.DatetimeIndex(values.ravel()).tz_localize(attrs.get("timezone") or None)
+        dates = objects(list(index)).reshape(values.shape)
         return np.where(np.isnat(values), np.array(None), dates) if missing is None else dates
     if values.dtype.kind in "OUT":
         values = values.astype(object)
@@ -122,11 +168,14 @@ def objects(items: list[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
-def _from_label(label: str) -> object:
-    """Undo `str` for an axis that mixes text with None or numbers."""
-    for parse in ({"": None, "None": None, "True": True, "False": False}.__getitem__, int, float):
-        try:
-            return parse(label)
-        except (KeyError, ValueError):
-            continue
-    return label
+def from_label(label: str) -> object:
+    """Undo `str` for values that mix text with None, numbers or dates. "0700" stays text."""
+    if label in _WORDS:
+        return _WORDS[label]
+    if len(label) > 1 and label[0] == label[-1] == "'" and from_label(label[1:-1]) != label[1:-1]:
+        return label[1:-1]  # a record quotes text that looks like something else
+    for parse in (int, float, *([pd.Timestamp] if re.match(r"\d{4}-\d\d-", label) else [])):
+        with contextlib.suppress(ValueError):
+            if str(value := parse(label)) == label:
+                return value
+    return str(label)

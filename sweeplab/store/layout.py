@@ -1,39 +1,30 @@
-"""The cube format: which arrays a cube has, and how a new layout is published in one step."""
+"""The cube format: which arrays a cube has, and how they are read."""
 
 import json
-import math
 import re
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import zarr.api.asynchronous as zarr_async
 from zarr import AsyncArray
-from zarr.codecs import BloscCodec, Crc32cCodec
-from zarr.storage import MemoryStore
+from zarr.storage import StorePath
 
-from sweeplab.errors import StoreError
-from sweeplab.store.kinds import DATE_ENCODING, DTYPES, Array, blank
+from sweeplab.errors import StoreError, some
+from sweeplab.store.attributes import decoded
+from sweeplab.store.kinds import Array
 from sweeplab.store.location import DRIVER, ROOT, Location
-from sweeplab.store.lost_chunks import REPAIR, DamageError, WholeCube
+from sweeplab.store.whole_cube import REPAIR, DamageError, WholeCube
 
-FORMAT = 1
+FORMAT = 2
 PENDING, DONE, FAILED = 0, 1, 2
 RESERVED = ("status", "failure")
 INPUT_DATE = "input_date"  # the dimension of the series in a grid
+VERSION = "code_version"  # of each cell, once a cube holds results of more than one
+NOTES = "status/notes"
 
-_STATUS_ATTRS = {
-    "long_name": "State of the cell",
-    "units": "1",
-    "flag_values": [PENDING, DONE, FAILED],
-    "flag_meanings": "pending done failed",
-}
-_FAILURE_ATTRS = {"long_name": "Why the cell failed", "units": "1"}
-_RECORD_CHUNK = 2**14
 # A chunk of NaN that zarr left out would look lost. Each array is told, since other threads share
 # zarr's global settings.
-_WRITE_ALL: Any = {"write_empty_chunks": True}
+WRITE_ALL: Any = {"write_empty_chunks": True}
 
 
 @dataclass(frozen=True)
@@ -64,22 +55,74 @@ class Layout:
     sizes: dict[str, int]
     records: dict[str, Record]
     results: dict[str, Field]
-    # An array keeps its chunks when it grows, so that its files stay valid for every reader.
-    chunks: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
 
-def read_attrs(location: Location) -> dict[str, Any] | None:
-    """The attributes of the cube at `location`, or None if it is free. Refuses anything else."""
+@dataclass(frozen=True)
+class Root:
+    """A cube's consolidated metadata, as published in one piece."""
+
+    attrs: dict[str, Any]
+    arrays: dict[str, Any]
+
+    @classmethod
+    def parse(cls, content: bytes) -> "Root":
+        document = json.loads(content)
+        members = (document.get("consolidated_metadata") or {}).get("metadata", {})
+        arrays = {n: m for n, m in members.items() if m["node_type"] == "array" and "/" not in n}
+        return cls(decoded(document["attributes"]), arrays)
+
+    @property
+    def per_cell(self) -> list[str]:
+        """The arrays that every done cell fills."""
+        is_versioned = len(self.attrs.get("code_versions", ())) > 1
+        return [*self.attrs["results"], *([VERSION] if is_versioned else [])]
+
+    def naming(self, array: str = "status") -> tuple[str, str]:
+        """How an array's chunk files are named."""
+        encoding = self.arrays[array]["chunk_key_encoding"]
+        return encoding["name"], encoding["configuration"]["separator"]
+
+    def chunks(self, array: str = "status") -> tuple[int, ...]:
+        return tuple(self.arrays[array]["chunk_grid"]["configuration"]["chunk_shape"])
+
+    def foreign(self) -> list[str]:
+        """The arrays that are not as sweeplab writes them."""
+        if "status" not in self.arrays or self.naming()[1] != ".":
+            return ["status"]
+        rank, per_cell = len(self.chunks()), ["status", "failure", *self.per_cell]
+        odd = [
+            name
+            for name in per_cell
+            if name not in self.arrays
+            or (self.naming(name), self.chunks(name)[:rank]) != (self.naming(), self.chunks())
+        ]
+        for name, array in self.arrays.items():
+            is_record = "argument" in array["attributes"] or array.get("dimension_names") == [name]
+            if array["codecs"][-1]["name"] != "crc32c" or not (is_record or name in per_cell):
+                odd.append(name)
+        return odd
+
+    def open(self, location: Location) -> dict[str, Any]:
+        """Handles must not be kept across an extension."""
+        store = WholeCube(location.store, location.address, self)
+        return {
+            name: AsyncArray(metadata, StorePath(store, name), WRITE_ALL)
+            for name, metadata in self.arrays.items()
+        }
+
+
+def read_root(location: Location) -> Root | None:
+    """The cube at `location`, or None if that is free. Refuses anything else."""
     children = location.children()
     if not children or (children == ["status"] and not location.keys("status")):
         return None  # a kill can fall between the lock's folder and its file
-    root = location.read(ROOT)
-    if root is None and any(key.startswith(DRIVER) for key in location.keys("status")):
+    content = location.read(ROOT)
+    if content is None and any(key.startswith(DRIVER) for key in location.keys("status")):
         return None  # a sweep stopped before it had laid out its cube
     try:
-        attrs: dict[str, Any] = json.loads(root or "")["attributes"]
-        version = int(attrs["sweeplab_format"])
-    except (ValueError, KeyError, TypeError):
+        root = Root.parse(content or b"")
+        version = int(root.attrs["sweeplab_format"])
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise StoreError(
             f"{location.address} holds files that are not a sweeplab cube, "
             "and is left as it is. Choose another path."
@@ -89,32 +132,45 @@ def read_attrs(location: Location) -> dict[str, Any] | None:
             f"{location.address} has cube format {version}, and this sweeplab knows formats "
             f"up to {FORMAT}. Upgrade sweeplab to use it."
         )
-    return attrs
+    return root
 
 
-def existing_attrs(location: Location) -> dict[str, Any]:
-    if (attrs := read_attrs(location)) is None:
+def read_attrs(location: Location) -> dict[str, Any] | None:
+    return None if (root := read_root(location)) is None else root.attrs
+
+
+def existing_root(location: Location) -> Root:
+    if (root := read_root(location)) is None:
         raise StoreError(f"There is no cube at {location.address}.")
-    return attrs
+    return root
 
 
-def open_arrays(location: Location, attrs: dict[str, Any]) -> dict[str, Any]:
-    """The arrays as last published. Handles must not be kept across an extension."""
-
-    async def opened() -> dict[str, Any]:
-        store = WholeCube(location.store, location.address, attrs)
-        group = await zarr_async.open_group(store, mode="r+", zarr_format=3, use_consolidated=True)
-        return {
-            name: AsyncArray(array.metadata, array.store_path, _WRITE_ALL)
-            async for name, array in group.arrays()
-        }
-
-    return location.together([opened()])[0]
+def refuse_foreign(location: Location, root: Root) -> None:
+    """xarray's copies keep our attributes, but neither our files nor any promise about values."""
+    if foreign := root.foreign():
+        what = "it" if "status" in foreign else some(foreign)
+        raise StoreError(
+            f"The cube at {location.address} is left as it is: another program, such as to_zarr, "
+            f"wrote {what}. To get a copy that can be extended, copy the original's folder, or use "
+            "sweeplab.merge (`sweeplab merge`), which also joins cubes."
+        )
 
 
-def read_status(location: Location) -> Array:
-    status = open_arrays(location, existing_attrs(location))["status"]
-    return location.together([read_array(location, status)])[0]
+def read_notes(location: Location) -> dict[str, Any]:
+    """What sweeps have learnt about a cube, as opposed to what it holds."""
+    return dict(json.loads(location.read(NOTES) or "{}"))
+
+
+def write_notes(location: Location, notes: dict[str, Any]) -> None:
+    if notes != read_notes(location):
+        location.write({NOTES: json.dumps(notes).encode()})
+
+
+def chunk_index(key: str, naming: tuple[str, str]) -> tuple[int, ...] | None:
+    """The position of the chunk in this file, if it is one."""
+    pattern = r"c(\.\d+)*" if naming[0] == "default" else r"\d+(\.\d+)*"
+    file = key.partition("/")[2]
+    return tuple(map(int, re.findall(r"\d+", file))) if re.fullmatch(pattern, file) else None
 
 
 async def read_array(location: Location, array: Any, region: Any = ...) -> Array:
@@ -135,117 +191,19 @@ def storable(values: Array) -> Array:
 
 
 def read_layout(location: Location) -> Layout | None:
-    if (attrs := read_attrs(location)) is None:
+    if (root := read_root(location)) is None:
         return None
-    arrays = open_arrays(location, attrs)
+    refuse_foreign(location, root)
+    arrays, attrs = root.open(location), root.attrs
     axes, coordinates = tuple(attrs["axes"]), attrs.pop("coordinates", "").split()
-    layout = Layout(attrs, axes, arrays["status"].chunks, {}, {}, {})
+    layout = Layout(attrs, axes, root.chunks(), {}, {}, {})
     for name, array in arrays.items():
         dims, own = tuple(array.metadata.dimension_names or ()), dict(array.attrs)
         layout.sizes.update(zip(dims, array.shape, strict=True))
-        layout.chunks[name] = array.chunks
         if name in attrs["results"]:
             layout.results[name] = Field(dims[len(axes) :], own["kind"], own, name in coordinates)
-        elif name not in RESERVED:
+        elif name not in (*RESERVED, *root.per_cell):
             (values,) = location.together([read_array(location, array)])
             layout.records[name] = Record(dims, values, own, name in coordinates)
     layout.results = {name: layout.results[name] for name in attrs["results"]}
     return layout
-
-
-def clear(location: Location, layout: Layout) -> None:
-    """Remove an old cube's arrays to make room for `layout`, and leave any other file."""
-    location.remove(ROOT)
-    needed = {*RESERVED, *layout.records, *layout.results}
-    for name in location.children():
-        # A group there is no array of ours, but another cube that is stored inside this one.
-        metadata = location.read(f"{name}/{ROOT}")
-        if name in needed or (metadata and not re.search(rb'"node_type":\s*"group"', metadata)):
-            location.remove_array(name)
-
-
-def publish(location: Location, layout: Layout) -> None:
-    """Create or extend a cube.
-
-    Readers go by the consolidated metadata, which is written last and in one piece. Until then
-    they see the old cube, whose files are only ever added to.
-    """
-    names = [*RESERVED, *layout.records, *layout.results]
-    if location.ignores_case() and len({name.lower() for name in names}) < len(names):
-        raise StoreError(f"This disk ignores letter case, so it confuses two of {sorted(names)}.")
-    (files,) = location.together([_render(layout)])
-    changed = {key: content for key, content in files.items() if location.read(key) != content}
-    root = {ROOT: changed.pop(ROOT)} if ROOT in changed else {}
-    location.write(changed)
-    location.write(root)
-
-
-async def _render(layout: Layout) -> dict[str, bytes]:
-    """Build the cube without its cells in memory, and return its files."""
-    files: dict[str, Any] = {}
-    members: dict[str, Record | Field] = {**layout.records, **layout.results}
-    attrs = {"sweeplab_format": FORMAT, **layout.attrs}
-    attrs |= {"axes": list(layout.axes), "results": list(layout.results)}
-    coordinates = [name for name, m in members.items() if m.coordinate and m.dims != (name,)]
-    if coordinates:
-        attrs["coordinates"] = " ".join(sorted(coordinates))
-    group = await zarr_async.create_group(store=MemoryStore(files), attributes=attrs)
-
-    def add(name: str, dims: tuple[str, ...], fill: Array, own: Any, chunks: Any) -> Any:
-        is_text = fill.dtype == object
-        if fill.dtype.kind == "M":
-            own = own | DATE_ENCODING
-        elif "since" in own.get("units", ""):  # xarray would read these numbers as dates
-            own = own | {"units": own["units"].replace("since", "after")}
-        return group.create_array(
-            name,
-            shape=tuple(layout.sizes[dim] for dim in dims),
-            chunks=kept if len(kept := layout.chunks.get(name, ())) == len(dims) else chunks,
-            dtype=str if is_text else storable(fill).dtype,
-            fill_value=storable(fill).item(),
-            dimension_names=dims,
-            attributes=own,
-            # Without a checksum, a flipped bit silently changes a value.
-            compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()],
-            config=_WRITE_ALL,
-            chunk_key_encoding=_file_names(fill if name in layout.records else None),
-        )
-
-    pending = np.array(PENDING, np.uint8)
-    await add("status", layout.axes, pending, _STATUS_ATTRS, layout.cell_chunks)
-    await add("failure", layout.axes, blank("text", ()), _FAILURE_ATTRS, layout.cell_chunks)
-    for name, result in layout.results.items():
-        chunks = (*layout.cell_chunks, *(max(layout.sizes[dim], 1) for dim in result.dims))
-        own = {**result.attrs, "kind": result.kind}
-        await add(name, (*layout.axes, *result.dims), blank(result.kind, ()), own, chunks)
-    for name, record in layout.records.items():
-        values = record.values
-        kind = next((kind for kind, dtype in DTYPES.items() if values.dtype == dtype), None)
-        fill = blank(kind, ()) if kind else np.zeros((), values.dtype)
-        array = await add(name, record.dims, fill, record.attrs, _record_chunks(values))
-        await array.setitem(..., storable(values))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata")
-        await zarr_async.consolidate_metadata(group.store)
-    return {key: buffer.to_bytes() for key, buffer in files.items()}
-
-
-def _record_chunks(values: Array) -> tuple[int, ...]:
-    """Chunks that leave a small array room to grow, and keep a large one to few files."""
-    room = _RECORD_CHUNK // (16 if values.dtype == object else 1)
-    chunks = list(values.shape)
-    for axis in reversed(range(values.ndim)):
-        share = math.ceil(room ** (1 / (axis + 1)))
-        chunks[axis] = max(share, min(values.shape[axis], 16 * room))
-        room = max(room // chunks[axis], 1)
-    return tuple(chunks)
-
-
-def _file_names(record: Array | None) -> Any:
-    """A record's file names follow its type, which an extension can change: 1, 2 and then 2.5.
-
-    Otherwise there would be a moment in which old metadata describes new bytes.
-    """
-    kind = "f" if record is None else record.dtype.kind
-    name, separator = ("v2" if kind in "ibM" else "default"), ("/" if kind == "O" else ".")
-    return {"name": name, "configuration": {"separator": separator}}

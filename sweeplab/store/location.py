@@ -10,16 +10,17 @@ from typing import TypeVar
 
 import psutil
 from zarr.abc.store import Store
-from zarr.core.buffer import default_buffer_prototype
-from zarr.core.sync import sync
+from zarr.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore
 
 from sweeplab.errors import StoreError
+from sweeplab.store.loop import wait_for
 
 ROOT = "zarr.json"
 # Inside an array's folder, where no zarr reader looks for members.
 DRIVER = "status/driver"
 MARK = f"{DRIVER}.mark"  # tells a cube that was never finished from somebody's folder
+_REMOVED_AT_ONCE = 16
 T = TypeVar("T")
 
 
@@ -28,6 +29,7 @@ class Location(ABC):
 
     address: str
     store: Store
+    token: str | None = None  # of the driver on whose behalf this process writes
 
     @abstractmethod
     def __init__(self, address: str) -> None: ...
@@ -43,6 +45,10 @@ class Location(ABC):
     @abstractmethod
     def free_bytes(self) -> float: ...
 
+    def write_for(self, token: str) -> None:
+        """From now on, write only while the driver of this token holds the lock."""
+        self.token = token
+
     def ignores_case(self) -> bool:
         return False
 
@@ -56,36 +62,42 @@ class Location(ABC):
             return [task.result() for task in tasks]
 
         with self.explaining_errors():
-            return sync(gathered())
+            return wait_for(gathered())
 
     def read(self, key: str) -> bytes | None:
         with self.explaining_errors():
-            found = sync(self.store.get(key, default_buffer_prototype()))
+            found = wait_for(self.store.get(key, default_buffer_prototype()))
         return None if found is None else found.to_bytes()
 
     def write(self, files: Mapping[str, bytes]) -> None:
         as_buffer = default_buffer_prototype().buffer.from_bytes
         self.together(self.store.set(key, as_buffer(content)) for key, content in files.items())
 
-    def remove(self, key: str) -> None:
-        with self.explaining_errors():
-            sync(self.store.delete(key))
+    def remove(self, *keys: str) -> None:
+        for start in range(0, len(keys), _REMOVED_AT_ONCE):
+            self.require_lock()
+            self.together(map(self.store.delete, keys[start : start + _REMOVED_AT_ONCE]))
 
     def keys(self, array: str) -> list[str]:
         async def listed() -> list[str]:
             return [key async for key in self.store.list_prefix(f"{array}/")]
 
         with self.explaining_errors():
-            return sync(listed())
+            return wait_for(listed())
 
     def remove_array(self, array: str) -> None:
         # The metadata goes last, so that what a kill leaves is still known to be an array.
-        for key in sorted(self.keys(array), key=lambda key: key.endswith(ROOT)):
-            if not key.startswith(DRIVER):
-                self.remove(key)
+        keys = [key for key in self.keys(array) if not key.startswith(DRIVER)]
+        self.remove(*(key for key in keys if not key.endswith(ROOT)))
+        self.remove(*(key for key in keys if key.endswith(ROOT)))
 
-    def is_held_by(self, token: str) -> bool:
-        return (self.read(DRIVER) or b"").startswith(token.encode())
+    def is_held(self) -> bool:
+        return self.token is None or (self.read(DRIVER) or b"").startswith(self.token.encode())
+
+    def require_lock(self) -> None:
+        """Stop a writer that has outlived its driver's lock, or that sees another disk."""
+        if not self.is_held():
+            raise self.busy()
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
@@ -111,6 +123,7 @@ class Memory(Location):
 
     @contextmanager
     def lock(self, token: str) -> Iterator[None]:
+        self.write_for(token)
         self.write({DRIVER: token.encode()})
         yield
 

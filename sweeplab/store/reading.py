@@ -1,15 +1,22 @@
 """Opening a cube, and asking how its cells fared."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweeplab.store.layout import DONE, FAILED, PENDING, existing_attrs
+from sweeplab.store.attributes import decoded, encoded, for_readers
+from sweeplab.store.failure import message_of, traceback_of
+from sweeplab.store.layout import DONE, FAILED, PENDING, VERSION, existing_root, read_notes
 from sweeplab.store.location import Location, Memory, locate
-from sweeplab.store.lost_chunks import WholeCube
+from sweeplab.store.rendering import NAMINGS
+from sweeplab.store.whole_cube import WholeCube, edition_key
+
+# In the encoding of `status`: the same through every extension, and new after an overwrite.
+IDENTITY = "sweeplab_identity"
 
 
 def open(store: str | os.PathLike[str], *, chunks: Any = "auto") -> xr.Dataset:
@@ -20,28 +27,46 @@ def open(store: str | os.PathLike[str], *, chunks: Any = "auto") -> xr.Dataset:
     return open_location(locate(store), chunks)
 
 
-def open_location(location: Location, chunks: Any = "auto") -> xr.Dataset:
-    attrs = existing_attrs(location)
+def open_location(
+    location: Location, chunks: Any = "auto", part: Mapping[str, Any] | None = None
+) -> xr.Dataset:
+    """`part` holds the stored positions to return along some dimensions, in their order."""
+    editions = {name: location.read(edition_key(name)) for name, _ in NAMINGS}
+    root, store = existing_root(location), location.store
+    attrs = root.attrs
+    if "status" not in root.foreign():  # a copy by xarray leaves out chunks of NaN
+        store = WholeCube(store, location.address, root).pinned(editions[root.naming()[0]])
     with location.explaining_errors():
         cube = xr.open_dataset(
-            WholeCube(location.store, location.address, attrs),  # type: ignore[arg-type]
+            store,  # type: ignore[arg-type]
             engine="zarr",
-            consolidated=True,
+            consolidated=bool(root.arrays),
             zarr_format=3,
             cache=False,
             decode_timedelta=False,
         )
+    cube.attrs = for_readers(cube.attrs)
+    for variable in cube.variables.values():
+        variable.attrs = encoded(variable.attrs)
+    if "status" in cube and not isinstance(location, Memory):
+        cube.variables["status"].encoding[IDENTITY] = read_notes(location).get("identity", "")
     # An extension appends its labels, so the stored order tells the cube's history.
     order = {
         name: index.argsort()
         for name, index in cube.indexes.items()
-        if (name in attrs["axes"] or index.dtype.kind == "M") and not index.is_monotonic_increasing
+        if name in attrs["axes"] or index.dtype.kind == "M"
     }
-    cube = cube.isel(order)
+    cube = cube.isel(
+        {
+            name: positions
+            for name, positions in (order | dict(part or {})).items()
+            if not np.array_equal(positions, np.arange(cube.sizes[name]))
+        }
+    )
     cube = cube[[*(name for name in attrs["results"] if name in cube.data_vars), *cube.variables]]
     changed = {}  # assigned at once, since each assignment goes through every variable
     for name, variable in cube.variables.items():
-        is_label = name in cube.coords and name not in attrs["results"]
+        is_label = name in cube.coords and name not in root.per_cell
         if is_label or isinstance(location, Memory):
             variable = variable.load()
         elif chunks is None:
@@ -84,7 +109,7 @@ def tally(cube: xr.Dataset) -> Tally:
 
 
 def failures(cube: xr.Dataset | str | os.PathLike[str]) -> pd.DataFrame:
-    """Return a row for each failed cell: its labels, its scalar arguments and its `message`."""
+    """A row for each failed cell: its labels, scalar arguments, `message` and `traceback`."""
     if not isinstance(cube, xr.Dataset):
         cube = open(cube)
     status = cube["status"].variable
@@ -101,9 +126,11 @@ def failures(cube: xr.Dataset | str | os.PathLike[str]) -> pd.DataFrame:
         name: at_failures(cube.variables[name])
         for name in dict.fromkeys([*status.dims, *cube.coords])
         if set(cube.variables[name].dims) <= set(status.dims)
-        and name not in cube.attrs["results"]
+        and name not in (*cube.attrs["results"], VERSION)
         and cube.variables[name].attrs.get("kind") != "fingerprint"
     }
-    for name, value in cube.attrs["fixed"].items():
+    for name, value in decoded(cube.attrs)["fixed"].items():
         table.setdefault(name, [value] * len(failed))
-    return pd.DataFrame(table | {"message": list(at_failures(cube["failure"].variable))})
+    texts = list(at_failures(cube["failure"].variable))
+    columns = {"message": [*map(message_of, texts)], "traceback": [*map(traceback_of, texts)]}
+    return pd.DataFrame(table | columns)

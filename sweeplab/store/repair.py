@@ -2,12 +2,13 @@
 
 import math
 import os
+import uuid
 from collections import defaultdict
 
-from sweeplab.store.cells import CellWriter
-from sweeplab.store.layout import existing_attrs, read_array
+from sweeplab.store.cells import Cells
+from sweeplab.store.layout import chunk_index, existing_root, read_array, refuse_foreign
 from sweeplab.store.location import locate
-from sweeplab.store.lost_chunks import DamageError
+from sweeplab.store.whole_cube import DamageError
 
 
 def repair(store: str | os.PathLike[str]) -> int:
@@ -16,23 +17,22 @@ def repair(store: str | os.PathLike[str]) -> int:
     Running the same sweep then computes only those.
     """
     location = locate(store)
-    existing_attrs(location)  # before the lock is put in somebody's folder
-    cells = 0
-    with location.lock("repair"):
-        writer = CellWriter(location)
-        names = ["status", "failure", *writer.results]  # the order in which to remove files
+    refuse_foreign(location, existing_root(location))  # before the lock is put in its folder
+    count = 0
+    with location.lock(uuid.uuid4().hex):
+        cells = Cells(location)
+        names = ["status", "failure", *cells.root.per_cell]  # the order in which to remove files
         files: dict[tuple[int, ...], list[str]] = defaultdict(list)
         for name in names:
             for key in location.keys(name):
-                prefix, *index = key.removeprefix(f"{name}/").split(".")
-                if prefix == "c":
-                    files[tuple(map(int, index[: len(writer.shape)]))].append(key)
+                if (index := chunk_index(key, cells.root.naming())) is not None:
+                    files[index[: len(cells.shape)]].append(key)
         for chunk, keys in files.items():
-            region = writer.region(chunk)
+            region = cells.region(chunk)
             try:
-                location.together(read_array(location, writer.arrays[n], region) for n in names)
+                location.together(read_array(location, cells.arrays[n], region) for n in names)
             except DamageError:
                 for key in keys:
                     location.remove(key)
-                cells += math.prod(part.stop - part.start for part in region)
-    return cells
+                count += math.prod(part.stop - part.start for part in region)
+    return count

@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.store.kinds import as_arguments
+from sweeplab.store.failure import message_of
+from sweeplab.store.kinds import as_arguments, objects
 
 _ROWS_AT_ONCE = 2**18
 
@@ -87,6 +88,8 @@ def table_parts(cube: xr.Dataset, columns: Sequence[str] = ()) -> Iterator[pd.Da
         for name in names:
             variable = cube[name].variable.isel(slab, missing_dims="ignore").load()
             values = variable.set_dims(sizes).to_numpy().reshape(math.prod(sizes.values()))
+            if name == "failure":
+                values = objects([message_of(text) for text in values])
             table[name] = _typed(values, cube[name].attrs.get("kind"), name in cube.coords)
         yield pd.DataFrame(table)
 

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.engine.sweep import Estimate, estimate, sweep
-from sweeplab.engine.workers import Workers
+from sweeplab.engine.workers import Policy, Workers
 from sweeplab.errors import unknown_name
 from sweeplab.store.export import write_table, write_whole
 from sweeplab.store.layout import read_attrs
@@ -56,10 +56,11 @@ def run_study(
     workers: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
+    policy: Policy | None = None,
 ) -> Iterator[Finished]:
     """Yield each sweep as it ends. They share one cluster, which starts when first needed."""
     cubes: dict[str, xr.Dataset] = {}
-    with Workers(workers, scheduler) as shared:
+    with Workers(workers, scheduler, policy) as shared:
         options: dict[str, Any] = {"client": shared, "overwrite": overwrite}
         for name, step in study.sweeps.items():
             start, address = time.monotonic(), cube_address(out, name)
@@ -85,7 +86,7 @@ def run_study(
 
 
 def estimate_study(
-    study: Study, out: str, overwrite: bool
+    study: Study, out: str, overwrite: bool, keep: bool = False
 ) -> Iterator[tuple[str, Estimate | None]]:
     """Yield each sweep's cost, or None where its inputs are not computed yet."""
     cubes: dict[str, xr.Dataset] = {}
@@ -102,6 +103,7 @@ def estimate_study(
                 group_by=step.settings.group_by,
                 store=address,
                 overwrite=overwrite,
+                keep=keep,
             )
         if read_attrs(locate(address)) and tally(cube := open(address)).done:
             cubes[name] = cube

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import socket
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import time
 
 import pytest
+from distributed import Client
 
 import sweeplab as sl
 
@@ -80,3 +82,26 @@ def wait_until():
 @pytest.fixture(scope="session")
 def files_of():
     return lambda folder: {p: p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.fixture(scope="session")
+def dask_cluster(free_port):
+    """`dask scheduler`, and a `dask worker` for each dict of Popen's options, all on loopback."""
+
+    @contextlib.contextmanager
+    def start(places, *options):
+        port = str(free_port())
+        address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        worker = [*dask, "worker", address, "--no-nanny", *options]
+        commands = [([*dask, "scheduler", "--port", port], {}), *((worker, p) for p in places)]
+        with contextlib.ExitStack() as stack:
+            for command, place in commands:
+                place = place | {"env": os.environ | place.get("env", {})}
+                process = subprocess.Popen([*command, *local], stderr=subprocess.DEVNULL, **place)
+                stack.callback(stack.enter_context(process).kill)
+            client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
+            client.wait_for_workers(len(places), timeout=120)
+            yield client
+
+    return start

@@ -1,17 +1,26 @@
+import asyncio
 import json
 import pickle
 import shutil
+import signal
 import subprocess
+import sys
+import time
 import uuid
 from pathlib import Path
 
+import psutil
 import pytest
 import xarray as xr
+from obstore.exceptions import AlreadyExistsError
+from obstore.store import S3Store
 
 import sweeplab as sl
 from sweeplab.errors import MismatchError, StoreError
-from sweeplab.store import bucket
+from sweeplab.store import lease
 from sweeplab.store.location import DRIVER, locate
+from sweeplab.store.profiles import profile_options
+from validation.kills import survive
 
 KEY, SECRET = "test-key-5d1c", "test-secret-90ab"
 
@@ -35,6 +44,9 @@ def server(tmp_path_factory, free_port, wait_until):
         "AWS_ALLOW_HTTP": "true",
         "AWS_ACCESS_KEY_ID": KEY,
         "AWS_SECRET_ACCESS_KEY": SECRET,
+        # Whatever goes wrong, no provider asks a cloud's metadata address for credentials.
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_METADATA_ENDPOINT": f"http://127.0.0.1:{ports['s3.port']}",
     }
 
     def accepts_writes():
@@ -82,7 +94,7 @@ def test_a_bucket_resumes_extends_refuses_and_replaces(address):
     sent = pickle.dumps(cube)
     assert SECRET.encode() not in sent
     assert pickle.loads(sent).y.sel(x=4) == 16
-    location.write({next(key for key in location.keys("y") if "/c." in key): b"damage"})
+    location.write({key: b"damage" for key in location.keys("y") if "json" not in key})
     assert sl.repair(address) > 0
 
     cube = sl.sweep(square, {"x": [4, 3], "scale": 2}, store=address, workers=1, overwrite=True)
@@ -93,7 +105,7 @@ def test_a_live_lease_refuses_and_a_dead_one_does_not(address, monkeypatch):
     with locate(address).lock("first"), pytest.raises(StoreError, match="Another sweep"):
         sl.sweep(square, {"x": [1]}, store=address, workers=1)
     locate(address).write({DRIVER: b"a driver that died"})
-    monkeypatch.setattr(bucket, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 1.0)
     assert sl.sweep(square, {"x": [4]}, store=address, workers=1).y == 16
 
 
@@ -128,3 +140,88 @@ def test_a_bucket_remembers_the_files_that_were_read(address, tmp_path):
     for overwrite in (True, False):
         cube = sl.sweep(size, {"path": str(path)}, store=address, workers=1, overwrite=overwrite)
     assert cube.y == 2
+
+
+STOPPED = """
+import os, signal, sys, obstore, sweeplab as sl
+put = obstore.put_async
+def stopping(self, key, *arguments, **options):
+    if key.startswith("y/") and "json" not in key and not os.path.exists(sys.argv[2]):
+        open(sys.argv[2], "w").close()
+        os.kill(os.getpid(), signal.SIGSTOP)
+    return put(self, key, *arguments, **options)
+obstore.put_async = stopping
+sl.sweep(lambda x: {"y": -x}, {"x": range(4800)}, store=sys.argv[1], workers=1)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGSTOP")
+def test_a_driver_that_wakes_in_mid_write_leaves_its_successors_cube_intact(
+    address, spawn, wait_until, tmp_path, monkeypatch
+):
+    first = spawn("python", "-c", STOPPED, address, tmp_path / "stopped", stderr=subprocess.PIPE)
+    wait_until(lambda: psutil.Process(first.pid).status() in ("stopped", "zombie"))
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 1.0)
+    sl.sweep(lambda x: {"y": x}, {"x": range(4800)}, store=address, workers=1, overwrite=True)
+    first.send_signal(signal.SIGCONT)
+    assert b"Another sweep" in first.communicate(timeout=120)[1]
+    cube = sl.open(address).compute()
+    assert (cube.y == cube.x).all()
+
+
+def test_kills_lose_nothing_in_a_bucket(server):
+    assert survive("s3://cubes/kills", kills=1, seed=2, stages=1)["cubes"] == 1
+
+
+def test_a_passing_conflict_is_tried_again(address, monkeypatch):
+    refused = set()
+
+    def conflicting(put):
+        def once(self, key, *arguments, **options):
+            if options.get("mode") and key not in refused and "mark" not in key:
+                refused.add(key)
+                raise AlreadyExistsError("409 ConditionalRequestConflict")
+            return put(self, key, *arguments, **options)
+
+        return once
+
+    for name in ("put", "put_async"):
+        monkeypatch.setattr(S3Store, name, conflicting(getattr(S3Store, name)))
+    assert sl.sweep(square, {"x": [4]}, store=address, workers=1).y == 16
+    assert DRIVER in refused
+
+
+def test_a_renewal_that_stalls_does_not_cost_the_lease(address, monkeypatch):
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 5.0)
+    monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0.1)
+    get, stalls = S3Store.get_async, [60]
+    with locate(address).lock("first"):
+        stalling = lambda *given: asyncio.sleep(stalls.pop()) if stalls else get(*given)  # noqa: E731
+        monkeypatch.setattr(S3Store, "get_async", stalling)
+        time.sleep(0.3)
+        with pytest.raises(StoreError, match="Another sweep"), locate(address).lock("second"):
+            pass
+    assert not stalls
+
+
+def test_a_server_that_ignores_conditions_is_refused(address, monkeypatch):
+    put = S3Store.put
+    monkeypatch.setattr(S3Store, "put", lambda *given, mode=None: put(*given))
+    with pytest.raises(StoreError, match="ignores conditional writes"):
+        sl.sweep(square, {"x": [4]}, store=address, workers=1)
+
+
+def test_a_profile_gives_the_credentials(address, tmp_path, monkeypatch):
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws/credentials").write_text(
+        f"[lab]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n"
+    )
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("AWS_PROFILE", "lab")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    assert profile_options()["credential_provider"]()["access_key_id"] == KEY
+    assert sl.sweep(square, {"x": [4]}, store=address, workers=1).y == 16
+    monkeypatch.setenv("AWS_PROFILE", "lba")
+    with pytest.raises(StoreError, match="profile 'lba' gives no credentials"):
+        sl.open(address)

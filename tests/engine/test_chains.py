@@ -34,7 +34,7 @@ def fit(prices, gamma=None, lag=1, method="em"):
 
 def test_results_and_arguments_reach_the_next_analysis_with_their_types():
     def check(count, value, prices, gamma, ok, lag=None, method="own", kind=None):
-        assert (type(count), ok, lag, method) == (int, True, 0, "own")
+        assert (type(count), ok, lag, method) == (int, True, 0, "x")
         assert kind in ("index", "bond")
         assert len(value) == len(prices) == count
         assert value.index.equals(prices.index)

@@ -13,7 +13,7 @@ import xarray as xr
 from distributed import Client
 
 import sweeplab as sl
-from sweeplab.engine import cluster, dask_pool, workers
+from sweeplab.engine import cluster, dask_pool, parcel, workers
 from sweeplab.engine.task import Runner
 from sweeplab.errors import ClusterError
 
@@ -64,13 +64,7 @@ def test_a_function_that_cannot_be_pickled_is_explained(store):
 
 def test_other_library_versions_on_a_worker_are_refused(client, monkeypatch):
     here = dask_pool.versions()
-    monkeypatch.setattr(dask_pool, "differences", lambda _, there: differences(there))
-
-    def differences(there):
-        from sweeplab.engine.versions import differences
-
-        return differences(here | {"numba": "0.1"}, there)
-
+    monkeypatch.setattr(parcel, "versions", lambda: here | {"numba": "0.1"})
     with pytest.raises(ClusterError, match=f"numba {here['numba']} instead of 0.1"):
         sl.sweep(lambda x: {"y": x}, {"x": [1]}, client=client)
 
@@ -80,8 +74,8 @@ def test_workers_that_cannot_see_the_store_send_results_through_the_driver(
 ):
     from sweeplab.store.folder import Folder
 
-    pack, elsewhere = dask_pool.pack, Folder(str(tmp_path / "another disk"))
-    monkeypatch.setattr(dask_pool, "pack", lambda job, code, _: pack(job, code, elsewhere))
+    pack, elsewhere = workers.pack, Folder(str(tmp_path / "another disk"))
+    monkeypatch.setattr(workers, "pack", lambda job, code, _: pack(job, code, elsewhere))
     sl.sweep(lambda x: {"y": x}, {"x": [0]}, store=store, workers=1)
     cube = sl.sweep(lambda x: {"y": x}, {"x": range(5000)}, store=store, client=client)
     assert (cube.y == cube.x).all()
@@ -104,7 +98,7 @@ def test_a_real_cluster_survives_a_worker_that_dies_and_uses_one_that_joins(
         import os
 
         with open(path, "a") as file:
-            file.write(f"{os.getpid()}\n")
+            file.write(f"{os.getppid()}\n")
         time.sleep(0.001 if os.path.exists(gate) else 0.05)
         return {"y": x * x}
 
@@ -146,7 +140,7 @@ def test_a_script_needs_no_main_guard_and_ctrl_c_says_how_to_go_on(spawn, wait_u
     # A test runner in the background may have been started with SIGINT ignored.
     listen = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
     driver = spawn("python", script, stderr=subprocess.PIPE, text=True, preexec_fn=listen)
-    wait_until(lambda: list(store.glob("status/c.*")))
+    wait_until(lambda: list(store.glob("status/[c0-9]*")))
     workers = psutil.Process(driver.pid).children()
     driver.send_signal(signal.SIGINT)
     assert "Run it again to go on" in driver.communicate(timeout=60)[1]

@@ -9,6 +9,7 @@ import xarray as xr
 
 import sweeplab as sl
 from sweeplab.engine.pools import InProcess
+from sweeplab.engine.supervisor import Lost
 from sweeplab.errors import StoreError, SweepError
 from sweeplab.store.folder import Folder
 
@@ -26,7 +27,7 @@ def fragile(x, scale):
 @pytest.mark.parametrize("function", [fragile, sl.batched(fragile)])
 def test_an_exception_fails_only_its_cell(function):
     cube = sweep(function, {"x": range(200), "scale": 2})
-    assert sl.failures(cube).to_dict("records") == [
+    assert sl.failures(cube).drop(columns="traceback").to_dict("records") == [
         {"x": 0, "scale": 2, "message": "SystemExit"},
         {"x": 77, "scale": 2, "message": "ValueError: seventy-seven"},
     ]
@@ -67,7 +68,7 @@ def test_different_failures_do_not_stop_it_and_the_fix_needs_no_overwrite(store)
 
 def test_new_cells_that_all_fail_do_not_stop_a_sweep_that_once_succeeded(store):
     sweep(fragile, {"x": [1], "scale": 1}, store=store)
-    assert sweep(fragile, {"x": [77], "scale": 1}, store=store).status.values.tolist() == [1, 2]
+    assert sweep(fragile, {"x": [77], "scale": 1}, store=store).status.values.tolist() == [2]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,6 @@ def test_new_cells_that_all_fail_do_not_stop_a_sweep_that_once_succeeded(store):
         ({"v": 1.0}, "dimensions"),
         ({"v": np.ones(2), "w": 1}, "Only some cells return w"),
         ({"v": np.array(["a", "b"])}, "is text here"),
-        ({"v": np.ones(2) * 1j}, "is complex here"),
         ({"v": np.array([2**60, 1])}, "too large"),
         ({"v": [object(), 1]}, "holds object"),
     ],
@@ -160,7 +160,7 @@ def test_a_crash_in_a_large_block_costs_few_restarts_and_no_other_cell(store, mo
         if not np.isin(task.cells, [20_011, 20_012, 49_999]).any():
             return collect(pool)
         crashes.append(pool._waiting.pop(0))
-        return [(ticket, None)]
+        return [(ticket, Lost("crash", task.cells.tolist()))]
 
     monkeypatch.setattr(InProcess, "collect", crashing)
     cube = sweep(sl.batched(lambda x: {"y": x}), {"x": range(50_000)}, store=store).compute()

@@ -2,7 +2,6 @@ import contextlib
 import functools
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -115,10 +114,13 @@ def test_an_edit_is_seen_in_a_moved_project_whatever_the_file_is_dated(tmp_path,
         Path("cube.zarr/status/files_read/.DS_Store").write_bytes(b"\0\xff")
         assert run({"path": "data/a.txt", "scale": [1, 2]}).total.values.tolist() == [1, 2]
         Path("data/a.txt").write_text("5")
-        with pytest.raises(MismatchError, match=r"data.a\.txt.*delete status/files_read"):
+        with pytest.raises(MismatchError, match=r"data.a\.txt.*total was 2\.0, and is 10\.0"):
+            run({"path": "data/a.txt", "scale": [3]}, keep=False)
+        Path("data/a.txt").write_text("# The same number.\n1")
+        with pytest.raises(MismatchError, match=r"data.a\.txt.*agrees"):
             run({"path": "data/a.txt", "scale": [3]})
-        shutil.rmtree("cube.zarr/status/files_read")
-        assert run({"path": "data/a.txt", "scale": [3]}).total.values.tolist() == [1, 2, 15]
+        for keep in (True, False):
+            assert run({"path": "data/a.txt", "scale": [3]}, keep=keep).total == 3
 
 
 def test_an_edit_between_two_cells_of_one_run_is_an_error(store, files):
@@ -128,7 +130,7 @@ def test_an_edit_between_two_cells_of_one_run_is_an_error(store, files):
         return total(path, scale)
 
     grid = {"path": str(files[0]), "scale": [1, 2]}
-    with pytest.raises(MismatchError, match=r"changed during the sweep: \S*a\.txt"):
+    with pytest.raises(MismatchError, match=r"changed during the sweep.*a\.txt"):
         sweep(interrupted, grid, store=store, workers=1)
     with pytest.raises(MismatchError, match="changed since"):
         sweep(interrupted, grid, store=store, workers=1)

@@ -1,4 +1,5 @@
 import functools
+import json
 
 import numpy as np
 import pandas as pd
@@ -50,9 +51,9 @@ def test_plain_xarray_reads_the_cube_with_its_labels_and_provenance(store):
     assert cube.spread.attrs["units"] == "log price"
     assert all({"long_name", "units"} <= v.attrs.keys() for v in cube.variables.values())
     assert cube.status.dtype == np.uint8
-    assert cube.attrs["sweeplab_format"] == 1
-    assert cube.attrs["fixed"] == {"sigma": 0.5}
-    assert cube.attrs["versions"]["numpy"] == np.__version__
+    assert cube.attrs["sweeplab_format"] == 2
+    assert json.loads(cube.attrs["fixed"]) == sl.open(store).attrs["fixed"] == {"sigma": 0.5}
+    assert sl.open(store).attrs["versions"]["numpy"] == np.__version__
 
 
 def test_cases_set_arguments_and_become_coordinates():
@@ -215,8 +216,8 @@ def test_no_cell_can_change_a_nested_or_labelled_argument():
     def careless(x, options, table):
         options["seen"].append(x)
         table["v"] = table["v"] + 1
-        assert not table["w"].data.flags.writeable
-        return {"n": len(options["seen"]), "v": table["v"].item()}
+        table["w"].data[0] += 1
+        return {"n": len(options["seen"]), "v": table["v"].item() * table["w"].item()}
 
     fixed = {
         "options": sl.fixed({"seen": []}),

@@ -159,7 +159,7 @@ GRID = {"asset": {"US": {"prices": PRICES}}, "k": [1]}
     ("change", "message"),
     [
         ({"scale": 2.0}, "scale was 1.0, and is 2.0"),
-        ({"scale": [1.0, 2.0]}, "its axes are"),
+        ({"more": {"a": {"scale": 2.0}}}, "its axes are"),
         ({"asset": {"US": {"prices": PRICES * 2}}}, "prices holds other data at asset='US'"),
         ({"asset": {"US": {"prices": PRICES.shift(1, "ME")}}}, "prices holds other data"),
         ({"asset": {"US": {"prices": PRICES, "scale": 3}}}, "scale was 1.0, and is 3.0, at asset"),
@@ -190,8 +190,8 @@ def test_a_function_passed_as_an_argument_is_fingerprinted(store):
 
 def test_the_data_of_a_failed_case_may_be_corrected(store):
     sweep(mean, {"asset": {"US": {"prices": PRICES}, "UK": {"prices": -PRICES}}}, store=store)
-    cube = sweep(mean, {"asset": {"UK": {"prices": 2 * PRICES}}}, store=store)
-    assert cube["mean"].values.tolist() == [3, 1.5]
+    sweep(mean, {"asset": {"UK": {"prices": 2 * PRICES}}}, store=store)
+    assert sl.open(store)["mean"].values.tolist() == [3, 1.5]
 
 
 def test_overwrite_replaces_the_cube_and_keeps_other_files(store):
@@ -229,7 +229,8 @@ def test_changed_data_is_refused_even_for_cells_that_are_all_new(store):
 def test_a_new_case_may_set_a_field_that_the_others_left_at_its_default(store):
     def run(**cases):
         cases = {label: {"prices": PRICES} | fields for label, fields in cases.items()}
-        return sweep(mean, {"asset": cases}, store=store)
+        sweep(mean, {"asset": cases}, store=store)
+        return sl.open(store)
 
     run(A={})
     assert run(B={"scale": 2.0}).scale.values.tolist() == [1, 2]

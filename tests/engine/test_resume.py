@@ -38,12 +38,13 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(driver.Driver, "_cells_per_chunk", lambda self: 4)
 
 
-def test_each_cell_is_computed_once_and_never_again(store, log):
+def test_each_cell_is_computed_once_but_for_a_few_checks(store, log):
     grid = {"a": range(300), "b": [1, 2], "path": log.path}
     sweep(logged, grid, store=store)
-    assert sorted(log.take()) == sorted(f"{a} {b}" for a in range(300) for b in (1, 2))
+    assert set(calls := log.take()) == {f"{a} {b}" for a in range(300) for b in (1, 2)}
+    assert len(calls) == 601
     sweep(logged, grid, store=store)
-    assert log.take() == []
+    assert len(calls := log.take()) == len(set(calls)) == 12
 
 
 def test_pending_cells_come_before_failed_ones(store, log, monkeypatch):
@@ -52,7 +53,7 @@ def test_pending_cells_come_before_failed_ones(store, log, monkeypatch):
     monkeypatch.delenv("FAILING")
     log.take()
     cube = sweep(logged, {"a": [1, 2, 3], "b": 0, "path": log.path}, store=store)
-    assert log.take() == ["3 0", "1 0"]
+    assert log.take() == ["2 0", "3 0", "1 0"]  # the first is the check
     assert cube.y.values.tolist() == [101, 201, 301]
     assert (cube.failure == "").all()
 
@@ -62,8 +63,9 @@ def test_an_extension_keeps_labels_with_their_results(store, log, small_chunks):
     sweep(logged, {"a": [5, 1], "b": ["DOG"], "path": log.path}, store=store)
     sweep(logged, {"a": np.linspace(0, 1, 11), "b": ["DOG"], "path": log.path}, store=store)
     log.take()
-    cube = sweep(logged, {"b": [long, "DOG"], "a": [0.3, 0.7], "path": log.path}, store=store)
-    assert sorted(log.take()) == [f"0.3 {long}", f"0.7 {long}"]
+    sweep(logged, {"b": [long, "DOG"], "a": [0.3, 0.7], "path": log.path}, store=store)
+    assert sorted(log.take()[1:]) == [f"0.3 {long}", f"0.7 {long}"]
+    cube = sl.open(store)
     assert cube.a.to_index().is_monotonic_increasing
     assert cube.y.sel(a=0.3, b=long) == 30 + len(long)
     assert (cube.y.sel(b="DOG") == cube.a * 100 + 3).all()
@@ -75,7 +77,7 @@ def test_an_extension_keeps_labels_with_their_results(store, log, small_chunks):
 def test_a_label_that_differs_in_its_last_bit_is_the_same_cell(store, log):
     sweep(logged, {"a": [1 / 3], "b": 0, "path": log.path}, store=store)
     cube = sweep(logged, {"a": [1 - 2 / 3], "b": 0, "path": log.path}, store=store)
-    assert len(log.take()) == cube.sizes["a"] == 1
+    assert len(set(log.take())) == cube.sizes["a"] == sl.open(store).sizes["a"] == 1
 
 
 def months(start, count):
@@ -88,7 +90,8 @@ def test_a_longer_lived_asset_extends_time_at_both_ends(store):
 
     short, long = months("2000", 5), months("1999", 40)
     sweep(doubled, {"asset": {"short": {"prices": short}}}, store=store)
-    cube = sweep(doubled, {"asset": {"long": {"prices": long}}}, store=store)
+    sweep(doubled, {"asset": {"long": {"prices": long}}}, store=store)
+    cube = sl.open(store)
     assert_array_equal(cube.time, long.index)
     assert_array_equal(cube.twice.sel(asset="long"), 2 * long)
     assert_array_equal(cube.twice.sel(asset="short"), 2 * short.reindex(long.index))
@@ -169,7 +172,7 @@ def test_a_damaged_chunk_is_recomputed_alone(store, log, small_chunks, damage):
     log.take()
     assert sl.repair(store) == 4
     xr.testing.assert_identical(sweep(logged, grid, store=store).compute(), expected)
-    assert sorted(log.take()) == ["4 0", "5 0", "6 0", "7 0"]
+    assert sorted(log.take()[1:]) == ["4 0", "5 0", "6 0", "7 0"]
     assert sl.repair(store) == 0
 
 
@@ -195,12 +198,12 @@ def test_a_cube_of_a_later_format_is_left_alone(store, log, files_of):
     grid = {"a": [1], "b": 0, "path": log.path}
     sweep(logged, grid, store=store)
     root = json.loads((store / "zarr.json").read_text())
-    root["attributes"]["sweeplab_format"] = 2
+    root["attributes"]["sweeplab_format"] = 3
     (store / "zarr.json").write_text(json.dumps(root))
     before = files_of(store)
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+    with pytest.raises(StoreError, match=r"format 3.*Upgrade"):
         sl.open(store)
-    with pytest.raises(StoreError, match="format 2"):
+    with pytest.raises(StoreError, match="format 3"):
         sweep(logged, grid, store=store, overwrite=True)
     assert files_of(store) == before
 
@@ -224,14 +227,16 @@ class SweepsAgainstADictionary(RuleBasedStateMachine):
     )
     def run(self, a, b, failing, chunk):
         cells = [(float(x), y) for x in sorted(a) for y in sorted(b)]
-        bad = {cell for i, cell in enumerate(cells) if i in failing}
+        bad = {c for i, c in enumerate(cells) if i in failing and self.expected.get(c) is None}
         self.patch.setenv("FAILING", ";".join(f"{x} {y}" for x, y in bad))
         self.patch.setattr(driver.Driver, "_cells_per_chunk", lambda self: chunk)
         self.log.write_text("")
         grid = {"a": [float(x) for x in a], "b": list(b), "path": str(self.log)}
         sweep(logged, grid, store=self.store)
         needed = [cell for cell in cells if self.expected.get(cell) is None]
-        assert sorted(self.log.read_text().splitlines()) == sorted(f"{x} {y}" for x, y in needed)
+        calls = self.log.read_text().splitlines()
+        assert {f"{x} {y}" for x, y in needed} <= set(calls)
+        assert len(calls) <= len(needed) + 1
         self.expected |= {(x, y): None if (x, y) in bad else x * 100 + len(y) for x, y in needed}
 
     @precondition(lambda self: self.expected)
@@ -289,17 +294,19 @@ def test_tasks_in_flight_are_few_and_never_share_a_chunk(store, monkeypatch):
 
     def checked(pool, ticket, task):
         submit(pool, ticket, task)
-        places = [pool._runner.job.stored_positions(task.cells).T for _, task in pool._waiting]
+        writers = [task for _, task in pool._waiting if task.layout]
+        places = [pool._runner.job.stored_positions(task.cells).T for task in writers]
         owned = [chunk for at in places for chunk in set(map(tuple, at // chunks))]
         assert len(owned) == len(set(owned))
         in_flight.append(len(places))
 
     monkeypatch.setattr(InProcess, "submit", checked)
+    monkeypatch.setattr("sweeplab.engine.probe.Probe.find_pace", lambda probe: None)
     monkeypatch.setattr(InProcess, "slots", lambda pool: 4)
     monkeypatch.setattr(driver.Driver, "_block_size", lambda self: 1)
     cube = sweep(add, {"a": range(12), "b": range(8)}, store=store)
     assert (cube.y == 100 * cube.a + cube.b).all()
-    assert max(in_flight) == 5 < len(in_flight)
+    assert max(in_flight) == 4 < len(in_flight)
 
 
 def test_a_write_that_is_cut_short_leaves_the_old_file(store, monkeypatch):

@@ -1,9 +1,12 @@
 """Each archive is a cube that a release wrote, with an extension and a failure. Never edit one."""
 
+import runpy
 import shutil
+import sysconfig
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 from numpy.testing import assert_array_equal
 
 import sweeplab as sl
@@ -25,3 +28,22 @@ def test_format_1_opens_whole(tmp_path):
     assert_array_equal(cell.pair, [2, -2])
     assert cell["last"] == cube.time[-1] == np.datetime64("2000-03-31")
     assert cube.attrs["defaults"] == {"scale": 2.0}
+
+
+def test_format_1_is_extended_through_a_migration(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1-own.zip"), tmp_path)
+    released = runpy.run_path(Path(__file__).with_name("released_model.py"), run_name="__main__")
+    model, grid = released["model"], released["grid"](3)
+    before = sl.open(tmp_path).compute()
+    assert before.attrs["sweeplab_format"] == 1
+    is_other_python = before.attrs["versions"]["python"] != sysconfig.get_python_version()
+    sl.sweep(model, grid, store=tmp_path, workers=1, keep=is_other_python)
+
+    cube = sl.open(tmp_path).compute()
+    assert cube.attrs["sweeplab_format"] == 2
+    assert (cube.status == 1).all()
+    assert_array_equal(cube.path.sel(before.path.indexes), before.path)
+    fresh = sl.sweep(model, grid, workers=1)
+    for name in ("path", "table", "hour"):
+        assert_array_equal(cube[name], fresh[name])
+    xr.open_zarr(tmp_path).to_netcdf(tmp_path / "cube.nc")

@@ -1,0 +1,142 @@
+"""Computing finished cells again, since reading a function's code cannot see every change."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sweeplab.engine.compare import Values, by_cell, differing, first_difference, is_fractional
+from sweeplab.engine.dispatch import Block, Dispatcher
+from sweeplab.engine.ledger import Ledger
+from sweeplab.engine.repeats import UNCHECKED, leave_out
+from sweeplab.engine.task import Report
+from sweeplab.engine.versions import differences
+from sweeplab.engine.witnesses import Witnesses
+from sweeplab.errors import some
+from sweeplab.store.failure import message_of
+from sweeplab.store.kinds import Array, blank, recast
+from sweeplab.store.layout import VERSION
+
+_COIN_FLIPS = 10  # a count or a truth value can repeat by chance
+
+
+class Recheck:
+    def __init__(
+        self,
+        witnesses: Witnesses,
+        dispatcher: Dispatcher,
+        ledger: Ledger,
+        say: Callable[[str], None],
+    ) -> None:
+        self.witnesses, self.dispatcher, self.ledger, self._say = witnesses, dispatcher, ledger, say
+        self.plan, self.grid = ledger.plan, witnesses.grid
+        self._processors: set[str] = set()
+
+    def run(self, keep: bool) -> None:
+        """Refuse unless the cells agree, and unless `keep` accepts any edits."""
+        plan, ledger, stored = self.plan, self.ledger, self.ledger.schema
+        assert stored is not None
+        ledger.schema = replace(stored, may_grow=bool(plan.edits))
+        cells = np.array(list(self.witnesses.stored))
+        parts = np.array_split(cells, min(len(cells), 2 * self.dispatcher.pool.slots()))
+        found = {
+            c: v for trial in self._compute([[part] for part in parts]) for c, v in trial.items()
+        }
+        changed = {c: names for c in cells.tolist() if (names := self._changed(c, found[c]))}
+        while changed and self._is_noise(*next(iter(changed.items())), found):
+            changed = {c: names for c in changed if (names := self._changed(c, found[c]))}
+        if changed:
+            self._refuse(changed, found)
+
+        agree = "The one cell that was computed again agrees"
+        if len(cells) > 1:
+            agree = f"All {len(cells)} cells that were computed again agree"
+        gained = [name for name in ledger.schema.fields if name not in stored.fields]
+        if plan.edits and stored.fields.keys() <= plan.unchecked:
+            plan.refuse(plan.edits, "No result repeats, so nothing can show that this is harmless.")
+        if plan.edits and not keep:
+            plan.refuse(
+                plan.edits,
+                f"{agree}, so try keep=True (--keep), which goes on if a larger sample does too.",
+            )
+        ledger.schema = replace(ledger.schema, may_grow=False)
+        if plan.edits:
+            plan.accept_edits(gained)
+            lacking = f" They lack {some(gained)}, which only new cells get." if gained else ""
+            self._say(f"{agree}, so the finished cells are kept.{lacking}")
+
+    def _compute(self, tasks: list[list[Array]]) -> list[dict[int, Values | str]]:
+        reports: list[Report] = []
+        self.dispatcher.run(
+            Block([*map(self.grid.leaders, trials)], then=reports.append, is_of_witnesses=True)
+            for trials in tasks
+        )
+        for report in reports:
+            self._processors.add(report.processor)
+            if self.ledger.schema and self.ledger.schema.may_grow and report.schema:
+                self.ledger.schema = self.ledger.schema.with_results_of(report.schema)
+        return [by_cell(trial) for report in reports for trial in report.trials]
+
+    def _stored(self, cell: int) -> Values:
+        """In today's shapes, and without results that came after the cell's version."""
+        schema, stored = self.ledger.schema, self.witnesses.stored[cell]
+        assert schema is not None
+        found = {}
+        for name in self.plan.results_of_version(stored.get(VERSION)):
+            kind = schema.fields[name].kind
+            found[name] = blank(kind, schema.shape(name))
+            extent: Any = (*map(slice, stored[name].shape), ...)
+            found[name][extent] = recast(stored[name], kind)
+        return found
+
+    def _changed(self, cell: int, now: Values | str) -> list[str]:
+        if isinstance(now, str):
+            return ["failure"]
+        return differing(self._stored(cell), now, self.plan.unchecked)
+
+    def _is_noise(self, cell: int, names: list[str], found: dict[int, Values | str]) -> bool:
+        """Leave out those of the results that differ even between two calls today."""
+        now, was = found[cell], self._stored(cell)
+        # After an edit, new noise is a change like any other, in a cube whose noise is known.
+        if isinstance(now, str) or (self.plan.edits and "unchecked" in self.plan.notes):
+            return False
+        is_smooth = any(is_fractional(now[name]) or is_fractional(was[name]) for name in names)
+        is_quick = self.dispatcher.pace.patience < 20 and not is_smooth
+        trials = self._compute([[np.array([cell])] * (_COIN_FLIPS if is_quick else 1)])
+        others = [trial[cell] for trial in trials]
+        noisy = {n for other in others if not isinstance(other, str) for n in differing(now, other)}
+        leave_out(self.ledger, noisy, self._say)
+        return noisy >= {*names}
+
+    def _refuse(self, changed: dict[int, list[str]], found: dict[int, Values | str]) -> None:
+        plan, (cell, names) = self.plan, next(iter(changed.items()))
+        assert plan.stored is not None
+        now, where = found[cell], f"at {self.grid.describe(cell)}, " if self.grid.axes else ""
+        if isinstance(now, str):
+            example = f"a cell that was done now fails with {message_of(now).removesuffix('.')}"
+        else:
+            name = next(name for name in names if name not in plan.unchecked)
+            what, old, new = first_difference(name, self._stored(cell)[name], now[name])
+            example = f"{what} was {old}, and is {new}"
+        count = len(self.witnesses.stored)
+        finding = (
+            f"{len(changed)} of {count} finished cells came out differently when computed again"
+        )
+        causes = []
+        if others := {*plan.notes.get("processors", ())} and self._processors - {
+            *plan.notes["processors"]
+        }:
+            causes.append(
+                f"The processor has changed, from {some(plan.notes['processors'])} to "
+                f"{some(sorted(others))}, and may round differently."
+            )
+        if upgrades := differences(plan.stored.attrs["versions"], plan.attrs["versions"]):
+            causes.append(f"This run has {upgrades}.")
+        if not plan.edits:
+            causes.append(
+                "The function's own code is the same, so look at what it uses: files, environment "
+                "variables, libraries, programs, or a value that numba or a cache had kept. "
+                + UNCHECKED
+            )
+        plan.refuse([*plan.edits, f"{finding}: {where}{example}"], " ".join(causes))

@@ -1,0 +1,210 @@
+"""Choosing finished cells from across a cube to compute again, and finding their arguments.
+
+The grid need not hold them: an axis's labels are its values, and a case's fields are recorded.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeplab.engine.compare import Values, is_missing
+from sweeplab.engine.entries import narrowed
+from sweeplab.engine.grid import Column, Grid
+from sweeplab.engine.plan import Plan
+from sweeplab.engine.probe import GOLDEN
+from sweeplab.engine.records import MEMBERS
+from sweeplab.errors import MismatchError
+from sweeplab.store import kinds
+from sweeplab.store.kinds import Array
+from sweeplab.store.layout import DONE, INPUT_DATE, VERSION
+
+_SHARE, _MOST = 0.02, 32
+_KEEP_SHARE, _KEEP_FEWEST, _KEEP_MOST = 0.1, 16, 512
+_CHUNKS, _CANDIDATES, _SPARE = 64, 4096, 4
+_UNKNOWN = object()
+
+
+@dataclass
+class Witnesses:
+    grid: Grid
+    stored: dict[int, Values]  # by cell of that grid
+
+
+def choose_witnesses(plan: Plan, is_thorough: bool) -> Witnesses | None:
+    """None if no cell is done."""
+    candidates, done = _candidates(plan)
+    if not done:
+        return None
+    count = min(max(int(_SHARE * done), 1), _MOST)
+    if is_thorough:
+        count = min(max(int(_KEEP_SHARE * done), _KEEP_FEWEST), _KEEP_MOST)
+    arguments = _Arguments(plan)
+    # A case that the grid lacks is rebuilt from the cube's records, but only if need be.
+    usable = arguments.are_given(candidates)
+    chosen = _spread(plan, candidates[:, usable] if usable.any() else candidates)
+    found: list[tuple[Array, Values]] = []
+    for position in chosen:
+        if len(found) >= count + _SPARE:
+            break
+        members = arguments.members(position)
+        is_repeated = any(
+            (members == other[:, None]).all(axis=0).any()
+            for other, _ in found
+            if len(members.T) > 1
+        )
+        if not is_repeated and all(map(arguments.are_known, members.T)):
+            found.append((position, plan.stored_values(position)))
+    if not found:
+        raise MismatchError(
+            f"Before it adds to the cube at {plan.location.address}, a sweep computes a finished "
+            "cell again, and the cube cannot hold that cell's arguments. Include one of its "
+            "finished cases in this grid, or choose another store."
+        )
+    found.sort(key=lambda pair: _says_little(pair[1]))
+    size = len(arguments.members(found[0][0]).T)
+    found = found[: count if is_thorough else max(count // size, 1)]
+    grid, cells = arguments.grid([position for position, _ in found])
+    return Witnesses(grid, dict(zip(cells, (values for _, values in found), strict=True)))
+
+
+def _says_little(values: Values) -> int:
+    """Zero and NaN survive many changes to a model."""
+    results = (column for name, column in values.items() if name != VERSION)
+    return sum(bool((is_missing(v) | (v.astype(object) == 0)).all()) for v in results)
+
+
+def _thinned(count: int, most: int) -> Array:
+    """Indices that follow no axis's period."""
+    if count <= most:
+        return np.arange(count)
+    return np.unique([0, count - 1, *(np.arange(1, most) * GOLDEN % 1 * count).astype(int)])
+
+
+def _candidates(plan: Plan) -> tuple[Array, int]:
+    """The positions of some cells that are done, and about how many are."""
+    assert plan.cells is not None
+    written = plan.cells.written
+    chunks = [written[i] for i in _thinned(len(written), _CHUNKS)]
+    parts, done = [], 0
+    for positions in plan.done(chunks):
+        parts.append(positions[:, _thinned(positions.shape[1], _CANDIDATES // len(chunks))])
+        done += positions.shape[1]
+    own = np.flatnonzero(plan.status.ravel(order="F") == DONE)
+    cells = own[_thinned(len(own), _CANDIDATES // 4)]
+    rows = [places[plan.grid.index(cells, axis)] for axis, places in plan.positions.items()]
+    parts.append(np.array(rows, np.int64).reshape(len(rows), len(cells)))
+    done = max(done * len(written) // max(len(chunks), 1), len(own))
+    together = np.concatenate(parts, axis=1)
+    return np.unique(together, axis=1) if len(rows) else together[:, :1], done
+
+
+def _spread(plan: Plan, candidates: Array) -> Any:
+    """Yield each next cell as far as can be from those before, with new labels first."""
+    ranks = np.zeros(candidates.shape)
+    for row, name in enumerate(plan.grid.axes):
+        order = np.argsort(np.argsort(plan.records[name].values))
+        ranks[row] = order[candidates[row]] / max(len(order) - 1, 1)
+    distance = np.full(candidates.shape[1], np.inf)
+    is_seen = np.zeros(candidates.shape, bool)
+    score = -np.abs(ranks - GOLDEN).sum(axis=0)
+    for _ in range(min(candidates.shape[1], 2 * _KEEP_MOST)):
+        best = int(score.argmax())
+        yield candidates[:, best]
+        distance = np.minimum(distance, np.abs(ranks - ranks[:, best, None]).sum(axis=0))
+        is_seen |= candidates == candidates[:, best, None]
+        score = np.where(distance > 0, (~is_seen).sum(axis=0) + distance / 2, -1)
+
+
+class _Arguments:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.axes = plan, list(plan.grid.axes)
+        grid = plan.grid
+        self.columns = {n: c for n, c in grid.columns.items() if c.passed or n == grid.group_by}
+        self.indices = {
+            name: np.full(size, -1) for name, size in plan.sizes.items() if name in self.axes
+        }
+        for name, positions in plan.positions.items():
+            self.indices[name][positions] = np.arange(len(positions))
+        self.records = {
+            (record.attrs["argument"], record.attrs["kind"] == "series"): record
+            for record in plan.records.values()
+            if "argument" in record.attrs
+        }
+
+    def are_given(self, positions: Array) -> Array:
+        dims = {
+            d for name, c in self.columns.items() if (name, False) in self.records for d in c.dims
+        }
+        given = [self.indices[dim][positions[self.axes.index(dim)]] >= 0 for dim in dims]
+        return np.asarray(np.all([np.ones(positions.shape[1], bool), *given], axis=0))
+
+    def members(self, position: Array) -> Array:
+        if self.plan.grid.group_by is None:
+            return position[:, None]
+        groups = self.records[MEMBERS, False]
+        row = self.axes.index(groups.dims[0])
+        others = np.flatnonzero(groups.values == groups.values[position[row]])
+        members = np.repeat(position[:, None], len(others), axis=1)
+        members[row] = others
+        return members
+
+    def are_known(self, position: Array) -> bool:
+        return all(self.value(name, position) is not _UNKNOWN for name in self.columns)
+
+    def value(self, name: str, position: Array) -> Any:
+        column, at = self.columns[name], dict(zip(self.axes, position.tolist(), strict=True))
+        index = tuple(self.indices[dim][at[dim]] for dim in column.dims)
+        if min(index, default=0) >= 0:
+            return column.values[(*index, ...)].item()
+        record = self.records.get((name, False)) or self.plan.records[name]
+        stored = record.values[(*map(at.__getitem__, record.dims), ...)]
+        kind = record.attrs["kind"]
+        if kind == "fingerprint" and stored != "":
+            return self._series(name, at, stored.item())
+        if is_missing(stored) and column.from_inputs:
+            return _UNKNOWN  # None or NaN
+        missing = "" if kind == "text" and name in self.axes else None
+        value = kinds.as_arguments(stored.reshape(1), kind, missing, record.attrs).item()
+        is_whole = isinstance(value, float) and value.is_integer()
+        return int(value) if is_whole and column.values.dtype.kind in "iu" else value
+
+    def _series(self, name: str, at: dict[str, int], fingerprint: str) -> Any:
+        if (record := self.records.get((name, True))) is not None:
+            row = record.values[tuple(map(at.__getitem__, record.dims[:-1]))]
+            series = pd.Series(row, self.plan.records[INPUT_DATE].values).dropna().sort_index()
+            series.index = pd.DatetimeIndex(series.index, freq="infer")
+            for dtype in (np.float64, np.int64, np.float32):
+                with np.errstate(invalid="ignore"):
+                    typed = pd.Series(series.to_numpy().astype(dtype), series.index)
+                if self.plan.code.argument(typed) == fingerprint:
+                    return typed
+        return _UNKNOWN
+
+    def grid(self, chosen: list[Array]) -> tuple[Grid, list[int]]:
+        """The smallest grid that holds these cells, and their numbers in it."""
+        plan, needed = self.plan, np.concatenate([*map(self.members, chosen)], axis=1)
+        grid = Grid(fixed=plan.grid.fixed, group_by=plan.grid.group_by)
+        index: dict[str, dict[int, int]] = {}
+        for name, row in zip(self.axes, needed, strict=True):
+            labels, positions = plan.records[name].values, np.unique(row)
+            positions = positions[np.argsort(labels[positions])]
+            grid.axes[name] = replace(plan.grid.axes[name], labels=labels[positions])
+            index[name] = {position: i for i, position in enumerate(positions.tolist())}
+
+        def place(position: Array, dims: Any) -> tuple[int, ...]:
+            return tuple(index[dim][int(position[self.axes.index(dim)])] for dim in dims)
+
+        for name, column in self.columns.items():
+            values = {place(at, column.dims): self.value(name, at) for at in needed.T}
+            items = list(values.values())
+            known = kinds.objects(items) if column.values.dtype == object else narrowed(items)
+            shape = [len(index[dim]) for dim in column.dims]
+            array = np.repeat(known[:1], math.prod(shape)).reshape(shape)
+            for i, at in enumerate(values):
+                array[at] = known[i]
+            grid.columns[name] = Column(column.dims, array, column.passed, column.from_inputs)
+        strides = list(grid.strides.values())
+        return grid, [int(np.dot(place(at, self.axes), strides)) for at in chosen]
