@@ -1,6 +1,7 @@
 """Fingerprints of code and data, which tell whether two sweeps compute the same thing."""
 
 import contextlib
+import copy
 import ctypes
 import functools
 import hashlib
@@ -9,6 +10,7 @@ import itertools
 import os
 import sys
 import types
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -47,6 +49,7 @@ class Fingerprint:
         if is_library(package) and package not in {*sys.stdlib_module_names, *LIBRARIES}:
             self._on_disk.add(package)
         self._names: dict[int, tuple[object, str]] = {}
+        self._twins: Counter[str] = Counter()
         self._open: set[int] = set()
         spec = spec_of(analysis)
         self.parts["the analysis"] = short_hash(self.digest(spec.bare), spec.is_batched, spec.over)
@@ -56,7 +59,9 @@ class Fingerprint:
         if isinstance(value, float | np.floating) and float(value).is_integer():
             value = int(value)
         inner = Fingerprint.__new__(Fingerprint)
-        vars(inner).update(vars(self), parts={}, imported=set(), numbers={}, _names={})
+        vars(inner).update(
+            vars(self), parts={}, imported=set(), numbers={}, _names={}, _twins=Counter()
+        )
         return short_hash(inner.digest(value), inner.parts)
 
     def own_definitions(self) -> list[Any]:
@@ -86,6 +91,7 @@ class Fingerprint:
             if not self._enters(value):
                 return value.__name__
             self._names[id(value)] = value, value.__name__
+            self._twins[value.__name__] += 1
             members = {n: getattr(value, n, None) for n in dir(value) if not n.startswith("__")}
             self._note(value.__name__, self.digest(members), value)
             return value.__name__
@@ -155,8 +161,8 @@ class Fingerprint:
             return short_hash(self.digest(value.__bases__), str(value.class_type.struct))
         if not self._enters(value):
             return short_hash(_public_module(value), name, self.digest(_held_by(value)))
-        twins = sum(known.split("#")[0] == name for _, known in self._names.values())
-        name += f"#{twins + 1}" if twins else ""
+        self._twins[name] += 1
+        name += f"#{self._twins[name]}" if self._twins[name] > 1 else ""
         self._names[id(value)] = value, name
         if is_function and (spec := spec_of(value)).bare is not value:
             content: list[str] = [self.digest(spec.bare)]
@@ -223,6 +229,18 @@ class Fingerprint:
                         found[name] = sys.modules[name]
                     self._on_disk.add(package)
         return found
+
+
+def fingerprint_of(analysis: Callable[..., Any]) -> Fingerprint:
+    """A built-in analysis cannot change while Python runs, and walking it is slow."""
+    if not spec_of(analysis).is_built_in:
+        return Fingerprint(analysis)
+    own = copy.copy(_of_built_in(analysis))
+    own.user_modules, own._on_disk = {*own.user_modules}, {*own._on_disk}  # arguments add to them
+    return own
+
+
+_of_built_in = functools.lru_cache(maxsize=64)(Fingerprint)
 
 
 def _file_hash(path: str | None) -> str:

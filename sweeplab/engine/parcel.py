@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 
 from sweeplab.engine.copies import GLOBAL_GENERATORS
-from sweeplab.engine.fingerprint import Fingerprint
+from sweeplab.engine.fingerprint import Fingerprint, fingerprint_of
 from sweeplab.engine.marker import Marker
 from sweeplab.engine.task import Job, Runner
 from sweeplab.engine.versions import require_versions, versions
@@ -91,7 +91,7 @@ def unpack(parcel: bytes, marker: Marker | None = None) -> Runner:
         job = pickle.loads(payload)
     except ImportError as error:
         raise ClusterError(f"A worker lacks a module: {error}. Install it there.") from None
-    parts = Fingerprint(job.analysis).parts if imported else {}
+    parts = fingerprint_of(job.analysis).parts if imported else {}
     if edited := sorted(n for n, digest in imported.items() if parts.get(n, digest) != digest):
         raise ClusterError(
             f"A worker has other code than this process for {some(edited)}. "

@@ -12,7 +12,7 @@ import numpy as np
 from sweeplab.engine.axes import added_axes, axis_record, held_axes
 from sweeplab.engine.entries import defaults_of, narrowed
 from sweeplab.engine.files_read import Start, accept_files, changed_files
-from sweeplab.engine.fingerprint import Fingerprint, short_hash
+from sweeplab.engine.fingerprint import fingerprint_of, short_hash
 from sweeplab.engine.grid import Column, Grid
 from sweeplab.engine.provenance import changes, provenance
 from sweeplab.engine.records import Recorder
@@ -46,7 +46,7 @@ class Plan:
         overwrite: bool,
         unchecked: Collection[str] = (),
     ) -> None:
-        self.grid, self.location, self.code = grid, location, Fingerprint(analysis)
+        self.grid, self.location, self.code = grid, location, fingerprint_of(analysis)
         self.is_stored, self._unchecked = not isinstance(location, Memory), {*unchecked}
         self.replaces_results = overwrite and bool((read_attrs(location) or {}).get("results"))
         stored = None if overwrite else read_layout(location)

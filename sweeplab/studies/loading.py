@@ -11,7 +11,7 @@ from typing import Any
 
 from sweeplab.engine.entries import defaults_of
 from sweeplab.errors import InputError, unknown_name
-from sweeplab.studies.catalogue import find_study, read_toml
+from sweeplab.studies.catalogue import find_study, parse_toml, read_toml
 from sweeplab.studies.entries import grid_entry, plain
 from sweeplab.studies.explorations import SECTIONS, ExplorationStep, exploration_step
 from sweeplab.studies.foresight import Outline, checked_outline
@@ -125,7 +125,7 @@ def _apply(study: Study, setting: str) -> None:
     if not equals:
         raise InputError("Write it as ARGUMENT=VALUE or SWEEP.ARGUMENT=VALUE.")
     try:
-        value = tomllib.loads(f"value = {text}")["value"]
+        value = parse_toml(f"value = {text}", "The value")["value"]
     except tomllib.TOMLDecodeError as error:
         if not text.strip().replace("-", "_").isidentifier():
             raise InputError(
