@@ -40,6 +40,12 @@ CASES = {
         {"phi": 0.7, "a": 1.0, "b": 0.8, "mean": 1.0},
         {},
     ),
+    "Franke–Westerhoff": Case(
+        sl.models.franke_westerhoff.stylised_facts,
+        {"phi": (0.01, 1), "chi": (0, 5), "sigma_f": (0.2, 1.2), "sigma_c": (1.2, 5)},
+        {"phi": 0.12, "chi": 1.5, "sigma_f": 0.758, "sigma_c": 2.087},
+        {"duration": 6000},
+    ),
 }
 
 
@@ -81,9 +87,6 @@ def report(name: str, case: Case, studies: int) -> None:
 
 if __name__ == "__main__":
     for name, case in CASES.items():
-        print(
-            "| Model | Parameter | Truth | Identified | Coverage | Median width |\n"
-            + "|---" * 6
-            + "|"
-        )
+        print("| Model | Parameter | Truth | Identified | Coverage | Median width | Of all fits |")
+        print("|---" * 7 + "|")
         report(name, case, int(sys.argv[1]) if sys.argv[1:] else STUDIES)

@@ -16,7 +16,7 @@ _LEVELS = 0.9  # a first autocorrelation above this is one of prices
 
 FACTS = {
     "return_autocorrelation": Result("First autocorrelation of the returns"),
-    "mean_absolute_return": Result("Mean absolute return", "as the returns"),
+    "mean_absolute_return": Result("Mean absolute return", ""),
     "hill_index": Result(f"Hill's tail index of the largest {TAIL:.0%} of absolute returns"),
     **{
         f"absolute_autocorrelation_{lag}": Result(

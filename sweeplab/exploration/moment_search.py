@@ -6,6 +6,7 @@ followed to its ends. Every run has its own seed, so
 the simulator need not be smooth in its parameters, and no lucky draw can pass for a good fit.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -36,16 +37,16 @@ class Fit(NamedTuple):
     surface: Surface
     scores: Floats  # the estimate, in the coordinates of the surface's design
     whitening: Floats
-    replicates: Floats  # runs at the design's centre, less the target
+    replicates: Floats  # runs at one point that fits about as well, less the target
     lost: float  # the share of those runs that gave no result
-    converged: bool
+    converged: bool = False
     valley: Floats = np.zeros((0, 1))  # points that were run, and fit about as well
     heights: Floats = np.zeros(0)  # their distances, above the estimate's
 
     @property
     def estimate(self) -> Floats:
         centre, axes = self.surface.design
-        return np.asarray(centre + axes @ self.scores).clip(0, 1)
+        return np.asarray(centre + axes @ self.scores).round(12).clip(0, 1)
 
     @property
     def distance(self) -> float:
@@ -109,7 +110,7 @@ class Search:
             best = np.argsort(distances)[: min(count, np.isfinite(distances).sum())]
             elite = self.points[best]
             if generation < _GENERATIONS:
-                latest = self._run(self._children(elite, self.size))
+                latest = self._run(self._children(elite, self.size // 2))
         return elite
 
     def _children(self, parents: Floats, count: int) -> Floats:
@@ -126,13 +127,15 @@ class Search:
         """Where some direction is loose, look along it for more points that fit about as well."""
         if np.linalg.norm(fit.surface.design.axes, 2) < _NARROWEST_CAP / 2:
             return fit
+        reach = 0 * fit.estimate
         for turn in range(_VALLEY_ROUNDS + 1):
             known = _is_known(self.moments)
             valley = Valley(self.points[known], self.moments[known] @ fit.whitening, fit.distance)
             is_low = valley.at_runs <= fit.distance + _FRONTIER
             low, first = np.unique(self.points[known][is_low], axis=0, return_index=True)
-            if turn == _VALLEY_ROUNDS or len(low) < 8:
+            if turn == _VALLEY_ROUNDS or len(low) < 8 or (np.ptp(low, axis=0) < 1.1 * reach).all():
                 break
+            reach = np.ptp(low, axis=0)
             # The points furthest out in each parameter lead the way.
             order, few = low.argsort(axis=0), max(int(_ELITE * self.size) // len(low.T), 4)
             parents = low[np.unique([order[:few], order[-few:]])]
@@ -157,47 +160,50 @@ class Search:
         return starts
 
     def _descend(self, design: Ellipsoid) -> Fit | None:
-        """Once a step gains nothing, one more round measures the noise with more runs."""
-        (count, moments), fit = (len(design.centre), self.moments.shape[1]), None
-        widest, is_settled, before = _WIDEST, False, design.centre
-        for step in range(_MOST_STEPS):
-            is_last = is_settled or step == _MOST_STEPS - 1
-            repeats = max(self.size, 40 * moments) if is_last else max(self.size // 4, 10 * moments)
-            points = np.concatenate(
-                [np.tile(design.centre, (repeats, 1)), design.draw(self.size, self.rng)]
+        """Step to the surface's least distance, until a step gains nothing.
+
+        Repeated runs at an anchor give the weights. It moves only while the data reject it, as in
+        two-step GMM: weights that followed every step would lead towards the noisiest parameters.
+        """
+        count, moments, fit = len(design.centre), self.moments.shape[1], None
+        wanted, widest = max(self.size, 40 * moments), _WIDEST
+        anchor, repeated = design.centre, np.zeros((0, moments))
+        for _ in range(_MOST_STEPS):
+            repeats = min((wanted + 1) // 2, wanted - len(repeated))
+            found = self._run(
+                np.r_[np.tile(anchor, (repeats, 1)), design.draw(self.size, self.rng)]
             )
-            found = self._run(points)
-            replicates = found[:repeats][_is_known(found[:repeats])]
-            if min(len(replicates) / repeats, _is_known(found).mean()) < 0.25:
+            repeated = np.concatenate([repeated, found[:repeats]])
+            replicates = repeated[_is_known(repeated)]
+            if min(_is_known(repeated).mean(), _is_known(found[repeats:]).mean()) < 0.25:
                 back = fit.surface.design.centre if fit else design.centre
-                design, is_settled = Ellipsoid((design.centre + back) / 2, design.axes / 2), False
+                design = Ellipsoid((design.centre + back) / 2, design.axes / 2)
+                anchor, repeated = design.centre, repeated[:0]
                 continue
             whitening = self._whitening(replicates)
             is_near = (design.scores(self.points) ** 2).sum(axis=1) <= chdtri(count, 0.01)
             used = is_near & _is_known(self.moments)
             surface = Surface(design, self.points[used], self.moments[used] @ whitening)
-            scores = surface.nearest(_PULL)
-            lost = 1 - len(replicates) / repeats
-            fit = Fit(surface, scores, whitening, replicates, lost, is_settled)
+            lost = 1 - len(replicates) / len(repeated)
+            fit = Fit(surface, surface.nearest(_PULL), whitening, replicates, lost)
 
-            is_central = (self.points[used] == design.centre).all(axis=1)
-            noise = max(np.median(surface.errors[is_central]), 0.3 * whitening.shape[1])
-            misfits = np.median(surface.errors[~is_central]) > _MISFIT * noise
-            # The weights are estimates, which moves the best point of a model that fits badly.
-            allowed = 1 + 2 * count * fit.distance / len(replicates)
-            is_still = surface.distance(0 * scores) - fit.distance < allowed
-            if is_settled and is_still:
-                return fit
             following, change = _next_design(fit, widest)
-            if misfits and change < 2 and widest > _NARROWEST_CAP:
+            centred = (replicates - replicates.mean(axis=0)) @ whitening
+            noise = max(np.median((centred**2).sum(axis=1)), 0.3 * whitening.shape[1])
+            errors = surface.errors[(self.points[used] != anchor).any(axis=1)]
+            if np.median(errors) > _MISFIT * noise and change < 2 and widest > _NARROWEST_CAP:
                 widest = max(min(widest, float(np.linalg.norm(design.axes, 2))) / 2, _NARROWEST_CAP)
                 following, change = _next_design(fit, widest)[0], np.inf
-            # The weights follow the point, which can then swing to and fro around its rest.
-            if design.scores(before) @ scores > 0:
-                following = following._replace(centre=(following.centre + design.centre) / 2)
-            before = design.centre
-            design, is_settled = following, bool(is_still and change < 2.5)
-        return fit and fit._replace(converged=False)
+            # Each distance has an error of its own, which grows where the model fits badly.
+            slack = 1 + 4 * math.sqrt(fit.distance / self.size) + fit.distance / self.size
+            excess = ((replicates.mean(axis=0) @ whitening) ** 2).sum() - fit.distance
+            if excess > chdtri(count, 0.05) + slack:
+                anchor, repeated = following.centre, repeated[:0]
+            is_still = surface.distance(0 * fit.scores) - fit.distance < slack
+            if is_still and change < 2.5 and len(repeated) == wanted:
+                return fit._replace(converged=True)
+            design = following
+        return fit
 
     def _whitening(self, replicates: Floats) -> Floats:
         """A moment that only repeats others is dropped, and one without noise gets a little."""

@@ -76,7 +76,7 @@ def trace_noisy(
     values = reader.values(_resized(smooth.mean(axis=0), resolution))
     blunt = _smoothed(reader.filled(maps).mean(axis=0), 2 * max(width, 0.7))
     fine, blunt = (_resized(field, min(resolution, _FINEST)) for field in (smooth, blunt))
-    band = _resized(reader.uncertain(fine).astype(np.float32), resolution) > 0
+    band = _resized(reader.uncertain(fine, blunt).astype(np.float32), resolution) > 0
     return NoisyMap(
         Map(values, evaluated, rounds), cells, band, _area_margins(reader, fine, blunt), lost
     )
@@ -124,22 +124,24 @@ class _Reader:
     def codes(self, mean: Floats) -> Codes:
         return self.regions_of(self.values(mean))
 
-    def leads(self, maps: Floats) -> Floats:
-        """[group, x, y]: by how much each group's map is on the side that their mean is on."""
-        mean = maps.mean(axis=0)
+    def leads(self, maps: Floats, mean: Floats) -> Floats:
+        """[map, x, y]: by how much each map is on the side that `mean` is on."""
         if self.levels.size:
             levels = (self.levels - self.origin) / self.unit
             nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, mean[1])]
-            lead = np.where(mean[0] > 0.5, maps[:, 0] - 0.5, maps[:, 1] - nearest)
-            return np.asarray(lead * np.sign(lead.mean(axis=0)))
+            above = (maps[:, 1] - nearest) * np.sign(mean[1] - nearest)
+            return np.where(mean[0] > 0.5, maps[:, 0] - 0.5, above)
         likeliest = np.take_along_axis(maps, mean.argsort(axis=0)[None, -2:], axis=1)
         return np.asarray(likeliest[:, 1] - likeliest[:, 0])
 
-    def uncertain(self, maps: Floats) -> Bools:
-        leads, groups = self.leads(maps), len(maps)
+    def uncertain(self, maps: Floats, blunt: Floats | None = None) -> Bools:
+        """With `blunt`, a map under more smoothing, the band allows for smoothing's bias too."""
+        leads, groups = self.leads(maps, mean := maps.mean(axis=0)), len(maps)
         # The scatter of a few groups is itself noisy, and neighbours have nearly the same.
         variance = ndimage.uniform_filter(leads.var(axis=0, ddof=1) / groups, 3, mode="nearest")
         reach = stdtrit(groups - 1, (1 + CONFIDENCE) / 2) * np.sqrt(np.maximum(variance, 0))
+        if blunt is not None:
+            reach = np.hypot(reach, self.leads(blunt[None], mean)[0] - leads.mean(axis=0))
         return np.asarray(leads.mean(axis=0) < reach)
 
 

@@ -91,7 +91,7 @@ def test_each_section_of_a_study_gives_its_functions_result(results, folder):
         ("points", "importance", "y depends on a (90%) and b ("),
         ("paths", "indices", "path depends most on a"),
         ("edge", "boundaries", "% to "),
-        ("ranking", "importance", "No effect of kind is seen"),
+        ("ranking", "importance", "No effect of kind is seen in 512 cells"),
         ("high", "region", "That box holds"),
         ("fit", "match", "The estimates are a = 0.5"),
     ],

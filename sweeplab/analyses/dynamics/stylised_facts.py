@@ -10,13 +10,12 @@ from sweeplab.analyses.stylised_facts import FACTS, FEWEST_RETURNS
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError
 from sweeplab.numerics.compile.equations import Equations
+from sweeplab.numerics.dynamics.one_series import one_series
 from sweeplab.numerics.dynamics.pilot import Job
 from sweeplab.numerics.dynamics.schedule import TILE
-from sweeplab.numerics.dynamics.trajectories import trajectories
 from sweeplab.numerics.return_moments import NAMES, return_moments
 
 MOST_RETURNS = 10**7
-_POINTS_AT_ONCE = 2**22  # of each series
 
 
 def stylised_facts_of(equations: Equations) -> Analysis:
@@ -75,16 +74,12 @@ def _stylised_facts(
         escapes is ``diverged``, and has none.
     """
     cells, points = len(job.seeds), int(burn_in + duration) + 1
-    interval = 1.0 if dt is None else max(round(1 / dt), 1) * dt
-    row, step = list(job.equations.series).index(of), min(max(_POINTS_AT_ONCE // points, 1), TILE)
     moments, (diverged, coarse) = np.empty((len(NAMES), cells)), np.zeros((2, cells), bool)
-    for part in np.split(np.arange(cells), range(step, cells, step)):
-        found = trajectories(job.take(part), dt, interval, points)
-        series = found.series[row, :, int(burn_in) :]
-        moments[:, part] = [
-            *return_moments(np.diff(series) if differences else series[:, 1:]).values()
-        ]
-        diverged[part], coarse[part] = found.diverged, found.coarse_step
+    for part in one_series(job, of, dt, points):
+        series = part.series[:, int(burn_in) :]
+        returns = np.diff(series) if differences else series[:, 1:]
+        moments[:, part.cells] = [*return_moments(returns).values()]
+        diverged[part.cells], coarse[part.cells] = part.diverged, part.coarse_step
     caveats = {
         "diverged": diverged,
         "the returns hardly vary": np.isnan(moments).any(axis=0) & ~diverged,

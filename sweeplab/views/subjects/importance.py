@@ -52,11 +52,13 @@ def in_words(found: xr.Dataset) -> str:
         "total_order": "shares of its variance, with interactions",
         "first_order": "shares of its variance, each alone",
     }[index]
+    within = f" in {found.attrs['cells']:,} cells" * (found.attrs["method"] == "sample")
     noise = float(one.get("noise_share", 0))
     return (
         f"{result} depends on {listed(parts)}: {measure}."
         + (f" Noise makes {share(min(noise, 1), 1)}." if noise >= 0.005 else "")
-        + f" No effect of {listed(unseen)}{' on its mean' * bool(noise)} is seen." * bool(unseen)
+        + f" No effect of {listed(unseen)}{' on its mean' * bool(noise)} is seen{within}."
+        * bool(unseen)
     )
 
 
