@@ -4,6 +4,7 @@ from .drawing.slice_plots import slice_plot as slice_plot
 from .figures import save_figure as save_figure
 from .figures import save_figures as save_figures
 from .report import write_report as write_report
+from .subjects.attractors import orbit_diagram as orbit_diagram
 from .subjects.calibration import price_and_drift as price_and_drift
 from .subjects.calibration import price_and_value as price_and_value
 from .subjects.calibration import trend_response as trend_response
@@ -18,6 +19,7 @@ from .subjects.inference import noise_ratio_profile as noise_ratio_profile
 from .subjects.inference import null_distributions as null_distributions
 from .subjects.matched_moments import match_plot as match_plot
 from .subjects.phases import phase_diagram as phase_diagram
+from .subjects.portraits import portrait as portrait
 from .subjects.posterior import mispricing_band as mispricing_band
 from .subjects.posterior import phase_probabilities as phase_probabilities
 from .subjects.refits import monte_carlo as monte_carlo

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import psutil
 import pytest
 import xarray as xr
+import zarr
 from playwright.sync_api import expect, sync_playwright
 
 import sweeplab as sl
@@ -173,3 +174,28 @@ def test_a_report_opens_from_disk(page, study, hostile, tmp_path):
 def test_the_command_listens_on_loopback(server):
     sockets = psutil.Process(server.pid).net_connections()
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_a_click_on_a_models_orbit_diagram_shows_its_path(page, server, quiet_sweep, hostile):
+    @sl.discrete_model(states={"x": 0.2})
+    def logistic(x, *, r):
+        return {"x": r * x * (1 - x)}
+
+    for name in ("route", "damaged"):
+        quiet_sweep(logistic.phase, {"r": [2.9, 3.2, 3.5, 3.8]}, server.folder / f"{name}.zarr")
+    equations = logistic.equations.text.replace("discrete", hostile[0])
+    zarr.open_group(server.folder / "damaged.zarr", mode="r+").attrs["model"] = equations
+
+    page.goto(f"{server.url}?cube=route")
+    expect(page.get_by_text("Orbit diagram")).to_be_visible()
+    page.mouse.click(*point_at(page, 3.5, 0.7))
+    expect(page.get_by_text("The chosen cell")).to_contain_text("r = 3.5")
+    expect(page.locator("dd").nth(2)).to_have_text("4")  # the period
+    expect(page.locator(".bk-Figure")).to_have_count(4)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
+
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.goto(f"{server.url}?cube=damaged")
+    page.mouse.click(*point_at(page, 3.5, 0.7))
+    expect(page.get_by_text("No path: The stored equations")).to_contain_text(hostile[0])

@@ -12,7 +12,7 @@ from sweeplab.views.drawing import slice_plots
 from sweeplab.views.drawing.charts import Plot, charts_of, titled
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.wording import long_name, shortened, shown, symbol
-from sweeplab.views.subjects import dynamics, entries_for, sloppy_modes
+from sweeplab.views.subjects import dynamics, entries_for, portraits, sloppy_modes, stored_model
 from sweeplab.views.subjects.densities import density_plot
 from sweeplab.views.subjects.entries import CellView, CubeView
 from sweeplab.views.subjects.parameters import NOISE, held_at, is_model_cube, model_of
@@ -55,7 +55,19 @@ def inspect_cell(cell: xr.Dataset, others: Iterable[xr.Dataset] = ()) -> Inspect
     views = [entry.view for entry in entries_for(cell, CellView) if entry.applies(cell)]
     views += [entry.view for entry in entries_for(cell, CubeView) if entry.suits_one_cell]
     charts = [chart for view in views for chart in charts_of(view(cell))]
-    return Inspection(facts, caveats, charts or _arrays(cell))
+    if stored_model.analysis_of(cell) in (None, "trajectory"):
+        return Inspection(facts, caveats, charts or _arrays(cell))
+    paths, notes = _fresh_paths(cell)
+    return Inspection(facts, caveats + notes, paths + charts)
+
+
+def _fresh_paths(cell: xr.Dataset) -> tuple[list[Plot], list[str]]:
+    try:
+        paths = portraits.cell_paths(cell)
+        charts = [portraits.portrait_chart(cell, paths), *portraits.series_charts(cell, paths)]
+    except SweeplabError as error:
+        return [], [f"No path: {error}"]
+    return charts, [*paths.notes]
 
 
 def _arrays(cell: xr.Dataset) -> list[Plot]:
@@ -66,7 +78,7 @@ def _arrays(cell: xr.Dataset) -> list[Plot]:
 
 def _noise(cell: xr.Dataset, others: Iterable[xr.Dataset]) -> tuple[dict[str, float], bool]:
     """σN and Σ, and whether they are the cell's own."""
-    for cube in (cell, *others):
+    for cube in (cell, *(other for other in others if not stored_model.analysis_of(other))):
         shared = [axis for axis in cubes.axes_of(cube) if axis in cell.attrs.get("axes", ())]
         try:
             at = {axis: position_of(cube, axis, cell[axis].item()) for axis in shared}

@@ -10,6 +10,8 @@ from sweeplab.views.dashboard.panes import pane
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import REDUCTIONS, View
 from sweeplab.views.reading.wording import labels, shortened, symbol
+from sweeplab.views.subjects import attractors
+from sweeplab.views.subjects.stored_model import analysis_of, series_of
 from sweeplab.views.summary.html import part
 from sweeplab.views.summary.tables import headline_results
 
@@ -22,6 +24,10 @@ _COMPACT: Any = {"sizing_mode": "stretch_width", "margin": (4, 0)}
 def first_result(cube: xr.Dataset) -> str:
     preferred = ["dip", "total_order", "mu_star", "rmse_ratio", cube.attrs.get("result")]
     results = cubes.results_of(cube)
+    if analysis_of(cube) == "phase" and attractors.is_one_axis(cube):
+        preferred = [f"{name}_orbit" for name in series_of(cube)]
+    elif analysis_of(cube) == "trajectory":
+        preferred = [*series_of(cube)]
     ranked = [name for name in preferred if name in results] + headline_results(cube) + results
     return str([*ranked, "status"][0])
 
@@ -63,6 +69,8 @@ class Controls:
         usual = [dim for dim in usual if cube.sizes[dim] > 1] or usual[:1]
         if (sample := cubes.sample_axis_of(cube)) in dims and not own:
             usual = [str(sample)]
+        if attractors.is_orbit(cube, result) and (along := attractors.orbit_axis(cube)):
+            usual = [along, attractors.POINT]
         x = next((dim for dim in (query.get("x"), *usual) if dim in dims), None)
         y = next((dim for dim in (query.get("y"), *usual) if dim in dims and dim != x), None)
         y = None if query.get("y") == NONE else y
@@ -131,7 +139,7 @@ class Controls:
             first = self._select("against", "Against", fields, self.against[0], margin=(4, 8, 4, 0))
             second = self._select("and", "And", fields | {NONE: NONE}, self.query["and"])
             widgets.append(pn.Row(first, second, sizing_mode="stretch_width", margin=0))
-        if view.y and cubes.is_numeric(cube[view.result]):
+        if view.y not in (None, attractors.POINT) and cubes.is_numeric(cube[view.result]):
             widgets.append(
                 self._select("draw", "Draw as", ["map", "lines"], self.query.get("draw", "map"))
             )

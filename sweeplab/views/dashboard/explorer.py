@@ -12,14 +12,14 @@ from bokeh.models.annotations.geometry import BoxAnnotation
 from sweeplab.store.layout import DONE, FAILED, PENDING
 from sweeplab.views.dashboard.clicked_cell import inspect_cell
 from sweeplab.views.dashboard.controls import Controls
-from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane
+from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane, wrapping_row
 from sweeplab.views.drawing import marks, scatters, slice_plots
-from sweeplab.views.drawing.charts import to_bokeh
+from sweeplab.views.drawing.charts import charts_of, panels, to_bokeh
 from sweeplab.views.drawing.scales import scales_of
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import Slice, read_slice, xarray_line
 from sweeplab.views.reading.wording import count, long_name, selection
-from sweeplab.views.subjects import phases
+from sweeplab.views.subjects import attractors, phases
 from sweeplab.views.subjects.assets import calibrated_assets
 from sweeplab.views.subjects.parameters import held_note, is_model_cube
 from sweeplab.views.summary.html import part
@@ -48,12 +48,13 @@ class Explorer:
         self.controls = Controls(cube, query, self.draw)
         self._heading, self._notes, self._code = pane(), pane(), pane(margin=(8, 0, 0, 0))
         self.plot = pn.pane.Bokeh(sizing_mode="stretch_width", min_height=_HEIGHT, margin=0)
+        self._below = pn.pane.Bokeh(sizing_mode="stretch_width", margin=0, visible=False)
         self._facts = pane(part("text", _HINT, "caption"))
         self._charts = pn.Column(sizing_mode="stretch_width", margin=0)
-        self._cell = card(self._facts, width=290)
-        view = card(self._heading, self.plot, self._notes, self._code)
+        self._cell = card(self._facts)
+        view = card(self._heading, self.plot, self._below, self._notes, self._code)
         self.layout = pn.Column(
-            pn.Row(view, self._cell, sizing_mode="stretch_width"),
+            wrapping_row((view, None), (self._cell, 290)),
             self._charts,
             sizing_mode="stretch_width",
         )
@@ -73,6 +74,7 @@ class Explorer:
 
     def _fail(self, message: str) -> None:
         self._heading.object, self.plot.object, self._notes.object = "", None, message
+        self._below.visible = False
 
     def draw(self) -> None:
         cube, view = self.cube, self.controls.view
@@ -83,12 +85,18 @@ class Explorer:
             piece = read_slice(cube, view, status)
             self._status = status.tobytes()
             plot, notes = self._plot(piece)
-            self._heading.object = part("heading", long_name(cube, view.result), piece.caption)
+            title = long_name(cube, view.result)
+            if attractors.is_orbit_diagram(piece):  # a caveat is the cell's, and not each point's
+                title, piece = "Orbit diagram", piece._replace(flagged=piece.flagged[:1])
+            self._heading.object = part("heading", title, piece.caption)
             words = " ".join(
                 [_progress(status), *held_note(piece.region), *piece.notes(cube), *notes]
             )
             self._notes.object = part("text", words, "caption")
-            self.plot.object = self._clickable(to_bokeh(plot), piece)
+            first, *rest = figures = [to_bokeh(chart) for chart in charts_of(plot)]
+            self._make_clickable(figures, piece)
+            self.plot.object = first
+            self._below.param.update(object=next(iter(rest), None), visible=bool(rest))
             if "status" in cube and cubes.cell_count(cube) == 1 and not self._inspected:
                 self._inspected = bool((status != PENDING).all())
                 self.inspect(dict.fromkeys(cubes.axes_of(cube), 0))
@@ -97,22 +105,27 @@ class Explorer:
         lines = self.controls.as_lines
         if against := self.controls.against:
             return phases.Drawn(scatters.scatter(piece, *against, height=_HEIGHT - 20), [])
+        if attractors.is_orbit_diagram(piece):
+            return phases.Drawn(panels(attractors.orbit_charts(piece, heights=(410, 190))), [])
+        if attractors.is_attractor_map(piece):
+            return phases.Drawn(attractors.attractor_map(piece, height=_HEIGHT - 20), [])
         if is_model_cube(self.cube) and piece.view.y and slice_plots.is_map(piece, lines):
             return phases.annotated(piece, self._others, self._assets, width=760, height=_HEIGHT)
         too_many = lines and piece.view.y and len(piece.values) > marks.MOST_LINES
         notes = [f"Over {marks.MOST_LINES} lines are drawn as a map."] if too_many else []
         return phases.Drawn(slice_plots.draw(piece, lines=lines, height=_HEIGHT - 20), notes)
 
-    def _clickable(self, figure: Any, piece: Slice) -> Any:
+    def _make_clickable(self, figures: list[Any], piece: Slice) -> None:
+        """The figures share their horizontal axis."""
         if "status" not in self.cube:
             self._cell.visible = False
-            return figure
+            return
         view, (x, y) = piece.view, scales_of(piece)
         is_map = slice_plots.is_map(piece, self.controls.as_lines)
+        is_map &= not attractors.is_orbit_diagram(piece)
         outline = BoxAnnotation(
-            visible=False, fill_alpha=0, line_color="black", line_width=2, line_alpha=1
+            visible=False, fill_alpha=0, line_color="black", line_width=1 + is_map, line_alpha=1
         )
-        figure.add_layout(outline)
 
         def clicked(event: Any) -> None:
             column: int | None
@@ -146,8 +159,10 @@ class Explorer:
             positions = {axis: at.get(axis, 0) for axis in cubes.axes_of(self.cube)}
             pn.state.execute(lambda: self.inspect(positions), schedule=True)
 
-        figure.on_event(Tap, clicked)
-        return figure
+        for figure in figures:
+            figure.add_layout(outline)
+            figure.on_event(Tap, clicked)
+            figure.x_range = figures[0].x_range
 
     def inspect(self, positions: Mapping[str, int]) -> None:
         cell = self.cube.isel(positions)

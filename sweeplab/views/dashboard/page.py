@@ -11,11 +11,14 @@ import panel as pn
 import xarray as xr
 
 from sweeplab.errors import SweeplabError
+from sweeplab.numerics.compile.notation import describe
 from sweeplab.store.location import ROOT
 from sweeplab.views.dashboard.explorer import Explorer
-from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane
+from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane, wrapping_row
 from sweeplab.views.drawing.charts import charts_of
 from sweeplab.views.reading.studies import PathLike, find_study
+from sweeplab.views.reading.wording import shortened
+from sweeplab.views.subjects.stored_model import analysis_of, readable_equations
 from sweeplab.views.summary import tables
 from sweeplab.views.summary.figures import figures_of
 from sweeplab.views.summary.findings import about, summarise
@@ -23,6 +26,10 @@ from sweeplab.views.summary.html import part
 
 _POLL_MS = 1500
 _TABS = ("Explore", "Findings and figures")
+
+
+def _has_phases(cube: xr.Dataset) -> bool:
+    return "hopf_margin" in cube or analysis_of(cube) == "phase"
 
 
 class Dashboard:
@@ -34,7 +41,7 @@ class Dashboard:
         self._opened: dict[str, tuple[object, xr.Dataset]] = {}
         query = dict(query or {})
         names = list(self.study.addresses)
-        has_phases = [name for name in names if "hopf_margin" in self._open(name)]
+        has_phases = [name for name in names if _has_phases(self._open(name))]
         name = query["cube"] if query.get("cube") in names else [*has_phases, *names][0]
         self._chooser = pn.widgets.Select(
             label="Cube",
@@ -50,16 +57,15 @@ class Dashboard:
         self._title = pane(align="center")
         self._controls = pn.Column(sizing_mode="stretch_width", margin=0)
         self._main = pn.Column(sizing_mode="stretch_width", margin=0)
-        header = pn.Row(
-            self._title,
-            self._tabs,
-            sizing_mode="stretch_width",
+        header = wrapping_row(
+            (self._title, None),
+            (self._tabs, 230),
             styles={"background": "#12344d", "padding": "6px 16px"},
         )
-        side = card(self._chooser, self._controls, width=270)
+        side = card(self._chooser, self._controls)
         self.layout = pn.Column(
             header,
-            pn.Row(side, self._main, sizing_mode="stretch_width", margin=6),
+            wrapping_row((side, 270), (self._main, None), margin=6),
             sizing_mode="stretch_width",
         )
         self._show(query)
@@ -120,6 +126,9 @@ class Dashboard:
                 part("text", figure.caption, "caption"),
             )
             cards.append([pane(heading), charts, pane(caption)])
+        if (equations := readable_equations(cube)) is not None:
+            text = shortened(describe(equations), 10_000)
+            cards.append([pane(part("heading", "Equations", "") + part("code", text))])
         cards.append(
             [pane(part("heading", "Provenance", "") + part("facts", tables.provenance(cube)))]
         )

@@ -21,9 +21,17 @@ _CARD = {
 }
 
 
-def card(*panes: Any, width: int | None = None) -> Any:
-    sizing: Any = None if width else "stretch_width"
-    return pn.Column(*panes, width=width, sizing_mode=sizing, margin=6, styles=_CARD)
+def card(*panes: Any) -> Any:
+    return pn.Column(*panes, sizing_mode="stretch_width", margin=6, styles=_CARD)
+
+
+def wrapping_row(*parts: tuple[Any, int | None], **layout: Any) -> Any:
+    """Parts of these widths beside one that takes the rest. On a narrow page they are stacked."""
+    for one, width in parts:
+        flex = "9999 1 420px" if width is None else f"1 1 {width}px"
+        one.styles = {**one.styles, "flex": flex, "min-width": "0"}
+    styles = {"flex-wrap": "wrap", **layout.pop("styles", {})}
+    return pn.Row(*(one for one, _ in parts), sizing_mode="stretch_width", styles=styles, **layout)
 
 
 def pane(html: str = "", **layout: Any) -> Any:

@@ -15,6 +15,7 @@ import xarray as xr
 
 from sweeplab.views.reading import cubes
 from sweeplab.views.subjects.entries import Entry
+from sweeplab.views.subjects.stored_model import analysis_of
 
 E = TypeVar("E", bound=Entry)
 
@@ -34,7 +35,8 @@ def _subjects() -> list[ModuleType]:
 
 def _offered(subject: ModuleType, cube: xr.Dataset) -> list[Entry]:
     found = subject.entries_of(cube) if hasattr(subject, "entries_of") else ()
-    return [*found, *getattr(subject, "ENTRIES", ())]
+    # A model's state may be called `price` or `value`, and be nothing of the kind that these know.
+    return [*found, *(() if analysis_of(cube) else getattr(subject, "ENTRIES", ()))]
 
 
 def entries_for(cube: xr.Dataset, kind: type[E]) -> list[E]:

@@ -1,44 +1,95 @@
-"""The long-run law of the mispricing, in the model and in the data."""
+"""Long-run laws: of the mispricing in the model and in the data, and of any model's series."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from sweeplab.errors import unknown_name
 from sweeplab.views.drawing import marks
-from sweeplab.views.drawing.charts import Plot, chart
+from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cases import cell_name
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.wording import aside, count, number, selection, share, shares, span
+from sweeplab.views.subjects import stored_model
 from sweeplab.views.subjects.dynamics import MISPRICING
 from sweeplab.views.subjects.entries import CellView, Entry, Finder, Finding, Findings, Headline
 
 
-def density_plot(data: xr.Dataset, **labels: Any) -> Plot:
-    """The model's density of the mispricing, and the data's if `assess_mispricing` made it."""
+def density_plot(data: xr.Dataset, *, of: str | None = None, **labels: Any) -> Plot:
+    """Draw one cell's long-run densities.
+
+    Parameters
+    ----------
+    data : xarray.Dataset
+        A result or a cube of `simulate` or `stationary_density`, Chiarella's or any model's. That
+        of `assess_mispricing` adds the density of the data.
+    of : str, optional
+        One of a model's states or outputs. The default is all that do not merely lag another.
+    **labels
+        A value of each axis that has several.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+    """
+    if stored_model.analysis_of(data) == "simulate":
+        if of is not None and of not in (series := stored_model.series_of(data)):
+            raise unknown_name("series", of, series)
+        cell = cubes.select(data, labels)
+        names = [of] if of else stored_model.main_series(data)
+        return panels([_density(cell, f"{name}_", name, name, "density") for name in names])
+    if of not in (None, "mispricing"):
+        raise unknown_name("series", of, ["mispricing"])
     is_empirical = "density_model" in data
     model = "density_model" if is_empirical else "density"
     cubes.require(data, "simulate, stationary_density or assess_mispricing", model, "mispricing")
-    names = ("density_smoothed", "density_filtered", "modes", "model_modes", "mispricing")
-    cell = cubes.loaded(cubes.select(data, labels), model, *names)
-    bins, flags = cell["mispricing"], cubes.setting(cell, "flags", "")
-    if is_empirical:
-        layers = [
-            marks.band(bins, 0, cell["density_smoothed"], "data, smoothed", marks.SKY, alpha=0.5),
-            marks.line(bins, cell["density_filtered"], "data, filtered", marks.ORANGE, width=1.2),
-            marks.line(bins, cell[model], "model", marks.INK),
-        ]
-        title = selection(cell)
-    else:
-        layers = [marks.band(bins, 0, cell[model]), marks.line(bins, cell[model])]
-        modes = cubes.setting(cell, "modes")
-        title = (
-            "No density" if modes is None else f"Density, {number(modes)} mode{'s' * (modes != 1)}"
-        )
-        title += aside(flags)
-        title = f"{selection(cell)}. {title}" if 0 < len(selection(cell)) < 24 else title
-    return chart(layers, title, MISPRICING, "density (per log price)", 290)
+    cell, axes = cubes.select(data, labels), (MISPRICING, "density (per log price)")
+    if not is_empirical:
+        return _density(cell, "", "mispricing", *axes)
+    cell = cubes.loaded(cell, model, "density_smoothed", "density_filtered", "mispricing")
+    bins = cell["mispricing"]
+    layers = [
+        marks.band(bins, 0, cell["density_smoothed"], "data, smoothed", marks.SKY, alpha=0.5),
+        marks.line(bins, cell["density_filtered"], "data, filtered", marks.ORANGE, width=1.2),
+        marks.line(bins, cell[model], "model", marks.INK),
+    ]
+    return chart(layers, selection(cell), *axes, 290)
+
+
+def _density(cell: xr.Dataset, prefix: str, centres: str, x: str, y: str) -> Plot:
+    cubes.require(cell, "simulate or stationary_density", f"{prefix}density", centres)
+    cell = cubes.loaded(cell, f"{prefix}density", f"{prefix}modes", centres)
+    bins, density = cell[centres], cell[f"{prefix}density"]
+    modes, title = cubes.setting(cell, f"{prefix}modes"), "No density"
+    if modes is not None and density.notnull().any():
+        title = f"Density, {number(modes)} mode{'s' * (modes != 1)}"
+    title += aside(cubes.setting(cell, "flags", ""))
+    title = f"{selection(cell)}. {title}" if 0 < len(selection(cell)) < 32 else title
+    return chart([marks.band(bins, 0, density), marks.line(bins, density)], title, x, y, 290)
+
+
+def series_findings(data: xr.Dataset, names: Sequence[str]) -> Findings:
+    """The spread, the tails and the modes of some of a model's series."""
+    for name in names:
+        wanted = [f"{name}_{statistic}" for statistic in ("mean", "std", "kurtosis", "modes")]
+        if not cubes.has(data, *wanted):
+            continue
+        means, spreads, kurtoses, modes = (done(data, result) for result in wanted)
+        text = f"The mean of {name} {span(means)}, its standard deviation {span(spreads)}, "
+        text += f"and its kurtosis {span(kurtoses)}."
+        several, known = np.count_nonzero(modes > 1), np.count_nonzero(np.isfinite(modes))
+        if known == len(modes) == 1:
+            text += f" It has {count(int(modes[0]), 'mode')}."
+        elif several:
+            text += (
+                f" It has two modes or more in {share(several, known)} of {count(known, 'cell')}."
+            )
+        elif known:
+            text += " It has one mode throughout."
+        yield Finding(text)
 
 
 def _densities(data: xr.Dataset) -> Findings:

@@ -1,26 +1,22 @@
-"""What the model does at one set of parameters: its phase plane and its paths."""
+"""What the Chiarella model does at one set of parameters: its phase plane and its paths."""
 
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from sweeplab.numerics.compile.calculus import evaluate
-from sweeplab.views.drawing import maps, marks
+from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, charts_of, panels
-from sweeplab.views.drawing.scales import Scale
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.wording import phrases, selection, span
+from sweeplab.views.subjects import portraits, stored_model
 from sweeplab.views.subjects.entries import CellView, Entry, Finder, Finding, Findings
 from sweeplab.views.subjects.parameters import DRIFT, model_of
 
 MISPRICING = "mispricing δ (log price)"
 TREND = "trend M (log price per month)"
 _MONTHS = 1500
-_ARROWS = 15
-_MOST_POINTS = 20_000
 
 
 def phase_portrait(
@@ -56,60 +52,49 @@ def phase_portrait(
         path = trajectory(**model, **settings, months=months, start_log_price=starts)
     else:
         cubes.require(path, "trajectory", "mispricing", "trend")
-        path = _few_points(cubes.select(path, {}))
+        path = portraits.few_points(cubes.select(path, {}))
     points = np.stack([marks.floats(path[name]) for name in ("mispricing", "trend")], axis=-1)
     orbits = points.reshape(-1, *points.shape[-2:])
     half = 1.15 * np.abs(np.nan_to_num(orbits)).max(axis=(0, 1))
     half = np.where(half > 0, half, [reach, 0.1 * reach])
 
-    x, y = (Scale(xr.DataArray(np.linspace(-h, h, 4 * _ARROWS + 1))) for h in half)
-    plane = np.stack(np.meshgrid(x.positions, y.positions), axis=-1)
-    at = model | {"mispricing": plane[..., 0], "trend": plane[..., 1]}
-    rates = np.stack(evaluate(chiarella.equations.drift, at), axis=-1)
+    limits = [(-float(h), float(h)) for h in half]
     layers = [
-        marks.strokes(_arrows(plane, rates, half), colour=marks.PALE, width=1),
-        maps.contour(
-            x.positions,
-            y.positions,
-            rates[..., 0],
-            "δ stands still",
-            colour=marks.ORANGE,
-            dash="dashed",
-        ),
-        maps.contour(
-            x.positions,
-            y.positions,
-            rates[..., 1],
-            "M stands still",
-            colour=marks.GREEN,
-            dash="dotted",
-        ),
+        *portraits.flow_layers(chiarella.equations, model, limits, ("δ", "M")),
         marks.strokes(orbits, "path", width=1.1),
         marks.dots([-well, 0, well], [0, 0, 0], colour=marks.INK, size=5),
     ]
     title = f"Without noise: {found['phase'].item()}"
-    return chart(layers, title, MISPRICING, TREND, 290, xlim=x.limits, ylim=y.limits)
+    return chart(layers, title, MISPRICING, TREND, 290, xlim=limits[0], ylim=limits[1])
 
 
-def _arrows(plane: NDArray[Any], rates: NDArray[Any], half: NDArray[Any]) -> NDArray[Any]:
-    """The direction of the flow, as arrows of one length on the page."""
-    centres, flow = plane[2::4, 2::4].reshape(-1, 2), rates[2::4, 2::4].reshape(-1, 2) / half
-    heading = 0.04 * np.exp(1j * np.angle(flow @ [1, 1j]))[flow.any(axis=1), None]
-    outline = heading * np.array([-1, 1, 0.3 + 0.35j, 1, 0.3 - 0.35j])
-    offsets = np.stack([outline.real, outline.imag], axis=-1) * half
-    arrows: NDArray[Any] = centres[flow.any(axis=1), None] + offsets
-    return arrows
+def path_plot(
+    path: xr.Dataset, *, of: str | None = None, trend: bool = True, **labels: Any
+) -> Plot:
+    """Draw one cell's series in time.
 
+    Parameters
+    ----------
+    path : xarray.Dataset
+        A result or a cube of `trajectory`, which gives price and value. Or a cube of any analysis
+        of a model, whose cell is run again as in `portrait`.
+    of : str, optional
+        One of that model's states or outputs. The default is the first three.
+    trend : bool
+        Whether the trend is drawn beside price and value.
+    **labels
+        A value of each axis that has several.
 
-def _few_points(path: xr.Dataset) -> xr.Dataset:
-    return path.isel(time=slice(None, None, -(-path.sizes["time"] // _MOST_POINTS)))
-
-
-def path_plot(path: xr.Dataset, *, trend: bool = True, **labels: Any) -> Plot:
-    """Price and value along a `trajectory`, with the trend beside them."""
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+    """
+    if of is not None or stored_model.analysis_of(path):
+        cell = portraits.chosen_cell(path, labels)
+        return panels(portraits.series_charts(cell, portraits.cell_paths(cell), of))
     cubes.require(path, "trajectory", "price", "value", "trend")
     cell = cubes.loaded(
-        _few_points(cubes.select(path, labels)), "price", "value", "trend", "diverged"
+        portraits.few_points(cubes.select(path, labels)), "price", "value", "trend", "diverged"
     )
     time = cell["time"]
     title = phrases(selection(cell), "diverged" * bool(cubes.setting(cell, "diverged")))

@@ -1,4 +1,4 @@
-"""The Chiarella model's parameters, as a cube records them."""
+"""A model's parameters as a cube records them, and the Chiarella model's by name."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,13 +7,18 @@ import xarray as xr
 
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.wording import listed, shown, symbol
+from sweeplab.views.subjects.stored_model import analysis_of, readable_equations
 
 DRIFT = ("kappa", "kappa3", "beta", "gamma", "alpha")
 NOISE = ("sigma_n", "noise_ratio")
 
 
 def is_model_cube(cube: xr.Dataset) -> bool:
-    return cubes.has(cube, "phase", "hopf_margin") or cubes.has(cube, "modes", "dip", "density")
+    """Whether it maps the Chiarella model. Another model's parameters may have any names."""
+    is_marked = cubes.has(cube, "phase", "hopf_margin") or cubes.has(
+        cube, "modes", "dip", "density"
+    )
+    return is_marked and analysis_of(cube) is None
 
 
 def held_at(data: xr.Dataset, names: Iterable[str]) -> str:
@@ -25,7 +30,10 @@ def held_at(data: xr.Dataset, names: Iterable[str]) -> str:
 def unswept(region: xr.Dataset) -> str:
     """The parameters that no axis sweeps, and so no slice's caption shows."""
     varying = {*region.attrs.get("axes", ()), *cubes.results_of(region)}
-    return held_at(region, [name for name in (*DRIFT, *NOISE, "lag") if name not in varying])
+    names: Iterable[str] = (*DRIFT, *NOISE, "lag")
+    if analysis_of(region):
+        names = equations.parameters if (equations := readable_equations(region)) else ()
+    return held_at(region, [name for name in names if name not in varying])
 
 
 def held_note(region: xr.Dataset) -> list[str]:

@@ -19,8 +19,10 @@ from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.slices import Slice, choose_view, read_slice
 from sweeplab.views.reading.wording import phrases, shares, span
 from sweeplab.views.subjects.assets import asset_table, place_assets
+from sweeplab.views.subjects.attractors import attractor_map
 from sweeplab.views.subjects.entries import Entry, Finder, Finding, Findings, Headline
 from sweeplab.views.subjects.parameters import DRIFT, NOISE, held_at, is_model_cube, unswept
+from sweeplab.views.subjects.stored_model import analysis_of
 
 _MOST_TRACED = 500
 
@@ -45,6 +47,9 @@ def phase_diagram(
     boundary of bimodality. `assets` is a calibration cube, whose posteriors are drawn as regions
     with the probability of each phase, or a published table.
     """
+    if analysis_of(cube) == "phase" and simulation is None and assets is None:
+        part = read_slice(cube, choose_view(cube, "phase", x, y, None, labels))
+        return attractor_map(part, part.caption)
     cubes.require(cube, "phase", "phase", "hopf_margin")
     part = read_slice(cube, choose_view(cube, "phase", x, y, None, labels))
     if simulation is not None and _alongside(part, simulation) is None:

@@ -114,13 +114,14 @@ def _sloppiness(data: xr.Dataset) -> Findings:
 
 
 def entries_of(cube: xr.Dataset) -> list[Entry]:
+    """Every model's Hessian has the same results."""
     is_swept = cubes.has(cube, "hessian", "parameter") and {*cubes.axes_of(cube)} & {
         *cube["parameter"].to_numpy().ravel().tolist()
     }
-    return [Mapped(("decades",))] if is_swept else []
+    return [Mapped(("decades",)), *_ENTRIES] if is_swept else _ENTRIES
 
 
-ENTRIES: list[Entry] = [
+_ENTRIES: list[Entry] = [
     Finder(("decades", "eigenvector"), _sloppiness),
     CubeView(
         ("relative_eigenvalue",),
