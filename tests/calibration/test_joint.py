@@ -11,6 +11,7 @@ from statsmodels.tsa.statespace.mlemodel import MLEModel
 import sweeplab as sl
 from sweeplab import views
 from sweeplab.analyses.chiarella.calibration.behaviour import bimodal_share
+from sweeplab.views.drawing.charts import to_bokeh
 from sweeplab.views.summary.figures import figures_of
 from sweeplab.views.summary.findings import summarise
 from sweeplab.views.summary.tables import headline_results
@@ -240,6 +241,15 @@ def test_a_report_shows_bands_regions_and_the_probability_of_each_phase(fits):
     assert all(figure.draw() is not None for figure in figures.values())
     assert "pulled: stable spiral" in figures["phase"].caption
     assert "1 of 2 fits (pulled)" in summarise(fits)[1][0].text
+
+
+def test_a_phase_diagram_of_many_regions_keeps_its_legend(fits):
+    many = fits.isel(asset=[0, 1] * 6).assign_coords(asset=[f"fit {i}" for i in range(12)])
+    many["asset"].attrs = fits["asset"].attrs
+    plane = {"kappa": [0.01, 0.3], "beta": [0, 0.4], "gamma": 4.0, "alpha": 0.2}
+    (legend,) = to_bokeh(views.phase_diagram(sweep(sl.phase, plane), assets=many)).legend
+    assert legend.visible
+    assert "80% region" in [item.label.value for item in legend.items]
 
 
 def test_two_step_estimates_are_shown_only_beside_random_walks(walk):

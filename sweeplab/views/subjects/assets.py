@@ -32,7 +32,18 @@ _MOST_ASSETS = 40
 _MOST_DESCRIBED = 12
 _REGION = 0.8  # of the draws in which value pulls
 # Dark enough to show on every phase's colour.
-_PENS = "#1F2933", "#B3261E", "#00592F", "#6A1B9A", "#8A5A00", "#003F88", "#C2185B", "#006D77"
+_PENS = (
+    "#1F2933",
+    "#B3261E",
+    "#00592F",
+    "#6A1B9A",
+    "#8A5A00",
+    "#003F88",
+    "#C2185B",
+    "#006D77",
+    "#556B00",
+    "#7B8794",
+)
 _OVERHANG = 0.35  # how far the axes grow to take in an asset, as a share of the map
 
 
@@ -137,7 +148,9 @@ def place_assets(
         spots, [shortened(str(n), 44) for n in assets.index], Frame(limits, pixels, curves)
     )
     layers += _points(assets, spots)
-    return Placed(layers, notes + off_map, {"xlim": (*limits[:, 0],), "ylim": (*limits[:, 1],)})
+    options = {"xlim": (*limits[:, 0],), "ylim": (*limits[:, 1],)}
+    # HoloViews drops the legend of a plot with many layers, labelled or not.
+    return Placed(layers, notes + off_map, options | {"legend_limit": len(layers) + 25})
 
 
 def _in_words(shares: Mapping[str, float]) -> str:

@@ -139,7 +139,9 @@ def estimates_along(
         y = axis_label(data, stored)
         crowded = f"the first {marks.MOST_LINES}" * (data.sizes.get(axis, 0) > marks.MOST_LINES)
         title = phrases(selection(data), crowded)
-        charts.append(chart(layers, title, x, y, 290, padding=0.05, **options))
+        charts.append(
+            chart(layers, title, x, y, 290, padding=0.05, legend_limit=len(layers), **options)
+        )
     return panels(charts)
 
 

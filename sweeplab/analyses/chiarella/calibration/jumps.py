@@ -19,6 +19,7 @@ _DEVIATIONS = 5  # or more, while there are few returns to judge by
 _MEMORY = 12  # months, of the recent variance
 _FADING = 0.99  # a month: a slow pull, which errs on the wide side
 _PEG_MONTHS, _PEG_RATIO = 24, 20
+_MOST_NAMED = 10
 
 
 def capped(returns: Floats) -> tuple[Floats, Floats]:
@@ -53,12 +54,14 @@ def require_no_peg(monthly: Monthly) -> None:
     usual = np.sort(np.square(returns - np.median(returns)))[:-2].mean()  # less one bad price
     windows = np.lib.stride_tricks.sliding_window_view(returns, _PEG_MONTHS)
     starts = np.flatnonzero(windows.var(axis=1) * _PEG_RATIO**2 < usual)
-    if starts.size:
-        run = np.split(starts, np.flatnonzero(np.diff(starts) > _PEG_MONTHS) + 1)[0]
-        first, last = monthly.dates[[run[0], run[-1] + _PEG_MONTHS]].astype("M8[M]")
-        raise InputError(
-            f"From {first} to {last} the price is pegged or stale: it moves under 1/{_PEG_RATIO} "
-            "as much as usual, and a fit would mistake that for a pull or a trend. Leave it "
-            f'out, with monthly_prices(prices, exclude=[("{first}", "{last}")]) or '
-            f"--exclude {first}:{last}."
-        )
+    if not starts.size:
+        return
+    runs = np.split(starts, np.flatnonzero(np.diff(starts) > _PEG_MONTHS) + 1)
+    months = np.datetime_as_string(monthly.dates, "M").tolist()
+    pegs = [(months[run[0]], months[run[-1] + _PEG_MONTHS]) for run in runs[:_MOST_NAMED]]
+    raise InputError(
+        f"From {' and from '.join(map(' to '.join, pegs))} the price is pegged or stale: it moves "
+        f"under 1/{_PEG_RATIO} as much as usual, and a fit would mistake that for a pull or a "
+        f"trend. Leave it out, with monthly_prices(prices, exclude={pegs}) or "
+        f"{' '.join(f'--exclude {first}:{last}' for first, last in pegs)}."
+    )

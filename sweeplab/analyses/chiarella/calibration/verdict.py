@@ -25,9 +25,10 @@ def verdict(fit: Mapping[str, Any], *, is_pull_assumed: bool) -> str:
 
 def _mispricing(fit: Mapping[str, Any]) -> str:
     latest, low, high = (fit[f"latest_mispricing{end}"] for end in ("", "_low", "_high"))
+    form = "+.2f" if high - low > 0.1 else "+.2g"
     text = (
-        f"If value pulls on this price, the latest mispricing is {latest:+.2f} in logs, with a 95% "
-        f"band from {low:+.2f} to {high:+.2f}. "
+        f"If value pulls on this price, the latest mispricing is {latest:{form}} in logs, with a 95% "
+        f"band from {low:{form}} to {high:{form}}. "
     )
     if low <= 0 <= high:
         return (
