@@ -27,8 +27,8 @@ def _mispricing(fit: Mapping[str, Any]) -> str:
     latest, low, high = (fit[f"latest_mispricing{end}"] for end in ("", "_low", "_high"))
     form = "+.2f" if high - low > 0.1 else "+.2g"
     text = (
-        f"If value pulls on this price, the latest mispricing is {latest:{form}} in logs, with a 95% "
-        f"band from {low:{form}} to {high:{form}}. "
+        f"If value pulls on this price, the latest mispricing is {latest:{form}} in logs, with a "
+        f"95% band from {low:{form}} to {high:{form}}. "
     )
     if low <= 0 <= high:
         return (
