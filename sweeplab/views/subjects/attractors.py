@@ -56,14 +56,20 @@ def attractor_map(part: Slice, title: str = "", **options: Any) -> Plot:
             marks.dots(x.positions[columns], y.positions[rows], colour=marks.INK, size=size)
         )
         layers.append(_coexistence_key())
-    return maps.map_chart(x, y, layers, title, **{"width": 760, "height": 480} | options)
+    plot = maps.map_chart(x, y, layers, title, **{"width": 760, "height": 480} | options)
+    return _with_narrow_legend(plot)
+
+
+def _with_narrow_legend(plot: Plot) -> Plot:
+    """Two columns are all that a phone has room for."""
+    return marks.styled(plot, legend_cols=2)
 
 
 def orbit_axis(cube: xr.Dataset) -> str | None:
     """The longest axis of numbers, along which an orbit diagram runs unless another is chosen."""
     axes = [a for a in cubes.axes_of(cube) if cubes.is_numeric(cube[a]) and cube.sizes[a] > 1]
     axes = [axis for axis in axes if not cube[axis].attrs.get("cases")]
-    axes = [axis for axis in axes if axis != cubes.sample_axis_of(cube)]
+    axes = [axis for axis in axes if axis not in ("seed", cubes.sample_axis_of(cube))]
     return max(axes, key=lambda axis: cube.sizes[axis], default=None)
 
 
@@ -108,11 +114,17 @@ def orbit_charts(
     values = np.where(exponents.state == State.VALUE, exponents.values, np.nan)[0]
     layers = [marks.rule(y=0), marks.dots(x.positions, values, size=min(2 * size, 6))]
     layers += [marks.line(x.positions, values, width=1)] if x.is_ordered else []
+    if "unsettled" in part.region and (is_guess := _beside(exponents, "unsettled")[0] == 1).any():
+        guesses = x.positions[is_guess], values[is_guess]
+        layers.append(marks.dots(*guesses, "flagged", marks.GREY, fill="white", size=5))
     known = values[np.isfinite(values)]
     if (phases.values == "chaos").any() and (top := known.max(initial=0)) > 0:
         # Beside a superstable cycle's exponent, which is minus infinity, chaos would not show.
         options["ylim"] = max(min(known.min(), 0), -4 * top) - top / 10, 1.2 * top
-    return [orbits, chart(layers, "", x.label, "Lyapunov exponent", heights[1], **options)]
+    return [
+        _with_narrow_legend(orbits),
+        chart(layers, "", x.label, "Lyapunov exponent", heights[1], **options),
+    ]
 
 
 def _strip(phases: Slice, x: Scale, height: float) -> list[Any]:

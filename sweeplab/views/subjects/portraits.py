@@ -21,7 +21,7 @@ _ARROWS = 15
 _MOST_POINTS = 20_000
 _MOST_SERIES = 3
 _QUIET_STEPS = 200  # of a map, in time: more would be a blur
-_ONLY, _FIRST, _LAST, _OTHERS = "path", "from the start", "in the long run", "other starts' ends"
+_ONLY, _FIRST, _LAST, _OTHERS = "path", "from the start", "in the long run", "other starts"
 _COLOURS = {_ONLY: marks.BLUE, _FIRST: "#A9B4BF", _LAST: marks.BLUE, _OTHERS: marks.PINK}
 Limits = tuple[float, float]
 
