@@ -15,6 +15,7 @@ from sweeplab.views.drawing import scatters
 from sweeplab.views.drawing.charts import charts_of, to_bokeh
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import read_slice
+from sweeplab.views.reading.wording import selection
 from sweeplab.views.summary.figures import figures_of
 from sweeplab.views.summary.findings import summarise
 
@@ -113,6 +114,7 @@ def test_a_design_is_drawn_against_its_parameters(results, folder):
 
     explorer = Dashboard(folder / "out", {"cube": "points", "against": "b"}).explorer
     assert explorer.plot.object.xaxis[0].axis_label == "b"
+    assert f"(a = {cube.a[7].item():.4g}, b = " in selection(cube.isel(point=7))
     piece = read_slice(cube, explorer.controls.view)
     assert scatters.nearest(piece, cube.b[7].item(), cube.y[7].item(), "b") == 7
 

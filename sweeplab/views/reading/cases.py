@@ -5,16 +5,14 @@ import xarray as xr
 
 from sweeplab.store.layout import DONE
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.wording import aside, labels, listed, selection, symbol
+from sweeplab.views.reading.wording import aside, labels, selection
 
 
 def cell_name(data: xr.Dataset, rank: int) -> str:
     """Name one of the cells that are done."""
     position = np.argwhere(np.asarray(data["status"]) == DONE)[rank] if "status" in data else ()
     held = [a for a in data.attrs.get("axes", ()) if a not in data.dims]
-    cell = data.isel(dict(zip(cubes.axes_of(data), position, strict=True)))
-    fields = [f"{symbol(data, n)} = {labels(cell[n])[0]}" for n in cubes.sample_fields(data)]
-    return selection(cell, held) + aside(listed(fields, 8))
+    return selection(data.isel(dict(zip(cubes.axes_of(data), position, strict=True))), held)
 
 
 def by_case(data: xr.Dataset, *names: str) -> tuple[xr.Dataset, str]:

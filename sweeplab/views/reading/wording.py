@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweeplab.views.reading.cubes import kind
+from sweeplab.views.reading.cubes import kind, recorded
 
 SYMBOLS = {
     "kappa": ("κ", "per month"),
@@ -106,7 +106,25 @@ def selection(data: xr.Dataset, without: Iterable[Any] = ()) -> str:
     """The axes that have been selected away, as in "κ₃ = 0.222, γ = 4.17"."""
     hidden = {*data.dims, *without}
     chosen = [a for a in data.attrs.get("axes", ()) if a in data.coords and a not in hidden]
-    return ", ".join(named_value(data, axis, labels(data[axis])[0]) for axis in chosen)
+    return ", ".join(
+        named_value(data, axis, labels(data[axis])[0]) + aside(_point(data, axis))
+        for axis in chosen
+    )
+
+
+def _point(data: xr.Dataset, axis: str) -> str:
+    """The number of a design's row or of a draw says nothing, so its parameters follow."""
+    if kind(data[axis]) != "integer" or not (data[axis].attrs.get("cases") or axis == "draw"):
+        return ""
+    varying = recorded(data, "varying")
+    fields = [
+        f"{symbol(data, str(name))} = {labels(field)[0]}"
+        for name, field in data.coords.items()
+        if axis in varying.get(field.attrs.get("argument"), ())
+        and not field.ndim
+        and kind(field) != "fingerprint"
+    ]
+    return listed(fields, 8)
 
 
 def named_value(data: xr.Dataset, axis: str, label: str) -> str:
