@@ -86,8 +86,8 @@ class Judge(NamedTuple):
         ranking = pd.Series(report[method.ranking])
         is_narrow = bool(report["margin_history"][-1] <= self.tolerance)
         # With noise, an estimate of nothing is not zero, and its rank would be a matter of chance.
-        is_unseen = method.seeds > 1 and bool((report[f"{method.ranking}_low"] <= 0).all())
-        idle = bool((ranking == 0).all()) or is_unseen
+        is_unseen = (report[f"{method.ranking}_low"] <= 0) & (method.seeds > 1)
+        idle = bool((ranking == 0).all() or is_unseen.all())
         moves_noise = ((report["noise_effect_low"] > 0) | (report["noise_effect_high"] < 0)).any()
         verdict = "has an effect" if (ranking == 0).all() else "is seen to have an effect"
         converged = (is_narrow or bool((ranking == 0).all())) and len(usable) >= _FEWEST_CONVERGED
@@ -101,7 +101,7 @@ class Judge(NamedTuple):
             **dict.fromkeys(self.caveats, True),
         }
         return report | {
-            "rank": ranking.rank(ascending=False, method="min").to_numpy()
+            "rank": ranking.mask(is_unseen, -np.inf).rank(ascending=False, method="min").to_numpy()
             * (np.nan if idle else 1),
             "mean": np.nan if too_few else np.mean(usable) * unit,
             "standard_deviation": np.nan if too_few else np.std(usable) * unit,

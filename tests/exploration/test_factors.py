@@ -32,7 +32,7 @@ def test_a_parameter_that_only_shifts_the_random_stream_scores_nothing():
     assert_allclose(found.first_order, case.indices["first_order"], atol=0.03)
     assert_allclose(found.noise_effect, [0, 0, 0, 3 / case.variance, 0], atol=0.03)
     assert_array_equal(found.noise_effect_low > 0, [False, False, False, True, False])
-    assert_array_equal(found["rank"][:3], [1, 2, 3])
+    assert_array_equal(found["rank"], [1, 2, 3, 4, 4])
     screened = rank(case.function, case.bounds, method="morris").sel(output="y")
     burn_in = screened.sel(parameter="burn_in")
     assert burn_in.mu_star_low < 0 < burn_in.mu_star_high < screened.mu_star[0] / 4

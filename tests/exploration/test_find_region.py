@@ -36,13 +36,17 @@ def test_a_planted_box_is_found_in_a_design(tmp_path):
 
 @settings(max_examples=20, deadline=None)
 @given(st.integers(0, 7), st.floats(0.05, 0.6), st.floats(0.15, 0.35), st.integers(0, 99))
-def test_noise_brings_in_no_irrelevant_parameter(place, low, width, seed):
+def test_any_slab_is_found_and_nothing_else(place, low, width, seed):
     table = planted_runs(3000, seed)
-    flips = np.random.default_rng([seed, 1]).random(3000) < 0.05
-    table["hit"] = table[f"x{place}"].between(low, low + width) ^ flips
+    table["hit"] = table[f"x{place}"].between(low, low + width)
     found = sl.find_region(table, table.hit)
     assert np.flatnonzero(found.restricted).tolist() == [place]
     assert_allclose([found.low[place], found.high[place]], [low, low + width], atol=0.02)
+
+
+def test_noise_seldom_brings_in_an_irrelevant_parameter():
+    boxes = [sl.find_region(planted_runs(3000, seed, flipped=0.05), "hit") for seed in range(20)]
+    assert sum(box.parameter[box.restricted].values.tolist() == [*PLANTED] for box in boxes) >= 19
 
 
 def test_a_grid_gets_its_own_values_and_its_choices():

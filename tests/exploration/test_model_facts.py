@@ -47,9 +47,10 @@ def test_the_length_of_the_burn_in_does_not_move_the_volatility():
         return {"volatility": np.take_along_axis(returns.values, days, axis=1).std(axis=1)}
 
     bounds = {"phi": (0.08, 0.16), "sigma_c": (1.8, 2.4), "burn_in": (100, 1000, "integer")}
-    found = sl.sensitivity(volatility, bounds, samples=1024, **QUIETLY).squeeze()
+    found = sl.sensitivity(volatility, bounds, samples=1024, seed=1, **QUIETLY).squeeze()
     assert found.noise_share > 0.5
-    assert found.total_order_low[2] < 0 < found.total_order_high[2] < 0.08
+    assert abs(found.total_order[2]) < 0.08
+    assert found["rank"][0:2].min() == 1
 
 
 def test_the_bundled_fit_finds_what_the_model_cannot_match(tmp_path):

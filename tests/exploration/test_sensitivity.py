@@ -18,6 +18,7 @@ from sweeplab.exploration.ranges import Range
 from validation import sensitivity as known
 
 UNIT = {"a": (0, 1), "b": (0, 1), "c": (0, 1)}
+RECHECKED = 8  # finished cells that a sweep computes again before it adds to a cube
 
 
 def rank(analysis, bounds=UNIT, **options):
@@ -103,8 +104,7 @@ def test_an_unused_input_scores_nothing_however_noisy(method, index):
 
 
 @pytest.mark.parametrize("method", ["sobol", "morris"])
-@pytest.mark.parametrize("takes_seed", [False, True])
-def test_noise_that_a_block_cannot_share_is_refused(method, takes_seed):
+def test_noise_that_a_block_cannot_share_is_refused(method):
     rng = np.random.default_rng(0)
 
     @sl.batched
@@ -118,10 +118,12 @@ def test_noise_that_a_block_cannot_share_is_refused(method, takes_seed):
         return {"loud": a + 0.1 * noise, "faint": a + 1e-4 * noise}
 
     with pytest.warns(UserWarning, match="No indices for loud: two calls"):
-        found = rank(seeded_by_batch if takes_seed else unseeded, samples=64, method=method)
+        found = rank(unseeded, samples=64, method=method)
     assert_array_equal(found.refused, [True, False])
     assert found.flags[0] == "refused; not repeatable"
     assert_array_equal(found["rank"][:, 0], [np.nan, 1])
+    with pytest.raises(InputError, match="depend on their batch"):
+        rank(seeded_by_batch, samples=64, method=method)
 
 
 @pytest.mark.parametrize("method", ["sobol", "morris"])
@@ -237,7 +239,7 @@ def test_more_samples_reuse_the_stored_ones(tmp_path, method, cells):
     few = rank(logged, samples=16, **options)
     many = rank(logged, samples=64, outputs="y", **options)
     xr.testing.assert_identical(rank(logged, samples=16, **options), few)
-    assert len(log.read_text()) == 64 * cells + 8
+    assert 0 <= len(log.read_text()) - (64 * cells + 8) <= 2 * RECHECKED
     xr.testing.assert_identical(rank(logged, samples=64, **options | {"store": None}), many)
     with pytest.raises(MismatchError):
         rank(logged, UNIT | {"a": (0, 2)}, samples=16, **options)
@@ -247,7 +249,7 @@ def test_second_order_adds_only_its_own_cells(tmp_path):
     options = {"fixed": {"log": str(tmp_path / "calls")}, "store": tmp_path / "s", "samples": 16}
     rank(logged, **options)
     rank(logged, second_order=True, **options)
-    assert len((tmp_path / "calls").read_text()) == 16 * 8 + 8
+    assert 0 <= len((tmp_path / "calls").read_text()) - (16 * 8 + 8) <= RECHECKED
 
 
 def test_a_fit_gives_the_ranges_and_the_fixed_arguments():

@@ -61,7 +61,8 @@ def _sensitivity(found: xr.Dataset) -> Findings:
             yield Finding(f"The size of the noise in {output} depends on {listed(names)}.")
         if one["rank"].isnull().all():
             continue
-        top = one.isel(parameter=int(np.nanargmax(one[index].to_numpy())))
+        scores = one[index] if own_dims(found) else -one["rank"]
+        top = one.isel(parameter=int(np.nanargmax(scores.to_numpy())))
         low, high = (number(float(top[f"{index}_{end}"]), 2) for end in ("low", "high"))
         measure = "total index" if index == "total_order" else "μ*"
         is_close = one[f"{index}_high"] >= top[f"{index}_low"]
