@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 import scipy.special
+import scipy.stats
 
 import sweeplab as sl
 from sweeplab.numerics.compile.calculus import evaluate
@@ -77,6 +78,14 @@ def increment_as_output(x, dt, dw):
     return {"x": dw, "returns": dw}
 
 
+def mixed_array(x, dt, dw):
+    return {"x": np.exp(np.array([x, 0.0]))[0] * dt}
+
+
+def from_scipy(x, dt, dw):
+    return {"x": scipy.stats.norm.cdf(x) * dt}
+
+
 def unknown_function(x, dt, dw):
     return {"x": np.spacing(x) * dt}
 
@@ -99,6 +108,8 @@ def unknown_function(x, dt, dw):
         (a_rate, '{"x": -x}', "neither the rate nor the next value"),
         (own_noise, "def own_noise", "shocks=[...]"),
         (increment_as_output, '"returns": dw', "make returns a state"),
+        (mixed_array, "np.array([x, 0.0])", "np.stack"),
+        (from_scipy, "norm.cdf(x)", "ndtr"),
         (unknown_function, "np.spacing(x)", "cannot use spacing"),
     ],
 )
@@ -151,5 +162,5 @@ def test_the_printed_equations_give_the_models_values(name):
 
 def test_a_notebook_gets_greek_letters_and_upright_words():
     shown = sl.models.chiarella._repr_latex_()
-    assert r"\sigma_{\mathrm{n}} / \mathrm{noise\_ratio}" in shown
+    assert r"\frac{\sigma_{\mathrm{n}}}{\mathrm{noise\_ratio}}" in shown
     assert r"\mathrm{d}\,\mathrm{trend} &= \alpha \cdot" in shown

@@ -77,6 +77,10 @@ def tangled(x, y, a):
     mixed = np.array([[1, 2], [0.5, -1]]) @ np.stack([x, y])
     chosen = np.select([x > 1, (y < 0) & ~(x < 0)], [x**3, abs(y) ** a], default=x**-2)
     softmax = shares[0] / shares.sum(axis=0)
+    either = np.any(np.stack([x > 0, y > 1]), axis=0) ^ (x > y)
+    chosen = chosen + either.astype(float) + np.interp(y, [-1, 0, 2], [3, 1, 2])
+    with np.errstate(invalid="ignore"):
+        chosen = chosen + np.nan_to_num(np.log(x))
     return softmax + mixed[1] * np.clip(y, -a, 1) / a + chosen + 2**x + (x > y) * 3 + x % 2
 
 

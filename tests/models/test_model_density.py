@@ -111,3 +111,15 @@ def test_the_chiarella_shortcut_agrees_with_the_general_path(change):
     assert general.mispricing_modes == short.modes
     between = np.interp(general.mispricing, short.mispricing, short.density)
     assert_allclose(general.mispricing_density, between, atol=0.01 * between.max())
+
+
+def test_a_drift_carries_the_state_to_where_its_law_is():
+    found = zoo.multiplicative.stationary_density(start_x=-1)
+    assert_has_law(found, stats.invgamma(13.5, scale=12.5))
+
+
+def test_poles_of_the_drift_are_boundaries():
+    model = sl.continuous_model(states={"x": 0.0}, shocks=["dw"])(
+        lambda x, dt, dw: {"x": -np.tan(x) * dt + dw}
+    )
+    assert_has_law(model.stationary_density(), stats.cosine(scale=0.5))  # ∝ cos² x

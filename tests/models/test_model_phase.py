@@ -111,3 +111,37 @@ def test_brock_and_hommes_market_leaves_rest_at_fifty():
     found = sl.models.brock_hommes.phase(beta=[49, 51, 90.5], starts=1)
     assert found.phase.values.tolist() == ["fixed point", "quasi-periodic", "chaos"]
     assert_allclose(found.lyapunov[0], np.log(0.02 * 49) / 2)
+
+
+def test_an_orbit_that_stalls_is_no_attractor():
+    @sl.continuous_model(states={"x": 0.5, "y": 0.3})
+    def predators(x, y, dt, *, capacity):
+        eaten = x * y / (1 + x)  # negative starts run into its pole
+        return {"x": (x * (1 - x / capacity) - eaten) * dt, "y": (eaten - 0.5 * y) * dt}
+
+    @sl.continuous_model(states={"x": 0.3, "y": 0.0})
+    def relay(x, y, dt):
+        return {"x": -np.sign(x) * dt, "y": (x - y) * dt}
+
+    found = predators.phase(capacity=[1.5, 2, 2.8, 3.2, 4, 5], steps=2**14)
+    assert found.phase.values.tolist() == ["fixed point"] * 3 + ["cycle"] * 3
+    assert (found.attractors == 1).all()
+    sliding = relay.phase(steps=2**14)
+    assert (sliding.attractors, sliding.flags) == (1, "slow transient")
+
+
+def test_a_stiff_cycle_has_its_period():
+    @sl.continuous_model(states={"x": 1.0, "v": 0.0})
+    def van_der_pol(x, v, dt, *, mu):
+        return {"x": v * dt, "v": (mu * (1 - x * x) * v - x) * dt}
+
+    # Dorodnitsyn's expansion, to the order 1/μ.
+    period = (3 - 2 * np.log(2)) * 30 + 7.0143 / np.cbrt(30) - (2 / 3 * np.log(30) + 1.3246) / 30
+    assert_allclose(van_der_pol.phase(mu=30, starts=1).period, period, rtol=1e-3)
+
+
+def test_a_guess_fits_what_the_orbit_does():
+    creeping = sl.models.franke_westerhoff.phase(alpha_n=3.5, alpha_0=-1, starts=1)
+    assert creeping.phase == "fixed point"
+    plane = sl.models.brock_hommes.phase(beta=np.arange(84, 96, 1 / 8), starts=1)
+    assert not (plane.phase == "fixed point").any()

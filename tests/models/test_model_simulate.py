@@ -235,3 +235,47 @@ def test_the_chiarella_shortcuts_agree_with_the_general_path(model, lag):
 def test_bad_input_is_refused_with_its_cause(call, message):
     with pytest.raises(sl.InputError, match=message):
         call()
+
+
+def one_state(increment, start=0.0):
+    return sl.continuous_model(states={"x": start}, shocks=["dw"])(
+        lambda x, dt, dw: {"x": increment(x, dt, dw)}
+    )
+
+
+def test_a_pole_keeps_a_symmetric_model_on_one_side():
+    rayleigh = one_state(lambda x, dt, dw: (1 / x - x) * dt + 0.3 * dw, 1.0)
+    law = stats.chi(1 + 2 / 0.09, scale=0.3 / np.sqrt(2))
+    for found in (rayleigh.simulate(duration=2e4), rayleigh.stationary_density()):
+        assert_allclose(
+            [found.x_mean, found.x_std, found.x_modes], [law.mean(), law.std(), 1], rtol=0.02
+        )
+
+
+@pytest.mark.parametrize(
+    ("force", "spread"),
+    [  # a flat band, with exponential or Gaussian tails beyond it
+        (lambda x: -10 * np.where(x > 1, 1, np.where(x < -1, -1, 0)), 0.57764),
+        (lambda x: -50 * (np.maximum(x - 1, 0) + np.minimum(x + 1, 0)), 0.58463),
+        (lambda x: -1000 * (np.maximum(x - 1, 0) + np.minimum(x + 1, 0)), 0.57897),
+    ],
+)
+def test_a_wall_that_is_seldom_met_sets_the_step(force, spread):
+    band = one_state(lambda x, dt, dw: force(x) * dt + 0.1 * dw)
+    runs, law = band.simulate(seed=np.arange(16), duration=5000), band.stationary_density()
+    assert_allclose(runs.x_std.mean(), spread, rtol=0.025)
+    assert (law.x_std, law.x_modes) == (pytest.approx(spread, rel=1e-3), 1)
+    assert band.simulate(dt=0.02, duration=1e4).flags.item() != ""
+
+
+def test_an_undamped_force_keeps_its_size():
+    @sl.continuous_model(states={"c": 1.0, "s": 0.0})
+    def rotation(c, s, dt):
+        return {"c": -1.2 * s * dt, "s": 1.2 * c * dt}
+
+    assert_allclose(rotation.simulate(duration=2e4).c_std, np.sqrt(0.5), rtol=0.005)
+
+
+def test_a_step_below_zero_does_not_end_a_square_root_process():
+    textbook = one_state(lambda x, dt, dw: (1 - x) * dt + 1.2 * np.sqrt(x) * dw, 1.0)
+    assert_allclose(textbook.simulate(duration=2e4).x_std, 1.2 / np.sqrt(2), rtol=0.04)

@@ -15,6 +15,7 @@ from sweeplab.analyses.dynamics.building import (
 )
 from sweeplab.contract import Result
 from sweeplab.contract.flags import join_flags
+from sweeplab.numerics.arrays import Bools
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.dynamics.pilot import Job
 from sweeplab.numerics.dynamics.schedule import TILE
@@ -51,6 +52,14 @@ def simulate_of(equations: Equations) -> Analysis:
     return model_analysis(
         equations, "simulate", _simulate, results, checks=checks, smallest_batch=4 * TILE
     )
+
+
+def _naming_series(phrase: str, names: list[str], raised: Bools) -> dict[str, Bools]:
+    """A caveat names the series that it is about, unless it is about all of them."""
+    of_all = np.asarray(raised.all(axis=0))
+    return {phrase: of_all} | {
+        f"{phrase} for {n}": row & ~of_all for n, row in zip(names, raised, strict=True)
+    }
 
 
 def _simulate(
@@ -93,20 +102,12 @@ def _simulate(
     found = simulate_cells(job, duration=duration, burn_in=burn_in, dt=dt)
     names, laws = list(job.equations.series), found.laws
     tables = {suffix: getattr(laws, suffix[1:] or "centres") for suffix in LAW | _ERRORS}
-    unsettled, modes_uncertain = (
-        found.too_short.any(axis=0),
-        (laws.modes_uncertain == 1).any(axis=0),
-    )
-    is_partial = unsettled & ~found.too_short.all(axis=0)
+    uncertain = laws.modes_uncertain == 1
     caveats = {
         "diverged": found.diverged,
-        "run too short": unsettled & ~is_partial,
-        **{
-            f"run too short for {n}": is_partial & row
-            for n, row in zip(names, found.too_short, strict=True)
-        },
+        **_naming_series("run too short", names, found.too_short),
         "depends on the start": found.start_matters,
-        "modes uncertain": modes_uncertain,
+        **_naming_series("modes uncertain", names, uncertain),
         "dt too long": found.coarse_step,
         **{
             f"{n} is undefined": ~np.isfinite(std) & ~found.diverged
@@ -116,7 +117,7 @@ def _simulate(
     return {
         **by_name(names, tables),
         **{name: getattr(found, name) for name in _RUN if name in found._fields},
-        "unsettled": unsettled,
-        "modes_uncertain": modes_uncertain,
+        "unsettled": found.too_short.any(axis=0),
+        "modes_uncertain": uncertain.any(axis=0),
         "flags": join_flags(caveats),
     }

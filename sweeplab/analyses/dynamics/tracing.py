@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 import sweeplab.numerics.compile
 from sweeplab.errors import InputError, some, unknown_name
@@ -51,7 +52,13 @@ _SUFFIXES = (
     *("mean", "std", "skewness", "kurtosis", "modes", "density", "mean_se", "std_se"),
     *("min", "max", "orbit", "filtered", "smoothed"),
 )
-_PLUMBING = str(Path(sweeplab.numerics.compile.__file__).parent), str(Path(np.__file__).parent)
+_PLUMBING = tuple(
+    str(Path(m.__file__ or "").parent) for m in (sweeplab.numerics.compile, np, scipy)
+)
+_NO_SCIPY = (
+    "Of SciPy, a model can use only expit, logit, erf, erfc and ndtr (the normal distribution "
+    "function), from scipy.special. Write anything else with NumPy's functions."
+)
 
 
 def trace(
@@ -75,10 +82,11 @@ def trace(
             )
         check_sizes(equations)
     except UntraceableError as error:
-        frames = traceback.extract_tb(error.__traceback__)
+        frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
         own = [f for f in frames if f.filename != __file__ and not f.filename.startswith(_PLUMBING)]
         place = (own[-1].filename, own[-1].lineno or 0) if own else _line_of(code, "return")
-        raise InputError(_pointing_at(*place, error)) from None
+        in_scipy = any(frame.filename.startswith(_PLUMBING[-1]) for frame in frames)
+        raise InputError(_pointing_at(*place, _NO_SCIPY if in_scipy else error)) from None
     except _ReturnError as error:
         raise InputError(_pointing_at(*_line_of(code, "return"), error)) from None
     except InputError as error:
@@ -97,7 +105,7 @@ def _line_of(code: Any, word: str) -> tuple[str, int]:
     return code.co_filename, (found or [code.co_firstlineno])[-1 if word == "return" else 0]
 
 
-def _pointing_at(file: str, line: int, error: Exception) -> str:
+def _pointing_at(file: str, line: int, error: object) -> str:
     source = linecache.getline(file, line).strip()
     return f"{file}, line {line}:\n" + (f"    {source}\n" if source else "") + str(error)
 
@@ -119,8 +127,14 @@ def _equations(
     leaves = {n: (increment if n in increments else symbol)(n) for n in (*taken, *parameters)}
     try:
         returned = function(**leaves)
-    except ValueError as error:  # NumPy rewords the refusal to enter an array of floats
-        raise error.__cause__ if isinstance(error.__cause__, UntraceableError) else error from None
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        # NumPy rewords the refusal to enter an array of floats.
+        cause = error.__cause__ if isinstance(error.__cause__, UntraceableError) else None
+        advice = (
+            f"{type(error).__name__}: {str(error).splitlines()[0]}. A model's values are symbols: "
+            "gather them with np.stack([a, b]), and choose between them with np.where."
+        )
+        raise UntraceableError(cause or advice) from error
     changes, outputs = _returned(returned, states, [*given, *parameters])
     _check_suffixes([*states, *outputs], parameters)
     starts = {name: _start(name, start) for name, start in states.items()}

@@ -13,7 +13,8 @@ _CUBIC_TOLERANCE = 0.0005  # the cubic's part in the bias: what Euler leaves at 
 
 
 def accurate_step(scales: Scales, scheme: str) -> Floats:
-    return schedule.accurate_step(scales.fastest_rate, scales.frequency, scales.damping, scheme)
+    damping = np.maximum(scales.damping, scales.frequency / 1000)  # zero at the Hopf point
+    return schedule.accurate_step(scales.fastest_rate, scales.frequency, damping, scheme)
 
 
 def choose_steps(scales: Scales, scheme: str, dt: float | None) -> Floats:

@@ -15,6 +15,10 @@ import numpy as np
 
 from sweeplab.numerics.compile.operations import PRIMITIVES, SHORTHANDS
 
+_MOST = np.finfo(float).max
+_REDUCTIONS: dict[str, np.ufunc] = {"any": np.logical_or, "all": np.logical_and}
+_REDUCTIONS |= {"max": np.maximum, "amax": np.maximum, "min": np.minimum, "amin": np.minimum}
+
 
 class UntraceableError(Exception):
     """Something was done to an expression that a graph cannot hold. The message gives the fix."""
@@ -63,6 +67,7 @@ class Expr:
     __rfloordiv__ = _operator("floor_divide", reflected=True)
     __and__ = __rand__ = _operator("logical_and")
     __or__ = __ror__ = _operator("logical_or")
+    __xor__ = __rxor__ = _operator("logical_xor")
     __neg__, __pos__, __abs__ = _operator("negative"), _operator("positive"), _operator("absolute")
     __invert__ = _operator("logical_not")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
@@ -82,6 +87,9 @@ class Expr:
         "A loop's length or an index must be a fixed number, not a state or a parameter. "
         "To round a value, use np.floor or np.rint."
     )
+
+    def astype(self, kind: type) -> "Expr":
+        return self != 0 if kind is bool else apply("trunc", self) if kind is int else self
 
     def __getattr__(self, name: str) -> Callable[..., "Expr"]:
         """On an array of objects, `np.exp` calls each one's method `exp`."""
@@ -142,9 +150,19 @@ def _array_function(function: Any, args: Any, options: dict[str, Any]) -> Any:
         return _select(*args, **options)
     if name == "clip":
         return _clip(*args, **options)
-    if name in ("max", "amax", "min", "amin"):
-        extreme = np.maximum if "max" in name else np.minimum
-        return _ufunc(extreme, "reduce", args, options if args[1:] else {"axis": None} | options)
+    if name == "nan_to_num" and len(args) == 1 and {*options} <= {"nan"}:
+        return _elementwise(
+            "where", (np.isnan(args[0]), options.get("nan", 0), _clip(args[0], -_MOST, _MOST))
+        )
+    if name == "interp" and len(args) == 3 and not options:
+        x, knots, heights = args
+        pieces = zip(knots, knots[1:], heights, heights[1:], strict=False)
+        return heights[0] + sum((d - c) * (_clip(x, a, b) - a) / (b - a) for a, b, c, d in pieces)
+    if name in _REDUCTIONS:
+        settings = options if args[1:] else {"axis": None} | options
+        return _ufunc(_REDUCTIONS[name], "reduce", args, settings)
+    if name == "nan_to_num":  # which would pass objects through unchanged
+        raise UntraceableError("Write np.where(np.isnan(x), value, x) for this use of nan_to_num.")
     return _recorded(function(*_plain(args), **options))
 
 

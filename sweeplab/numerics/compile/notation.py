@@ -28,7 +28,7 @@ _FORMS = {
     "subtract": _Form("{} - {}", "{} - {}", _SUM, (_SUM, _PRODUCT)),
     "negative": _Form("-{}", "-{}", _SUM, (_PRODUCT,)),
     "multiply": _Form("{} * {}", r"{} \cdot {}", _PRODUCT, (_SUM + 1, _PRODUCT)),
-    "divide": _Form("{} / {}", "{} / {}", _PRODUCT, (_PRODUCT, _POWER)),
+    "divide": _Form("{} / {}", r"\frac{{{}}}{{{}}}", _PRODUCT, (_PRODUCT, _POWER)),
     "power": _Form("{}**{}", "{{{}}}^{{{}}}", _POWER, (_ATOM, _ATOM)),
     "sqrt": _Form("sqrt({})", r"\sqrt{{{}}}", _ATOM, (_LOGIC,)),
     "absolute": _Form("abs({})", r"\left|{}\right|", _ATOM, (_LOGIC,)),
@@ -77,7 +77,9 @@ def _lines(
         if op == "multiply" and node.args[0].key == node.args[1].key:
             op, args = "power", [args[0], _Part("2", _ATOM, 0)]
         if form := _FORMS.get(op):
-            pairs = zip(args, form.needs, strict=True)
+            pairs = zip(
+                args, (_LOGIC, _LOGIC) if is_latex and op == "divide" else form.needs, strict=True
+            )
             inner = [
                 a.written if a.binds >= need else bracket.format(a.written) for a, need in pairs
             ]

@@ -6,12 +6,13 @@ modulo 2, held here as a mask, and each operation puts linear conditions on them
 
 import functools
 
-from sweeplab.numerics.compile.calculus import fold, is_name
+from sweeplab.numerics.compile.calculus import fold, is_name, names_in, nodes
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import Expr
 
 _ODD = "negative", "tanh", "sin", "sinh", "arcsin", "arctan", "arcsinh", "arctanh", "erf", "sign"
 _EVEN = "absolute", "cos", "cosh"
+_PARTIAL = "power", "sqrt", "log", "log1p", "arcsin", "arccos", "arccosh", "arctanh"
 
 Parity = int | None  # None for zero, which is both even and odd
 
@@ -66,3 +67,11 @@ def odd_series(equations: Equations) -> frozenset[str]:
         if _reduced(parity or 0, basis) and not any(_reduced(mask, basis) for mask in own):
             odd.add(name)
     return frozenset(odd)
+
+
+def may_have_poles(equations: Equations) -> bool:
+    """Whether a state reaches a divisor, or a function that can be infinite or undefined."""
+    graph = nodes(equations.changes.values())
+    risky = [node.args[-1] for node in graph if node.op == "divide"]
+    risky += [node.args[0] for node in graph if node.op in _PARTIAL]
+    return bool(names_in(risky) & {*equations.states})

@@ -82,8 +82,9 @@ def follow_orbits(
         nudged,
         np.empty((total, series, ORBIT_POINTS)).transpose(1, 2, 0),
     )
-    room = np.zeros((series, 2, EVENTS, program.lanes)), np.zeros((program.lanes, series), np.intp)
+    room = np.zeros((series, 3, EVENTS, program.lanes)), np.zeros((program.lanes, series), np.intp)
     active, window, used = np.arange(total), FIRST_WINDOW, 0
+    elapsed = np.zeros(total)
     while active.size:
         used += window
         is_last = used + window > most_steps
@@ -99,6 +100,8 @@ def follow_orbits(
         with np.errstate(all="ignore"):
             extent = np.fmax(found.extent[:, active], high - low)
             swings = np.isfinite(out[2][:, :, 2]).sum(axis=1) > 0
+            if not is_flow:  # an orbit that ends at the edge of its range has gone one way
+                swings = ((low[:count] < states) & (states < high[:count])).any(axis=0)
             seen = _Window(
                 *_exponents(out[0]), out[1], low, high, extent, states, out[0][:, 1, -1], swings
             )
@@ -106,6 +109,9 @@ def follow_orbits(
             kind, settled = _judge(
                 seen, *before, is_flow=is_flow, is_long=window >= _LEAST_IRREGULAR / 4**is_rough
             )
+            # Steps that shrink to nothing, at a pole or a jump, only look like rest.
+            elapsed[active] += seen.time
+            settled &= (kind != Attractor.FIXED_POINT) | (seen.time > elapsed[active] / 20)
             # A jitter sets the rhythm of an orbit that keeps coming back to where it is repelled.
             settled &= (kind >= Attractor.CHAOS) | (table[rows("jitter", 1)[0]] == 0)
             is_done = settled & (
@@ -119,7 +125,7 @@ def follow_orbits(
             whole[..., active] = part
         is_done |= is_last
         found.points.transpose(2, 0, 1)[active[is_done]] = out[2][is_done]
-        table[rows("extent", count)] = np.nan_to_num(high - low)[:count]
+        table[rows("extent")] = np.nan_to_num(high - low)
         # Rounding can trap an orbit where it is repelled, as it does the tent map's at zero.
         is_trapped = (seen.period >= 0) & (seen.exponent * seen.time > _CHAOTIC_GROWTH)
         jitter = 3e-15 * weights * np.maximum(extent[:count], nudges(starts[:, active]))
@@ -140,7 +146,7 @@ class _Window(NamedTuple):
     extent: Floats
     states: Floats
     time: Floats
-    swings: Bools  # some series has had a few maxima
+    swings: Bools  # the orbit goes to and fro
 
 
 def _exponents(progress: Floats) -> tuple[Floats, Floats]:
@@ -171,7 +177,11 @@ def _judge(
     cases: list[tuple[Attractor, Any, Any]] = [
         (Attractor.DIVERGED, escaped, escaped),
         (Attractor.FIXED_POINT, is_still.all(axis=0), growth < _CHAOTIC_GROWTH),
-        (Attractor.FIXED_POINT, (ratio < 0.9) & ~repels & (growth < 0), False),
+        (
+            Attractor.FIXED_POINT,
+            (ratio < 0.9) & (growth < 0) & (growth > -3 * _CHAOTIC_GROWTH),
+            False,
+        ),
         (Attractor.CYCLE, is_periodic, change < 3e-3 if is_flow else change < 1e-5),
         (Attractor.DIVERGED, (ratio > 1.5) & (abs(now.states).max(axis=0) > 1e3), False),
         (Attractor.FIXED_POINT, ~now.swings, False),
@@ -203,6 +213,7 @@ def _tidied(equations: Equations, parameters: Mapping[str, Floats], found: Orbit
     found.exponent[fixed[~is_near]] = exponent_at(
         equations, {n: v[~is_near] for n, v in own.items()}, ends[:, ~is_near]
     )
+    found.settled[fixed] &= found.exponent[fixed] < 1e-9
     at = own | dict(zip(equations.states, ends, strict=True))
     for series, value in enumerate(evaluate(noiseless(equations)[1], at)):
         found.points[series][:, fixed] = value

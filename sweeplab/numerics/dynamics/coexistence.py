@@ -21,7 +21,7 @@ class _Boxes(NamedTuple):
 
 
 def _boxes(orbits: Orbits, counts: Bools, states: int, cells: int) -> _Boxes:
-    share = np.select([~orbits.settled, orbits.kind == Attractor.CYCLE], [3.0, 0.005], 0.1)
+    share = np.select([~orbits.settled, orbits.kind == Attractor.CYCLE], [3.0, 0.005], 0.2)
     slack = share * (orbits.high - orbits.low) + 1e-6 * (orbits.extent + abs(orbits.high))
     low, high, slack = np.array([orbits.low, orbits.high, slack])[:, :states].reshape(
         3, states, cells, -1

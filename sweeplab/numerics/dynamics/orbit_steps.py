@@ -29,7 +29,7 @@ _TANGENT_TOLERANCE = 3e-5
 _LONGEST_STEP = 1e9
 
 # The leading rows for each series. A flow's step leaves both ends of it, to find maxima between.
-SERIES_ROWS = "now", "low", "high", "rate", "before", "rate before"
+SERIES_ROWS = "now", "low", "high", "rate", "before", "rate before", "extent"
 FLOW_ROWS = "clock", "taken"  # and these follow
 
 
@@ -93,7 +93,7 @@ def _flow_step(equations: Equations, probes: list[str]) -> dict[str, Any]:
     for i in range(len(series)):
         own = values[i], values[len(series) + i], series[i], slopes[i]
         stage |= {
-            f"{row} {i}": value for row, value in zip(("now", *SERIES_ROWS[3:]), own, strict=True)
+            f"{row} {i}": value for row, value in zip(("now", *SERIES_ROWS[3:6]), own, strict=True)
         }
     taken = where(is_good, h, 0)
     following = apply("minimum", h * where(np.isnan(ratio), 0.2, factor), _LONGEST_STEP)
@@ -143,6 +143,6 @@ def orbit_program(equations: Equations) -> Program:
     }
     leading = [f"{row} {i}" for i in range(len(series)) for row in SERIES_ROWS]
     leading += [f"{row} " for row in FLOW_ROWS]
-    leading += [f"{row} {i}" for row in ("extent", "jitter") for i in range(len(probes))]
+    leading += [f"jitter {i}" for i in range(len(probes))]
     lanes, width = (32, 16) if equations.is_continuous else (64, 32)
     return Program(stages, leading=leading, lanes=lanes, width=width)

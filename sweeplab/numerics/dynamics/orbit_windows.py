@@ -1,7 +1,7 @@
 """Follow noiseless orbits for one window of steps, and see whether each repeats.
 
 An orbit is marked by its events: each step of a map, or each local maximum of a flow's series. They
-are held as [series, (height, time), event, lane].
+are held as [series, (height, time), event, lane], and a third row holds the turn in doubt.
 """
 
 import math
@@ -18,10 +18,11 @@ EVENTS = 128  # the last so many of each series are kept
 _WRAP = EVENTS - 1
 ORBIT_POINTS = 64
 BLOCKS = 16  # of a window, whose scatter measures the exponent's error
-_NOW, _LOW, _HIGH, _RATE, _BEFORE, _RATE_BEFORE = range(len(SERIES_ROWS))
+_NOW, _LOW, _HIGH, _RATE, _BEFORE, _RATE_BEFORE, _EXTENT = range(len(SERIES_ROWS))
 _EACH = len(SERIES_ROWS)
 _RESCALE_EVERY = 16
 _MAP_TOLERANCE, _FLOW_TOLERANCE = 1e-7, 1e-3  # of a repeat, over the series' range
+_SMALLEST_TURN = 2e-3  # of the range
 _MOST_TURNS = 16  # of one series, in a period of the whole
 
 
@@ -47,11 +48,16 @@ def _note_turns(rows: Floats, series: int, events: Floats, counts: Indices) -> N
                 min(own[_LOW, lane], height),
                 max(own[_HIGH, lane], height),
             )
-            if is_top:
+            # A stiff flow jitters, so a turn counts only once the series has come back from it.
+            turn, time = events[series, 2, :, lane], ends[0, lane] - (1 - t) * h
+            least = _SMALLEST_TURN * max(own[_EXTENT, lane], own[_HIGH, lane] - own[_LOW, lane])
+            onward = (height - turn[0]) * turn[2]  # the height, the time, and +1 if rising
+            if onward < -least and turn[2] > 0:
                 slot = counts[lane, series] % EVENTS
-                events[series, 0, slot, lane] = height
-                events[series, 1, slot, lane] = ends[0, lane] - (1 - t) * h
+                events[series, 0, slot, lane], events[series, 1, slot, lane] = turn[0], turn[1]
                 counts[lane, series] += 1
+            if onward > 0 or onward < -least:
+                turn[0], turn[1], turn[2] = height, time, turn[2] if onward > 0 else -turn[2]
 
 
 @inlined
@@ -100,7 +106,7 @@ def follow(
     for tile in range(len(tiles)):
         rows, first = tiles[tile], tile * size
         lanes = min(size, orbits - first)
-        counts[:] = 0
+        counts[:], events[:, 2, 0], events[:, 2, 2] = 0, np.inf, -1.0
         for block in range(BLOCKS):
             _walk(program, rows, lanes, steps // BLOCKS, at_once, is_flow, events, counts)
             for lane in range(lanes):

@@ -49,7 +49,8 @@ class Job(NamedTuple):
         steps = np.full(len(self.seeds), base)
         for _ in range(3):  # the slopes are taken across a step, so the two are found together
             at = self.parameters, self.starts[..., None], steps, abs(self.starts)
-            accurate = rates_along(self.equations, self.scheme, *at).accurate_step
+            rates = rates_along(self.equations, self.scheme, *at, horizon=1000 * steps)
+            accurate = rates.accurate_step
             steps = halved_to(np.clip(accurate, steps / 1e4, steps), base)
         return steps
 
@@ -90,11 +91,11 @@ def run_pilot(job: Job, dt: float | None, longest: Floats) -> Pilot:
     )
     states, windows = job.starts.copy(), np.zeros(cells, np.intp)
     rejections, longest_step = np.zeros((2, cells))
-    active = np.arange(cells)
+    active, ceiling = np.arange(cells), np.full(cells, np.inf)
     while active.size:
         part, used = job._replace(starts=states).take(active), steps[active]
         strides = 2 ** windows[active] + 1  # odd, lest a map be seen at one point of its cycle
-        points = _window(part, used, strides, windows[active])
+        points, jolts = _window(part, used, strides, windows[active])
         is_good = (abs(points[:count]) < ESCAPED).all(axis=(0, 2))
         with np.errstate(all="ignore"):  # an output may be undefined
             spans = np.ptp(points, axis=2)
@@ -102,14 +103,23 @@ def run_pilot(job: Job, dt: float | None, longest: Floats) -> Pilot:
             settled = _has_settled(points, found.points[:, active], extent)
         if equations.is_continuous:
             at = points[:count, :, 3::4], used, extent[:count]
-            rates = rates_along(equations, job.scheme, part.parameters, *at)
+            rates = rates_along(
+                equations,
+                job.scheme,
+                part.parameters,
+                *at,
+                horizon=2 * longest[active],
+                jolts=jolts,
+            )
             found.fastest_rate[active], found.accurate_step[active] = rates
         if is_adaptive:
             # A window whose step was far too long is run again.
             is_good &= rates.accurate_step > used / 16
-            steps[active] = halved_to(
-                np.where(is_good, np.minimum(rates.accurate_step, 16 * used), used / 8)
-            )
+            # Nor is that step tried again, since short windows may not meet what it failed at.
+            ceiling[active] = np.where(is_good, ceiling[active], used / 2)
+            most = np.minimum(16 * used, ceiling[active])
+            wanted = np.where(is_good, np.minimum(rates.accurate_step, most), used / 8)
+            steps[active] = halved_to(wanted)
             settled &= abs(np.log2(steps[active] / used)) <= 1
             longest_step[active] = np.maximum(longest_step[active], used * is_good)
             # A path can also run away by swinging ever wider and faster, long before it overflows.
@@ -128,9 +138,10 @@ def run_pilot(job: Job, dt: float | None, longest: Floats) -> Pilot:
     return found
 
 
-def _window(job: Job, steps: Floats, strides: Indices, windows: Indices) -> Floats:
-    """Each lane has its own step here, so cells share a tile whatever their steps."""
-    points = np.empty((len(job.equations.series), len(steps), POINTS))
+def _window(job: Job, steps: Floats, strides: Indices, windows: Indices) -> tuple[Floats, Floats]:
+    """The points, and the mean jolts. Each lane has its own step, so any cells share a tile."""
+    series = len(job.equations.series)
+    points = np.empty((series + len(job.starts) * job.equations.is_continuous, len(steps), POINTS))
     for window in np.unique(windows).tolist():
         own = np.flatnonzero(windows == window)
         part = job.take(own)
@@ -143,8 +154,9 @@ def _window(job: Job, steps: Floats, strides: Indices, windows: Indices) -> Floa
             strides=strides[own],
             levels=np.zeros_like(own),
             first_step=_FIRST_DRAW + (window << 40),
+            with_jolts=True,
         )
-    return points
+    return points[:series], points[series:, :, -1] / ((POINTS - 1) * strides)
 
 
 def moments(points: Floats) -> tuple[Floats, Floats]:

@@ -31,12 +31,16 @@ def rates_along(
     points: Floats,
     steps: Floats,
     extent: Floats,
+    *,
+    horizon: Floats | float,
+    jolts: Floats | None = None,
 ) -> Rates:
     """The rates of each cell, from its states at some `points` as [state, cell, point].
 
     Slopes are taken across one step's move, and not as derivatives. So a jump in the drift is seen,
     and a sharp bend counts only as far as the noise leaves it sharp. `extent`, as [state, cell],
-    is how far each state has ranged.
+    is how far each state has ranged, and `jolts` the mean of `schemes.jolts` over every step. An
+    undamped oscillation must keep its size for the time `horizon`.
     """
     count, cells, _ = points.shape
     values = {name: column[:, None] for name, column in parameters.items()}
@@ -70,9 +74,16 @@ def rates_along(
                     squares[:, index, column] = mean(slope * slope)
                 else:
                     noise[:, owners[index], column] += mean(slope * slope)
+        if jolts is not None:  # what the points cannot explain counts as a state's own rate
+            own = moves[..., 0].T
+            expected = np.sum(np.sqrt(squares) * own[:, None], axis=2) ** 2
+            excess = np.nan_to_num(np.clip(jolts.T - 2 * expected, 0, _LARGEST))
+            diagonal = np.arange(count)
+            squares[:, diagonal, diagonal] += excess / (own * own + excess * steps[:, None] ** 2)
         # The largest eigenvalue of the slopes' sizes bounds every rate, in any units of the states.
         modes, sizes, spreading = np.linalg.eigvals(np.array([slopes, np.sqrt(squares), noise]))
         fastest, noise_rate = abs(sizes).max(axis=1), abs(spreading).max(axis=1)
-        longest = accurate_step(fastest[:, None], abs(modes.imag), abs(modes.real), scheme)
+        damping = np.maximum(abs(modes.real), 1 / np.reshape(horizon, (-1, 1)))
+        longest = accurate_step(fastest[:, None], abs(modes.imag), damping, scheme)
         step = np.minimum(longest.min(axis=1), _NOISE_TOLERANCE / noise_rate)
     return Rates(np.maximum(fastest, noise_rate), step)

@@ -8,7 +8,6 @@ far out.
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy.integrate import cumulative_simpson
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.calculus import evaluate
@@ -28,11 +27,27 @@ class NoLawError(Exception):
     """The mass runs off to infinity, or piles up where the noise vanishes."""
 
 
+def _first_pole(terms: Terms, points: Floats) -> float | None:
+    """The first place along the points where the drift changes sign by way of infinity."""
+    drift = terms(points)[0]
+    turns = np.flatnonzero(np.sign(drift[1:]) * np.sign(drift[:-1]) < 0)[:8]
+    near, far = points[turns], points[turns + 1]
+    for _ in range(60 * bool(turns.size)):
+        middle = (near + far) / 2
+        is_before = np.sign(terms(middle)[0]) == np.sign(drift[turns])
+        near, far = np.where(is_before, middle, near), np.where(is_before, far, middle)
+    is_pole = abs(terms(near)[0]) > 1e6 * np.fmin(abs(drift[turns]), abs(drift[turns + 1]))
+    is_pole &= abs(terms(near)[0]) > 1e6
+    return float(far[is_pole][0]) if is_pole.any() else None
+
+
 def _boundary(terms: Terms, start: float, side: int) -> float:
-    """The last point on one side of the start that the noise reaches."""
+    """The last point on one side of the start that the noise reaches, short of any pole."""
     points = start + side * np.r_[0, np.geomspace(1e-9 * max(abs(start), 1e-3), _FARTHEST, 4096)]
     if side * start < 0:  # zero is the usual boundary, and a double root would not change sign
         points = side * np.sort(side * np.r_[points, 0.0])
+    if (pole := _first_pole(terms, points)) is not None:
+        points = np.r_[points[side * points < side * pole], pole]
     for attempt in range(40):
         noise = terms(points)[1:]
         # The shocks' coefficients all vanish, or all turn round, or are undefined.
@@ -41,7 +56,7 @@ def _boundary(terms: Terms, start: float, side: int) -> float:
             > -np.count_nonzero(noise[:, 1:], axis=0)
         )
         if not is_beyond.any():
-            return side * np.inf if attempt == 0 else float(points[-1])
+            return side * np.inf if attempt == 0 and pole is None else float(points[-1])
         last = int(np.argmax(is_beyond))
         if points[last + 1] == 0 and not noise[:, last + 1].any() and noise[:, last].any():
             near = terms(np.array([points[last] * 1e-30]))[1:]
@@ -74,6 +89,14 @@ def _mapping(low: float, high: float, centre: float, scale: float) -> Stretch:
     return stretched
 
 
+def _integral(values: Floats, step: float) -> Floats:
+    """To the fourth order, but kept from the overshoots at a kink that would pass for modes."""
+    ends = np.array([values[:-1], values[1:]]) * step
+    curvature = np.pad(np.diff(values, 2), 1, "edge")
+    pieces = ends.mean(axis=0) - step * (curvature[:-1] + curvature[1:]) / 24
+    return np.cumulative_sum(np.clip(pieces, *np.sort(ends, axis=0)), include_initial=True)
+
+
 def _masses(terms: Terms, mapping: Stretch, u: Floats) -> tuple[Floats, Floats]:
     """The state at each node, and the mass per unit of u over its largest value."""
     x, slope = mapping(u)
@@ -82,24 +105,16 @@ def _masses(terms: Terms, mapping: Stretch, u: Floats) -> tuple[Floats, Floats]:
     force = np.nan_to_num(2 * drift / variance * slope, nan=0, posinf=1e250, neginf=-1e250)
     # Outwards from the centre, since the far tails' huge terms would swamp a sum that began there.
     middle, step = min(max(int(np.argmin(abs(u))), 2), len(u) - 3), u[1] - u[0]
-    left, right = (
-        cumulative_simpson(part, dx=step, initial=0) for part in (force[middle::-1], force[middle:])
-    )
-    # Where the force is too steep for Simpson's parabolas, they would overshoot.
-    rough = [
-        np.r_[0, np.cumsum(part[1:] + part[:-1])] * step / 2
-        for part in (force[middle::-1], force[middle:])
-    ]
-    left, right = (
-        np.where(abs(a - b) < 1, a, b) for a, b in zip((left, right), rough, strict=True)
-    )
+    left, right = _integral(force[middle::-1], step), _integral(force[middle:], step)
     logs = np.nan_to_num(
         np.r_[-left[:0:-1], right] + np.log(slope / variance), nan=-np.inf, posinf=-np.inf
     )
     return x, np.exp(logs - logs.max())
 
 
-def scalar_law(equations: Equations, parameters: Mapping[str, float], start: float) -> Law | None:
+def scalar_law(
+    equations: Equations, parameters: Mapping[str, float], start: float, crossings: int = 0
+) -> Law | None:
     """The law, or None if the state has no noise at its start or no grid resolves the law."""
     roots = [*equations.drift, *equations.diffusion[0]]
 
@@ -123,6 +138,12 @@ def scalar_law(equations: Equations, parameters: Mapping[str, float], start: flo
             u = u[np.minimum(x - low, high - x) > 1e-13 * abs(x)]
             x, masses = _masses(terms, mapping, u)
             if (masses[[0, -1]] > 0.999 * masses[[1, -2]] + 1e-100).any():
+                edge, side = (low, -1) if masses[0] > masses[-1] else (high, 1)
+                beyond = edge + side * 1e-6 * max(abs(edge), 1e-3)
+                # The drift may carry the state across a point without noise, and keep it there.
+                is_carried = (side * terms(np.array([edge, beyond]))[0] > 0).all()
+                if is_carried and np.isfinite(edge) and crossings < 3:
+                    return scalar_law(equations, parameters, beyond, crossings + 1)
                 raise NoLawError
             cumulative = np.cumsum(masses)
             places = np.searchsorted(cumulative, cumulative[-1] * np.array([0.25, 0.5, 0.75]))

@@ -30,7 +30,6 @@ class Tile(NamedTuple):
 def accurate_step(rate: Floats, frequency: Floats, damping: Floats, scheme: str) -> Floats:
     """The longest step that meets the tolerance, for the fastest rate and for an oscillation."""
     with np.errstate(all="ignore"):
-        damping = np.maximum(damping, frequency / 1000)  # zero at a Hopf point
         squared = frequency * frequency
         if scheme == "euler":  # biases of rate·dt/2 and frequency²·dt/damping
             limits = 2 * _TOLERANCE / rate, _TOLERANCE * damping / squared

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sweeplab.numerics.compile.calculus import substitute
+from sweeplab.numerics.compile.calculus import fold, names_in, nodes, substitute
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import Expr, apply, symbol
 
@@ -27,15 +27,35 @@ def with_draws(equations: Equations, roots: Iterable[Expr]) -> list[Expr]:
     return substitute(roots, values | {"dt": DT})
 
 
+def _truncated(equations: Equations) -> list[Expr]:
+    """The changes, with a volatility's root taken as zero where a step has crossed below zero."""
+    in_drift = {node.key for node in nodes(equations.drift)}
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        is_root = node.op == "sqrt" or (node.op == "power" and node.args[1].op == "constant")
+        if is_root and node.key not in in_drift and names_in(args[:1]) & {*equations.states}:
+            args[0] = args[0] if args[0].op == "maximum" else apply("maximum", args[0], 0)
+        return apply(node.op, *args) if args else node
+
+    return fold(equations.changes.values(), visit)
+
+
+def jolts(equations: Equations, step: dict[str, Expr]) -> dict[str, Expr]:
+    """The squared change of each drift over a step. Its mean shows walls that are seldom met."""
+    if not equations.is_continuous:
+        return {}
+    ends = zip(equations.drift, substitute(equations.drift, step), strict=True)
+    return {f"jolt {i}": (after - before) ** 2 for i, (before, after) in enumerate(ends)}
+
+
 def next_states(equations: Equations, scheme: str) -> dict[str, Expr]:
     """A discrete model has only its own step, whatever the scheme.
 
     Heun's step averages the drift at both ends of Euler's. Averaging the volatility too would give
     Stratonovich's solution, so it stays at the start, as Itô's integral has it.
     """
-    changes = dict(
-        zip(equations.states, with_draws(equations, equations.changes.values()), strict=True)
-    )
+    roots = _truncated(equations) if equations.is_continuous else equations.changes.values()
+    changes = dict(zip(equations.states, with_draws(equations, roots), strict=True))
     if not equations.is_continuous:
         return changes
     euler = {name: symbol(name) + change for name, change in changes.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from sweeplab.numerics.arrays import Bools, Floats, Indices
 from sweeplab.numerics.compile.calculus import evaluate, names_in
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.compile.symmetry import odd_series
+from sweeplab.numerics.compile.symmetry import may_have_poles, odd_series
 from sweeplab.numerics.dynamics import series_laws
 from sweeplab.numerics.dynamics.pilot import (
     ESCAPED,
@@ -17,7 +17,7 @@ from sweeplab.numerics.dynamics.pilot import (
     is_at_rest,
     run_pilot,
 )
-from sweeplab.numerics.dynamics.rates import rates_along
+from sweeplab.numerics.dynamics.rates import mean_over_points, rates_along
 from sweeplab.numerics.dynamics.schedule import (
     halved_to,
     is_coarse,
@@ -29,7 +29,7 @@ from sweeplab.numerics.dynamics.series_laws import STRETCHES, Laws
 
 DURATION = 100_000.0
 _MOST_DEFAULT_STEPS = 2**24
-_ATTEMPTS = 3
+_ATTEMPTS = 4
 _LONGEST_STRIDE = 16
 _LEAST_SAMPLES = 4096  # that a stride must leave
 _DRAWS_NEEDED = 200
@@ -53,14 +53,14 @@ def has_symmetric_law(equations: Equations, parameters: Mapping[str, Floats], ce
 
     Symmetric equations can have lopsided laws, as when noise that is proportional to a state never
     lets it cross zero. Constant noise that moves the flipped states in every direction rules that
-    out.
+    out, unless a pole bars the way.
     """
     odd = odd_series(equations)
     rows = [
         row for name, row in zip(equations.states, equations.diffusion, strict=True) if name in odd
     ]
     columns = [c for c in zip(*rows, strict=True) if names_in(c) <= {*equations.parameters}]
-    if not columns:
+    if not columns or may_have_poles(equations):
         return np.zeros(cells, bool)
     noise = np.array(
         [np.broadcast_arrays(*evaluate(c, parameters), np.zeros(cells))[:-1] for c in columns]
@@ -98,7 +98,7 @@ def simulate_cells(
         limit_steps(part.parameters, durations[active] + (burn_in or 0), used)
         strides = _strides(equations, pilot.fastest_rate[active], used, durations[active])
         plan = _Plan(used, strides, durations[active], burn_in or 0.0)
-        found, seen = _run(part, plan, pilot.points[places][:, active], folded[:, active])
+        found, seen, jolts = _run(part, plan, pilot.points[places][:, active], folded[:, active])
         for whole, values in zip(laws, found, strict=True):
             whole[:, active] = values
         diverged[active] = ~(abs(seen) < ESCAPED).all(axis=(0, 2))
@@ -106,12 +106,14 @@ def simulate_cells(
             break
         # The long run may have gone where the pilot never was.
         at = part.parameters, seen, used, pilot.extent[:count, active]
-        accurate = rates_along(equations, job.scheme, *at).accurate_step
+        rates = rates_along(equations, job.scheme, *at, horizon=durations[active], jolts=jolts)
+        accurate, pilot.fastest_rate[active] = rates.accurate_step, rates.fastest
         coarse[active] = ~diverged[active] & is_coarse(used, accurate, job.scheme)
         wanted = np.where(diverged[active], used / 4, np.maximum(accurate, used / 16))
         is_redone = (wanted < 0.4 * used) & (is_adaptive and attempt + 1 < _ATTEMPTS)
         active = active[is_redone]
         steps[active] = halved_to(wanted[is_redone])
+        durations = horizon if duration else np.minimum(horizon, _MOST_DEFAULT_STEPS * steps)
 
     at_rest = is_at_rest(laws.mean, laws.std, pilot.extent[places])
     for values in laws:
@@ -154,8 +156,8 @@ class _Plan(NamedTuple):
     burn_in: float
 
 
-def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Floats]:
-    """The laws, and the states at the end of each stretch as [state, cell, stretch]."""
+def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Floats, Floats]:
+    """The laws, the states after each stretch as [state, cell, stretch], and the mean jolts."""
     sampler, cells = series_laws.sampler_for(job.equations, job.scheme), len(job.seeds)
     samples = np.rint(plan.durations / (plan.steps * plan.strides))
     bins = series_laws.first_bins(points, folded, samples)
@@ -163,6 +165,8 @@ def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Fl
     program, room = sampler.program, sampler.empty_histograms()
     centres = np.array([bins[f"centre {i}"] for i in range(len(points))])
     laws, seen = Laws.missing(len(points), cells), np.empty((len(job.starts), cells, STRETCHES))
+    jolt_rows = [program.rows[name] for name in sampler.sums if name.startswith("jolt ")]
+    jolts = np.empty((len(jolt_rows), cells))
     for tile in tiles(
         program,
         program.fill(values, cells),
@@ -182,7 +186,8 @@ def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Fl
             whole[:, own] = part
         states = [program.rows[name] for name in job.equations.states]
         seen[:, own] = ends[:, states, : len(own)].transpose(1, 2, 0)
-    return laws, seen
+        jolts[:, own] = mean_over_points(ends[:, jolt_rows, : len(own)].transpose(1, 2, 0) / counts)
+    return laws, seen, jolts
 
 
 def _lie_elsewhere(others: Floats, laws: Laws, at_rest: Bools, extent: Floats) -> Bools:

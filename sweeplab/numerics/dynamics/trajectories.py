@@ -31,7 +31,7 @@ def trajectories(job: Job, dt: float | None, interval: float, points: int) -> Tr
     """Record each cell at `points` times. A given `dt` must divide the `interval` between them."""
     equations, cells, count = job.equations, len(job.seeds), len(job.starts)
     is_adaptive = equations.is_continuous and dt is None
-    base = BASE_STEP
+    base, duration = BASE_STEP, interval * (points - 1)
     if is_adaptive:  # a step that is the interval, halved or doubled
         base = float(np.ldexp(interval, -int(np.ceil(np.log2(interval / BASE_STEP)))))
         steps = np.minimum(job.first_steps(base), interval)
@@ -42,7 +42,7 @@ def trajectories(job: Job, dt: float | None, interval: float, points: int) -> Tr
     active = np.arange(cells)
     for attempt in range(_ATTEMPTS):
         part, used = job.take(active), steps[active]
-        limit_steps(part.parameters, interval * (points - 1), used)
+        limit_steps(part.parameters, duration, used)
         path = record_paths(
             equations,
             job.scheme,
@@ -51,7 +51,9 @@ def trajectories(job: Job, dt: float | None, interval: float, points: int) -> Tr
             points=points,
             strides=np.rint(interval / used).astype(np.intp),
             levels=noise_levels(used, base),
+            with_jolts=True,
         )
+        path, jolts = path[: len(series)], path[len(series) :, :, -1] * used / duration
         is_lost = np.logical_or.accumulate(~(abs(path[:count]) < ESCAPED).all(axis=0), axis=1)
         path[:, is_lost] = np.nan
         series[:, active], diverged[active] = path, is_lost[:, -1]
@@ -59,7 +61,9 @@ def trajectories(job: Job, dt: float | None, interval: float, points: int) -> Tr
             break
         seen = path[:count, :, :: -(-points // _POINTS_SEEN)]
         at = part.parameters, seen, used, np.nan_to_num(np.ptp(seen, axis=2))
-        accurate = rates_along(equations, job.scheme, *at).accurate_step
+        accurate = rates_along(
+            equations, job.scheme, *at, horizon=duration, jolts=jolts
+        ).accurate_step
         coarse[active] = ~diverged[active] & is_coarse(used, accurate, job.scheme)
         # An escape may be the step's fault, and a finer one follows the same Brownian path.
         wanted = np.where(diverged[active], used / 8, np.maximum(accurate, used / 8))
