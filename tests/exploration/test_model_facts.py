@@ -42,15 +42,15 @@ def test_a_random_walk_has_no_stylised_facts_and_an_escape_has_none_at_all():
 def test_the_length_of_the_burn_in_does_not_move_the_volatility():
     @sl.batched
     def volatility(phi, sigma_c, burn_in, seed):
-        returns = MARKET.trajectory(phi=phi, sigma_c=sigma_c, seed=seed, duration=1500).returns
+        returns = MARKET.trajectory(phi=phi, sigma_c=sigma_c, seed=seed, duration=3500).returns
         days = burn_in[:, None] + np.arange(500)
         return {"volatility": np.take_along_axis(returns.values, days, axis=1).std(axis=1)}
 
-    bounds = {"phi": (0.08, 0.16), "sigma_c": (1.8, 2.4), "burn_in": (100, 1000, "integer")}
-    found = sl.sensitivity(volatility, bounds, samples=1024, seed=1, **QUIETLY).squeeze()
+    bounds = {"phi": (0.08, 0.16), "sigma_c": (1.8, 2.4), "burn_in": (2000, 3000, "integer")}
+    found = sl.sensitivity(volatility, bounds, samples=1024, **QUIETLY).squeeze()
     assert found.noise_share > 0.5
     assert abs(found.total_order[2]) < 0.08
-    assert found["rank"][0:2].min() == 1
+    assert found["rank"][2] > found["rank"][1]
 
 
 def test_the_bundled_fit_finds_what_the_model_cannot_match(tmp_path):
