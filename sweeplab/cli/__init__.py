@@ -29,6 +29,7 @@ for command in (
     cubes.show,
     cubes.report,
     cubes.export,
+    cubes.merge,
     cubes.repair,
 ):
     app.command()(command)

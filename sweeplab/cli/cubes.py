@@ -98,6 +98,31 @@ def pairs(options: list[str] | None) -> dict[str, list[str]]:
     return gathered
 
 
+def merge(
+    cubes: Annotated[
+        list[str], typer.Argument(help="Cubes of one sweep, or folders of one study.")
+    ],
+    out: Annotated[
+        str, typer.Option(help="Where to join them. A cube that is there is joined too.")
+    ],
+    unchecked: Annotated[
+        list[str] | None, typer.Option(metavar="RESULT", help="A result that need not repeat.")
+    ] = None,
+) -> None:
+    """Join cubes from several machines, and refuse ones that disagree."""
+    from sweeplab.engine.merge import merge
+
+    targets: dict[str, list[str]] = {}
+    for path in cubes:
+        inside = {f"{out.rstrip('/')}/{c.rpartition('/')[2]}": c for c in _cubes_inside(path)}
+        for target, cube in (inside or {out: path}).items():
+            targets.setdefault(target, []).append(cube)
+    if out in targets and len(targets) > 1:
+        raise InputError("Give either cubes or folders of cubes, not both.")
+    for target, sources in targets.items():
+        say_state(target, merge(sources, target, unchecked=unchecked or ()))
+
+
 def repair(cube: Cube) -> None:
     """Find damaged chunks, so that the next run computes their cells again."""
     from sweeplab.store.repair import repair

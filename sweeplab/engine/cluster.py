@@ -22,12 +22,14 @@ from sweeplab.engine import worker
 from sweeplab.engine.supervisor import ONE_THREAD
 from sweeplab.errors import ClusterError
 
-_SETTINGS: dict[str, Any] = {
+QUIET_HTTP: dict[str, Any] = {  # HTTP has no credentials, so it serves nothing
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+_SETTINGS: dict[str, Any] = QUIET_HTTP | {
     # The sweep finds a crashing cell itself; Dask would let it end three more workers first.
     "distributed.scheduler.allowed-failures": 0,
     "distributed.scheduler.worker-ttl": None,  # compiled code may hold the GIL for long
-    "distributed.scheduler.http.routes": [],  # HTTP has no credentials, so it serves nothing
-    "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.tick.limit": "1000d",
@@ -123,6 +125,11 @@ def connect(client: Any, workers: int | None) -> Iterator[Client]:
         if client.status != "running":
             raise ClusterError("That Dask client is closed. Connect again.")
         yield client
+    elif isinstance(client, contextlib.AbstractContextManager) and not hasattr(
+        client, "scheduler_address"
+    ):
+        with client as entered:  # a cluster that starts only now
+            yield entered
     elif callable(client):
         yield client()
     else:

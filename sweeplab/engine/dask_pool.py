@@ -12,6 +12,7 @@ from typing import Any, Self
 from distributed import Client, Future, KilledWorker, WorkerPlugin
 
 from sweeplab.engine.dask_worker import run_block
+from sweeplab.engine.ended_jobs import EndedJobs
 from sweeplab.engine.pools import Event, Straggler
 from sweeplab.engine.supervisor import Lost
 from sweeplab.engine.task import Task
@@ -53,6 +54,7 @@ class DaskPool:
         self._events: queue.SimpleQueue[tuple[str, int | None]] = queue.SimpleQueue()
         self._expected = getattr(client, "expected_workers", 0)  # set by our own local cluster
         self._threads, self._counted = 0, 0.0
+        self._ended_jobs = EndedJobs(client.cluster)
         self.is_uniform = bool(self._expected)
 
     def __enter__(self) -> Self:
@@ -66,8 +68,7 @@ class DaskPool:
             self._client.register_plugin(_carrier(self._parcel), name=self._name)
             self._client.subscribe_topic(self._name, lambda event: self._events.put(event[1]))
         self._count_threads()
-        is_adaptive = getattr(self._client.cluster, "_adaptive", None) is not None
-        self._is_elastic = is_adaptive or not self._threads
+        self._is_elastic = self._is_adaptive() or not self._threads
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -78,7 +79,13 @@ class DaskPool:
                 if error_type is not KeyboardInterrupt:  # a busy worker would keep the user waiting
                     self._client.unregister_worker_plugin(self._name)
 
+    def _is_adaptive(self) -> bool:
+        adaptive = getattr(self._client.cluster, "_adaptive", None)
+        return getattr(adaptive, "state", None) in ("starting", "running")
+
     def _count_threads(self) -> None:
+        if self._is_adaptive():
+            self._ended_jobs.forget()
         with contextlib.suppress(OSError):
             self._threads = self._expected or sum(self._client.nthreads().values())
         self._counted = time.monotonic()

@@ -66,7 +66,7 @@ class Driver:
                 self.probe.find_pace()
                 self.repeats.check_batches()
                 suited = chunk_shape(self.grid.shape, self._cells_per_chunk())
-                if self.pace.settled and is_worth_rechunking(job, chunks, suited, written):
+                if is_worth_rechunking(job, chunks, suited, written):
                     ledger.publish(suited)
         self.repeats.check_cell()
         self.dispatcher.run(self._blocks())

@@ -139,7 +139,7 @@ def record_files(location: Location, hashes: dict[str, str]) -> None:
         location.write({key: json.dumps(hashes).encode()})
 
 
-def _records(location: Location) -> dict[str, dict[str, str]]:
+def file_records(location: Location) -> dict[str, dict[str, str]]:
     # A file manager may have left its own hidden files among the records.
     keys = (key for key in location.keys(FOLDER) if "/." not in key)
     return {key: json.loads(location.read(key) or "{}") for key in keys}
@@ -148,7 +148,7 @@ def _records(location: Location) -> dict[str, dict[str, str]]:
 def changed_files(location: Location, start: Start) -> list[str]:
     """A file that is not on this machine can only be compared between the cells that read it."""
     known: dict[str, set[str]] = defaultdict(set)
-    for record in _records(location).values():
+    for record in file_records(location).values():
         for name, digest in record.items():
             known[name].add(digest)
     paths = {name: Path(start.folder, name) for name in known}
@@ -165,7 +165,7 @@ def accept_files(location: Location, names: list[str], start: Start) -> None:
     paths = {name: Path(start.folder, name) for name in names}
     today = {name: digest for name, p in paths.items() if (digest := _hash(p, _state(p)))}
     record_files(location, today)
-    for key, record in _records(location).items():
+    for key, record in file_records(location).items():
         if record != today and record.keys() & paths.keys():
             record_files(location, {n: h for n, h in record.items() if n not in paths})
             location.remove(key)

@@ -1,5 +1,6 @@
 """A job as bytes, and back. Workers must run the very code that was fingerprinted."""
 
+import ctypes
 import functools
 import importlib
 import io
@@ -35,6 +36,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         is_cached = isinstance(value, functools._lru_cache_wrapper)
         if is_cached and value.__module__ in cloudpickle.list_registry_pickle_by_value():
             return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, ctypes.CDLL):  # it would arrive without its functions' signatures
+            raise pickle.PicklingError("cannot pickle a C library")
         if isinstance(value, types.CodeType):  # cloudpickle drops the file's name, for tracebacks
             return marshal.loads, (marshal.dumps(value),)
         for index, generator in enumerate(GLOBAL_GENERATORS):

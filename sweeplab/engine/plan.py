@@ -12,9 +12,9 @@ import numpy as np
 from sweeplab.engine.axes import added_axes, axis_record, held_axes
 from sweeplab.engine.entries import defaults_of, narrowed
 from sweeplab.engine.files_read import Start, accept_files, changed_files
-from sweeplab.engine.fingerprint import fingerprint_of, short_hash
+from sweeplab.engine.fingerprint import fingerprint_of
 from sweeplab.engine.grid import Column, Grid
-from sweeplab.engine.provenance import changes, provenance
+from sweeplab.engine.provenance import changes, data_fingerprint, provenance
 from sweeplab.engine.records import Recorder
 from sweeplab.engine.schema import Schema
 from sweeplab.engine.sources import code_versions
@@ -78,7 +78,9 @@ class Plan:
         if differences := differences or self._other_inputs():
             self.refuse(differences)
         self.records |= arguments
-        self.attrs["data_fingerprint"] = self._data_fingerprint()
+        self.attrs["data_fingerprint"] = data_fingerprint(
+            self.attrs, self.records, tuple(grid.axes)
+        )
 
     @property
     def unchecked(self) -> set[str]:
@@ -221,16 +223,6 @@ class Plan:
             )
             status[np.ix_(*own)] = states.reshape(states.shape + (1,) * added)[np.ix_(*within)]
         return status
-
-    def _data_fingerprint(self) -> str:
-        order = {name: np.argsort(self.records[name].values) for name in self.grid.axes}
-        digests = [
-            (name, self.code.argument(record.values[np.ix_(*map(order.__getitem__, record.dims))]))
-            for name, record in sorted(self.records.items())
-            if set(record.dims) <= set(order)
-            and (name in order or record.attrs["argument"] in self.attrs["varying"])
-        ]
-        return short_hash(digests, sorted(self.attrs["argument_fingerprints"].items()))
 
     def stored_schema(self) -> Schema | None:
         """The results that the cube holds, with room for the dates of this grid's series."""

@@ -15,6 +15,7 @@ from sweeplab.engine.grid import Grid
 from sweeplab.engine.labels import is_dated_series
 from sweeplab.engine.versions import versions
 from sweeplab.errors import some
+from sweeplab.store.layout import Record
 
 _NOT_JSON = object()
 _versions = functools.cache(versions)  # reading them costs as much as a small sweep
@@ -44,6 +45,19 @@ def provenance(analysis: Callable[..., Any], grid: Grid, code: Fingerprint) -> d
         "argument_fingerprints": {n: code.argument(v) for n, v in (defaults | grid.fixed).items()},
         "versions": dict(_versions()),
     } | ({"inputs_fingerprint": grid.upstream.fingerprint} if grid.upstream else {})
+
+
+def data_fingerprint(
+    attrs: dict[str, Any], records: dict[str, Record], axes: tuple[str, ...]
+) -> str:
+    order, code = {name: np.argsort(records[name].values) for name in axes}, Fingerprint(abs)
+    digests = [
+        (name, code.argument(record.values[np.ix_(*map(order.__getitem__, record.dims))]))
+        for name, record in sorted(records.items())
+        if set(record.dims) <= set(order)
+        and (name in order or record.attrs["argument"] in attrs["varying"])
+    ]
+    return short_hash(digests, sorted(attrs["argument_fingerprints"].items()))
 
 
 def _json_items(values: dict[str, Any]) -> dict[str, Any]:

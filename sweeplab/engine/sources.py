@@ -22,13 +22,18 @@ def code_versions(attrs: dict[str, Any], code: Fingerprint, stored: Layout | Non
     versions = []
     if stored:
         results = [field.attrs.get("result", name) for name, field in stored.results.items()]
-        versions = list(stored.attrs.get("code_versions") or [_version(stored.attrs, results)])
+        versions = versions_in(stored.attrs, results)
     fingerprints = [version["fingerprint"] for version in versions]
     if attrs["code_fingerprint"] not in fingerprints:
         return [*versions, _version(attrs, []) | {"source": source_of(code)}]
     here = fingerprints.index(attrs["code_fingerprint"])
     versions[here] = versions[here] | {"source": versions[here]["source"] or source_of(code)}
     return versions
+
+
+def versions_in(attrs: dict[str, Any], results: list[str]) -> list[Any]:
+    """Format 1 held one version, without its source."""
+    return list(attrs.get("code_versions") or [_version(attrs, results)])
 
 
 def _version(attrs: dict[str, Any], results: list[str]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def run_study(
     out: str,
     *,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: Any = None,
     overwrite: bool = False,
     policy: Policy | None = None,
 ) -> Iterator[Finished]:

@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import os
 import socket
 import subprocess
@@ -9,6 +10,8 @@ import pytest
 from distributed import Client
 
 import sweeplab as sl
+from sweeplab.store.folder import DurableStore
+from sweeplab.store.location import Location
 
 
 @pytest.fixture
@@ -105,3 +108,33 @@ def dask_cluster(free_port):
             yield client
 
     return start
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture(scope="session")
+def killed_at():
+    """Stop an operation after so many writes and deletions. Return whether it got that far."""
+
+    def run(allowed, operation):
+        count = itertools.count()
+
+        def mortal(step):
+            def or_killed(*arguments):
+                if next(count) >= allowed:
+                    raise Killed
+                return step(*arguments)
+
+            return or_killed
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(DurableStore, "_replace", mortal(DurableStore._replace))
+            patch.setattr(Location, "remove", mortal(Location.remove))
+            with contextlib.suppress(Killed):
+                operation()
+                return False
+        return True
+
+    return run
