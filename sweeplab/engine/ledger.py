@@ -19,6 +19,8 @@ from sweeplab.store.kinds import REAL, Array
 from sweeplab.store.layout import write_notes
 from sweeplab.store.publishing import clear, publish
 
+_SAVED_AT_ONCE = 32
+
 
 class Ledger:
     def __init__(self, plan: Plan, runner: Runner, advance: Callable[[int, int], None]) -> None:
@@ -114,7 +116,10 @@ class Ledger:
             return
         if not self.layout:
             self.before_layout()
-        if self.layout and (outcomes := self.take(self._held.keys() - owned)):
+        free = [chunk for chunk in self._held if chunk not in owned]
+        if self._due and not is_final:  # the first cells of a large cluster must not hold it up
+            free = free[:_SAVED_AT_ONCE]
+        if self.layout and (outcomes := self.take(free)):
             self.runner.write(outcomes, self.layout)
             self._count(*done_and_failed(outcomes))
             self._due = self._due if self._held else np.inf

@@ -117,7 +117,9 @@ def _chunks(layout: Layout, sources: list[Source]) -> tuple[int, ...]:
 
 
 def _notes(sources: list[Source], is_extended: bool) -> dict[str, Any]:
-    notes = dict(sources[0].notes) | ({} if is_extended else {"identity": uuid.uuid4().hex})
+    notes = dict(sources[0].notes)
+    if not is_extended:
+        notes["identity"] = uuid.uuid4().hex
     for key in ("unchecked", "processors"):
         if any(key in source.notes for source in sources):
             notes[key] = sorted({item for source in sources for item in source.notes.get(key, ())})

@@ -24,9 +24,10 @@ from sweeplab.store.layout import (
     storable,
 )
 from sweeplab.store.location import Location
+from sweeplab.store.loop import gathered
 
 Chunk = tuple[int, ...]
-_READ_AT_ONCE = 64
+_READ_AT_ONCE, _WRITTEN_BYTES = 64, 2**22
 
 
 class Rows(NamedTuple):
@@ -127,12 +128,14 @@ class Cells:
                 by_chunk[chunk].append(
                     Rows(rows.positions[:, chosen], values, rows.messages[chosen])
                 )
-        for chunk, pieces in by_chunk.items():
-            self._write_chunk(self.region(chunk), pieces)
+        waiting = list(by_chunk.items())
+        count = min(max(_WRITTEN_BYTES // (self.bytes_per_cell * math.prod(self.chunks)), 1), 16)
+        for start in range(0, len(waiting), count):
+            some = waiting[start : start + count]
+            self.location.together(self._write_chunk(self.region(c), rows) for c, rows in some)
 
-    def _write_chunk(self, region: tuple[slice, ...], pieces: list[Rows]) -> None:
-        together = self.location.together
-        (before,) = together([read_array(self.location, self.arrays["status"], region)])
+    async def _write_chunk(self, region: tuple[slice, ...], pieces: list[Rows]) -> None:
+        before = await read_array(self.location, self.arrays["status"], region)
         corner = np.array([part.start for part in region], int)[:, None]
         places = [flatten(rows.positions - corner, before.shape) for rows in pieces]
         status = before.flatten()
@@ -162,9 +165,9 @@ class Cells:
         ]
         if (before == FAILED).any() or (status == FAILED).any():
             updates.append(update("failure", [rows.messages for rows in pieces], FAILED))
-        together(updates)
+        await gathered(updates)
         # Status goes last: until it is written, the next run computes these cells again.
-        together([self.arrays["status"].setitem(region, status.reshape(before.shape))])
+        await self.arrays["status"].setitem(region, status.reshape(before.shape))
 
 
 def flatten(positions: Array, shape: tuple[int, ...]) -> Array:

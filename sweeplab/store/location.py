@@ -1,6 +1,5 @@
 """Where a cube lives, and how one driver keeps others out of it."""
 
-import asyncio
 import os
 import re
 from abc import ABC, abstractmethod
@@ -14,7 +13,7 @@ from zarr.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore
 
 from sweeplab.errors import StoreError
-from sweeplab.store.loop import wait_for
+from sweeplab.store.loop import gathered, wait_for
 
 ROOT = "zarr.json"
 # Inside an array's folder, where no zarr reader looks for members.
@@ -54,15 +53,8 @@ class Location(ABC):
 
     def together(self, operations: Iterable[Awaitable[T]]) -> list[T]:
         """Do them at once, so that their waits for a disk or a server overlap."""
-
-        async def gathered() -> list[T]:
-            # An error is raised only once all have ended, so that no write outlives the lock.
-            tasks = [asyncio.ensure_future(operation) for operation in operations]
-            await asyncio.gather(*tasks, return_exceptions=True)
-            return [task.result() for task in tasks]
-
         with self.explaining_errors():
-            return wait_for(gathered())
+            return wait_for(gathered(operations))
 
     def read(self, key: str) -> bytes | None:
         with self.explaining_errors():

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine, Iterable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -20,3 +20,10 @@ def _loop(_process: int) -> asyncio.AbstractEventLoop:
 
 def wait_for(operation: Coroutine[Any, Any, T]) -> T:
     return asyncio.run_coroutine_threadsafe(operation, _loop(os.getpid())).result()
+
+
+async def gathered(operations: Iterable[Awaitable[T]]) -> list[T]:
+    """An error is raised only once all have ended, so that no write outlives the lock."""
+    tasks = [asyncio.ensure_future(operation) for operation in operations]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return [task.result() for task in tasks]

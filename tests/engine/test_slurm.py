@@ -142,7 +142,7 @@ def test_the_command_starts_a_cluster_from_dasks_configuration(slurm, tmp_path, 
         "slurm",
     ]
     options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 180}
-    options["env"] = os.environ | {"DASK_CONFIG": str(tmp_path / "jobqueue.yaml")}
+    options["env"] = os.environ | {"DASK_CONFIG": str(tmp_path)}
     assert "Set cores and memory" in subprocess.run(command, **options).stderr
     (tmp_path / "jobqueue.yaml").write_text(
         "jobqueue:\n  slurm:\n    cores: 1\n    memory: 2GB\n    interface: lo\n"
