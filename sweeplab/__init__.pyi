@@ -33,6 +33,7 @@ from .contract import analysis as analysis
 from .contract import batched as batched
 from .contract import fixed as fixed
 from .engine.cluster import local_cluster as local_cluster
+from .engine.merge import merge as merge
 from .engine.sweep import estimate as estimate
 from .engine.sweep import sweep as sweep
 from .errors import InputError as InputError

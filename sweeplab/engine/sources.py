@@ -51,6 +51,8 @@ def source_of(code: Fingerprint) -> str:
     for definition in code.own_definitions():
         with contextlib.suppress(OSError, TypeError, SyntaxError, IndexError):
             is_class = isinstance(definition, type)
+            if not is_class and definition.__code__.co_filename == "<string>":
+                continue  # such as a NamedTuple's __new__; inspect would search every module for it
             text = inspect.getsource(definition if is_class else definition.__code__)
             if not any(text in other for other in texts):  # as a method is, in its class
                 texts.append(
