@@ -158,7 +158,7 @@ def prior_check(paths):
 
 
 def repeats(paths):
-    """The bundled US market under other seeds, and with its later prices changed."""
+    """The bundled US market under other seeds."""
     prices = sl.assets("bundled")["US"]["prices"]
     fits = fitted([np.log(prices.to_numpy())] * (paths // 5))
     names = "log_evidence", "probability_reversion", "latest_mispricing", "latest_mispricing_low"
