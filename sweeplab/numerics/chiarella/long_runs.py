@@ -47,7 +47,7 @@ def _sampler(equations: Equations, scheme: str) -> Sampler:
         drift = equations.drift[0]
         [following] = substitute([drift], {"mispricing": 0})
         limit = abs(symbol("beta")) + 1e-290
-        weight = where(mispricing < 0, -following, following) / limit
+        weight = where(mispricing < 0, -following, following) * (1 / limit)
     else:  # the next month's expected mispricing, whose histogram is later blurred by its noise
         [binned] = substitute([equations.changes["mispricing"]], dict.fromkeys(equations.shocks, 0))
     size, peak = abs(mispricing), symbol("peak")

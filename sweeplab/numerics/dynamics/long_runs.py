@@ -19,6 +19,7 @@ from sweeplab.numerics.dynamics.stepping import (
     Histograms,
     advance,
     tally,
+    weight_word,
 )
 
 BATCHES = 8  # consecutive parts of a run, whose histograms' scatter measures their sampling error
@@ -34,7 +35,7 @@ class Sampler:
     binned
         The values to count in histograms. A single one may have a `weight` between −1 and 1.
     others
-        Further rows to update, such as a running maximum.
+        Rows to update at the steps that are not sampled, which include a whole burn-in.
     """
 
     def __init__(
@@ -50,16 +51,16 @@ class Sampler:
     ) -> None:
         self.sums, self.histograms, self.bins = tuple(sums), len(binned), bins
         self._is_weighted = weight is not None
-        gathered = {name: symbol(name) + term for name, term in sums.items()} | dict(others)
+        gathered = {name: symbol(name) + term for name, term in sums.items()}
         for i, value in enumerate(binned):
             gathered[f"position {i}"] = (value - symbol(f"origin {i}")) * symbol(f"scale {i}")
         if weight is not None:
-            gathered["weight 0"] = weight
+            gathered["weight 0"] = weight_word(weight)
         step = next_states(equations, scheme)
         sample = dict(zip(gathered, with_draws(equations, gathered.values()), strict=True)) | step
         leading = [f"{row} {i}" for i in range(len(binned)) for row in HISTOGRAM_ROWS]
         self.program = Program(
-            {"step": step, "sample": sample},
+            {"step": step | dict(others), "sample": sample},
             inputs=draw_names(equations),
             leading=["weight 0", *leading],
             lanes=TILE,
@@ -76,13 +77,13 @@ class Sampler:
         # Narrow counts keep more of the bins in the processor's nearest cache.
         dtype = np.uint64 if self._is_weighted else np.uint16
         packed = np.zeros((self.histograms, 2 * self.bins * TILE), dtype)
-        places = aligned_zeros(self.histograms + 1, TILE).view(np.uint64)
+        places = aligned_zeros(self.histograms, TILE).view(np.uint64)
         return Histograms(aligned_zeros(BATCHES, kinds, self.bins, TILE), packed, places, 0)
 
     def advance(
         self, tile: Tile, samples: tuple[int, int], into: Histograms, batch: int = 0
     ) -> None:
-        """Run from one sample to another. Nothing is binned while `into` has no cells."""
+        """Run from one sample to another. Nothing is sampled while `into` has no cells."""
         # Ctrl-C is heard only between calls, so long strides get fewer samples.
         longest = min(max(2**22 // tile.stride, 1), MOST_SAMPLES)
         for first in range(*samples, longest):

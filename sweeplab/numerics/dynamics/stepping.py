@@ -15,19 +15,23 @@ from sweeplab.numerics.random.brownian import Brownian, deal, draw_chunk
 
 _VECTORS = TILE // WIDTH
 
-# The leading rows of a program that fills histograms: a weight, and then these for each histogram.
-# A sample lies at `position` = (value − origin) · scale, and the bins run from 0 to `top`. Until
-# `spare` is used up, a sample beyond them is left out. Then they are doubled, and `spare` goes back
-# to `allowance`. So a heavy tail does not cost the centre its resolution.
+# The leading rows of a program that fills histograms: a weight's word, and then these for each
+# histogram. A sample lies at `position` = (value − origin) · scale, and the bins run from 0 to
+# `top`. Until `spare` is used up, a sample beyond them is left out. Then they are doubled, and
+# `spare` goes back to `allowance`. So a heavy tail does not cost the centre its resolution.
 HISTOGRAM_ROWS = "position", "top", "origin", "scale", "spare", "allowance"
 _POSITION, _TOP, _ORIGIN, _SCALE, _SPARE, _ALLOWANCE = np.arange(1, 7)
 _EACH = len(HISTOGRAM_ROWS)
 
-# Scattering samples into bins cannot use lanes, so each is made one integer addition. With a
-# weight, the high bits count, and the low ones sum 1 + the weight in fixed point.
-_COUNT, _UNIT = 2**47, 2**30
+# Scattering samples into bins cannot use lanes, so each is made one integer addition. A weighted
+# sample adds the bits of its `weight_word`: 16 of them count, and the 36 below sum 1 + the weight.
+_COUNT, _UNIT, _FRACTION = 2**36, 2**19, 2**52
 MOST_SAMPLES = 2**15  # in one call of `advance`, before a bin would overflow
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
+
+
+def weight_word(weight: Any) -> Any:
+    return weight * _UNIT + float(_FRACTION + _COUNT + _UNIT)
 
 
 class Histograms(NamedTuple):
@@ -35,7 +39,7 @@ class Histograms(NamedTuple):
 
     tallies: Floats  # [batch, histogram, bin, lane]; the sums of a weight follow as a second one
     packed: NDArray[Any]  # [histogram, bin · TILE + lane], not yet tallied; twice the bins
-    places: Seeds  # scratch: bin · TILE as [histogram, lane], and then the words to add
+    places: Seeds  # scratch: bin · TILE as [histogram, lane]
     cells: int  # the lanes that count
 
 
@@ -53,9 +57,6 @@ def _locate(rows: Floats, lanes: int, count: int, into: Histograms) -> bool:
             rounded = where(is_beyond, bins + _ROUNDER, position - 0.5 + _ROUNDER)
             index = to_bits(rounded) & np.uint64(2 * bins - 1)  # which keeps even NaN in the array
             store(into.places, histogram * _VECTORS + v, index * np.uint64(TILE))
-        if _is_weighted(into):
-            word = to_bits(load(rows, v) * _UNIT + (_ROUNDER + _COUNT + _UNIT))
-            store(into.places, _VECTORS + v, word - to_bits(_ROUNDER))
     return is_any_beyond
 
 
@@ -65,10 +66,10 @@ def _is_weighted(into: Histograms) -> bool:
 
 
 @inlined
-def _scatter(count: int, into: Histograms) -> None:
+def _scatter(rows: Floats, count: int, into: Histograms) -> None:
     for histogram in range(count):
         for lane in range(np.uint64(into.cells)):
-            word = into.places[1, lane] if _is_weighted(into) else np.uint64(1)
+            word = to_bits(rows[0, lane]) if _is_weighted(into) else np.uint64(1)
             into.packed[histogram, into.places[histogram, lane] + lane] += word
 
 
@@ -118,7 +119,7 @@ def tally(into: Histograms, batch: int) -> None:
             for lane in range(into.cells):
                 word = np.int64(into.packed[histogram, index * TILE + lane])
                 if _is_weighted(into):
-                    word, rest = word // _COUNT, word % _COUNT
+                    word, rest = word % _FRACTION // _COUNT, word % _COUNT
                     into.tallies[batch, 1, index, lane] += (rest - word * _UNIT) / _UNIT
                 into.tallies[batch, histogram, index, lane] += word
                 into.packed[histogram, index * TILE + lane] = 0
@@ -133,12 +134,12 @@ def advance(
     stride: int,
     into: Histograms,
 ) -> None:
-    """Take a range of steps. The first, and then each at a stride, is the stage "sample"."""
+    """Take a range of steps. If any cells count, the first and each at a stride is a "sample"."""
     width, motions = size_of(program, "width"), size_of(program, "inputs")
     chunk = 1 << noise.chunk_bits
     start, stop = steps
     count = 1 if _is_weighted(into) else len(into.packed)
-    next_sample = start
+    next_sample = start if into.cells else stop
     for origin in range(start & -chunk, stop, chunk):
         draw_chunk(noise, origin)
         for step in range(max(origin, start), min(origin + chunk, stop)):
@@ -150,10 +151,9 @@ def advance(
             next_sample += stride
             for v in range(noise.lanes // width):
                 run(program, "sample", rows, v, noise.draws, column + v * spacing)
-            if into.cells:
-                if _locate(rows, noise.lanes, count, into):
-                    _widen(rows, into)
-                _scatter(count, into)
+            if _locate(rows, noise.lanes, count, into):
+                _widen(rows, into)
+            _scatter(rows, count, into)
 
 
 @lane_kernel

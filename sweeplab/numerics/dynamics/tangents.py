@@ -18,6 +18,7 @@ from sweeplab.numerics.compile.calculus import (
     is_name,
     jacobian,
     names_in,
+    nodes,
     substitute,
     tangent,
 )
@@ -33,6 +34,7 @@ from sweeplab.numerics.random.numpy_normals import normal_rows
 METHODS = "tangent", "forward", "central"
 _LANES = 8  # the tangents give a processor enough to do, and a lone cell wastes less
 _STRETCH = 64  # steps whose draws are laid out by lane at a time
+_SMALL = 500  # operations
 _DRAWS_AT_ONCE = 2**16
 
 
@@ -128,20 +130,25 @@ def _program(wanted: Sensitivities) -> Program:
     for (i, one), (j, other) in itertools.combinations_with_replacement(enumerate(changes), 2):
         terms[f"sum {i} {j}"] = one * other
     stage |= {name: symbol(name) + term for name, term in terms.items()}
-    leading = [*terms, "=probe "]
-    return Program(
-        {"step": stage}, inputs=draw_names(equations), leading=leading, lanes=_LANES, width=_LANES
-    )
+    # Two steps in one stage store each sum half as often. Only a small model gains by that.
+    draws, later = draw_names(equations), [f"later {name}" for name in draw_names(equations)]
+    second = substitute(stage.values(), stage | dict(zip(draws, map(symbol, later), strict=True)))
+    is_small = len(nodes(stage.values())) < _SMALL
+    stages = {"step": stage, "two steps": dict(zip(stage, second, strict=True)) if is_small else {}}
+    leading, inputs = [*terms, "=probe "], [*draws, *later * is_small]
+    return Program(stages, inputs=inputs, leading=leading, lanes=_LANES, width=_LANES)
 
 
 @inlined
-def _lay_out(draws: Floats, source: Indices, start: int, count: int, out: Floats) -> None:
+def _lay_out(
+    draws: Floats, source: Indices, start: int, stop: int, spacing: int, out: Floats
+) -> None:
     """Spelt out by lane, since LLVM would turn a loop into scatters, which are slow."""
     a, b, c, d = draws[source[0]], draws[source[1]], draws[source[2]], draws[source[3]]
     e, f, g, h = draws[source[4]], draws[source[5]], draws[source[6]], draws[source[7]]
     is_shared = source[0] == source[7]  # the lanes are in the order of their seeds
-    for row in range(count):
-        t = np.uintp(start + row)
+    for row in range((stop - start + spacing - 1) // spacing):
+        t = np.uintp(start + row * spacing)
         if is_shared:
             store(out, row, as_lanes((a[t], a[t], a[t], a[t], a[t], a[t], a[t], a[t])))
         else:
@@ -153,13 +160,19 @@ def _advance(
     program: Program, tiles: Floats, draws: Floats, source: Indices, steps: int, by_lane: Floats
 ) -> None:
     """A lane takes its noise from `draws[:, source[tile, lane]]`."""
+    shocks = len(draws)
+    at_once = 2 if len(by_lane) > shocks else 1
     for tile in range(len(tiles)):
         rows = tiles[tile]
         for start in range(0, steps, _STRETCH):
-            count = min(_STRETCH, steps - start)
-            for shock in range(len(draws)):
-                _lay_out(draws[shock], source[tile], start, count, by_lane[shock])
-            for t in range(count):
+            stop = min(start + _STRETCH, steps)
+            for row in range(len(by_lane)):
+                first = start + row // shocks
+                _lay_out(draws[row % shocks], source[tile], first, stop, at_once, by_lane[row])
+            pairs = (stop - start) // 2 * (at_once - 1)
+            for t in range(pairs):
+                run(program, "two steps", rows, 0, by_lane, t * _LANES)
+            for t in range(pairs, stop - start - pairs):
                 run(program, "step", rows, 0, by_lane, t * _LANES)
 
 
@@ -177,12 +190,14 @@ def sensitivity_sums(
     fresh = tiles[:, probes]
     distinct, source = np.unique(seeds, return_inverse=True)
     source = source.take(np.arange(len(tiles) * _LANES), mode="clip").reshape(-1, _LANES)
-    longest = _DRAWS_AT_ONCE // len(distinct)
+    longest = _DRAWS_AT_ONCE // len(distinct) & -2  # even, so that steps pair alike in any batch
     blocks = [
         [min(longest, end - at) for at in range(start, end, longest)]
         for start, end in itertools.pairwise(edges)
     ]
-    stream = normal_rows(distinct.tolist(), len(program.inputs), [*itertools.chain(*blocks)])
+    stream = normal_rows(
+        distinct.tolist(), len(draw_names(wanted.equations)), [*itertools.chain(*blocks)]
+    )
     by_lane = aligned_zeros(len(program.inputs), _STRETCH * _LANES)
     first, second = np.triu_indices(count)
     gathered = 3 + len(first)  # the leading rows
