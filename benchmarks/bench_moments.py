@@ -34,7 +34,7 @@ def compare(seed: int, weights: np.ndarray) -> list[float]:
     facts = sl.stylised_facts(returns)
     options = {"fixed": CASE.fixed, "seed": seed, "workers": 1, "progress": False}
     ours = cpu_seconds(
-        lambda: fits.append(sl.match_moments(CASE.function, CASE.bounds, facts, **options)), 1
+        lambda: fits.append(sl.match_moments(CASE.function, CASE.bounds, facts, **options))
     )
     job = {
         "parameters": dict(model.equations.parameters),
