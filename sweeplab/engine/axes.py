@@ -47,6 +47,9 @@ def joined_axis(old: Record, new: Record) -> tuple[Record, Array]:
     kind, old_kind, is_none = attrs["kind"], old.attrs["kind"], pd.isna(new.values).all()
     if old.values.dtype == object and labels.dtype != object and (old_kind == "mixed" or is_none):
         labels, kind = as_text_labels(as_arguments(labels, kind, None, attrs).tolist()), "mixed"
+    if kind == "mixed" and old_kind == "integer":  # as when a seed of 128 bits joins them
+        texts = as_text_labels(as_arguments(old.values, old_kind, None).tolist())
+        old, old_kind = Record(old.dims, texts, {"kind": kind, "texts": "[]"}), kind
     if kind == old_kind == "date":
         labels = _in_zone_of(old, labels, attrs)
     merged, positions = merge_labels(name, old.values, labels)

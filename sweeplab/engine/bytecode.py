@@ -23,6 +23,7 @@ class Body:
         self.steps = list(_steps(code))
         self.globals = self._operands(_GLOBAL)
         self.names = self._operands({*_GLOBAL, *_ATTRIBUTE, "IMPORT_FROM"})
+        self.assigns_outside = bool(self._operands({"STORE_GLOBAL", "STORE_DEREF"}))
         self.looks_up_by_text = bool({"globals", "eval", "exec"} & {*self.globals}) or (
             {"modules", "__name__"} <= {*self.names}
         )

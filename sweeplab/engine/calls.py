@@ -1,6 +1,7 @@
 """The arguments of each call: for one cell, for a batch of cells, or for a group of cases."""
 
 import functools
+import inspect
 import itertools
 import types
 from collections.abc import Callable, Collection, Iterator
@@ -26,7 +27,7 @@ class Caller:
         defaults = {
             name: default
             for name, default in defaults_of(analysis).items()
-            if self.spec.results or isinstance(default, (*DATA, *GENERATORS))
+            if self.spec.results or _is_own_object(default, self.spec.bare)
         }
         self.fixed = {n: v for n, v in (defaults | grid.fixed).items() if n not in self.columns}
         self.as_arrays = {
@@ -158,3 +159,14 @@ class Caller:
                         self._check(check, half, dims)
                 where = f"At {self.grid.describe(batch[0], dims)}: " if dims else ""
                 raise InputError(f"{where}{error}") from None
+
+
+def _is_own_object(default: object, function: Any) -> bool:
+    """A default that the function also knows by name may be a sentinel, which `is` must find."""
+    if is_constant(default):
+        return False
+    inner = inspect.unwrap(function)
+    if isinstance(default, (*DATA, *GENERATORS)) or not inspect.isfunction(inner):
+        return isinstance(default, (*DATA, *GENERATORS))
+    named = [*inner.__globals__.values(), *inspect.getclosurevars(inner).nonlocals.values()]
+    return not any(default is value for value in named)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweeplab.store.kinds import Array, kind_of_value
+from sweeplab.store.kinds import Array, kind_of_value, objects
 
 DATA = (np.ndarray, pd.Series, pd.DataFrame, xr.DataArray, xr.Dataset, list, dict, set)
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -37,7 +37,22 @@ def _always_shared() -> dict[int, Any]:
     return {id(generator): generator for generator in GLOBAL_GENERATORS}
 
 
+def _holds_objects(value: object) -> bool:
+    """pandas' own copies share them."""
+    if not isinstance(value, pd.Series | pd.DataFrame):
+        return False
+    return not all(
+        map(is_constant, pd.DataFrame(value).select_dtypes(object, exclude="str").to_numpy().flat)
+    )
+
+
 def copy_once(value: Any) -> Any:
+    if _holds_objects(value):
+        value = value.copy()
+        for i in np.flatnonzero(np.atleast_1d(value.dtypes == np.dtype(object))):
+            place = (slice(None), i)[: value.ndim]
+            value.iloc[place] = objects([*map(copy_once, value.iloc[place])])
+        return value
     try:
         return copy.deepcopy(value, _always_shared())
     except Exception:
@@ -48,6 +63,8 @@ def copier(value: Any) -> Callable[[], Any]:
     """Return a function that makes copies. What cannot be copied, such as a lock, is shared."""
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return _Pages(value) if _is_large(value) else lambda: value.copy(order="K")
+    if _holds_objects(value):
+        return lambda: copy_once(value)
     shared = _always_shared()
     seen = _trial_copy(value, shared, set())
     originals = seen.get(id(seen), [])

@@ -39,6 +39,7 @@ class Block:
     chunks: frozenset[Chunk] = frozenset()  # which it writes, and no other task meanwhile
     then: Callable[[Report], None] | None = None  # makes the parts trials, for a single task
     is_of_witnesses: bool = False
+    clones: int = 0
     is_suspect: bool = False  # it has been lost, so it runs in a process of its own
     is_retry: bool = False  # of a task that was lost for no known cause
     ready: list[Outcome] = field(default_factory=list)
@@ -116,7 +117,7 @@ class Dispatcher:
         task.seconds = LONGEST_BLOCK_SECONDS * self.block_seconds
         if block.then:
             task.cells, task.trials, task.canary = task.cells[:0], block.parts, None
-            task.is_of_witnesses = block.is_of_witnesses
+            task.is_of_witnesses, task.clones = block.is_of_witnesses, block.clones
         if block.chunks:
             block.ready = task.ready = receiver.take(block.chunks)
             task.layout = receiver.layout

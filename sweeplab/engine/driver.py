@@ -52,31 +52,36 @@ class Driver:
             ledger.refuse_if_too_large()
             self.repeats.check_batches()
             self.probe.find_pace()
+            self.repeats.check_cell()
             chunks = chunk_shape(self.grid.shape, self._cells_per_chunk())
             if not ledger.layout or chunks != ledger.chunks:
                 ledger.publish(chunks, spare_readers=False)
         else:
             chunks, written = plan.stored.cell_chunks, plan.chunks_written
+            self.probe.find_schema()
+            self.repeats.check_batches()
             ledger.publish(chunks)
             plan.accept_files(job.start)
-            self.probe.find_schema()
             if self.repeats.needs_example or chunks_touched(job, chunks) > max(
                 FEW_CHUNKS, 1.5 * written
             ):
                 self.probe.find_pace()
-                self.repeats.check_batches()
                 suited = chunk_shape(self.grid.shape, self._cells_per_chunk())
                 if is_worth_rechunking(job, chunks, suited, written):
                     ledger.publish(suited)
-        self.repeats.check_cell()
+            self.repeats.check_cell()
         self.dispatcher.run(self._blocks())
+        if self.pace.typical:
+            plan.notes["seconds"] = self.pace.typical
         ledger.save(set(), is_final=True)
         ledger.note()
 
     def _publish_early(self) -> None:
         """Slow first cells are saved at once, in chunks that can still be changed."""
         # A batched function may yet be refused, which must not cost the old cube.
-        if self.ledger.schema and not (self.plan.replaces_results and self.repeats.is_unchecked):
+        if self.ledger.schema and not (
+            self.plan.replaces_results and self.repeats.has_unchecked_batches
+        ):
             self.ledger.publish(chunk_shape(self.grid.shape, self._cells_per_chunk()))
 
     def _blocks(self) -> Iterator[Block]:

@@ -43,15 +43,21 @@ class Outcome:
     def recast(self, schema: Schema) -> list["Outcome"]:
         """In the kinds of a schema that has changed since. Cells that cannot follow it fail."""
         for name, column in self.values.items():
-            if column.dtype == kinds.DTYPES[kind := schema.fields[name].kind]:
+            kind, shape = schema.fields[name].kind, schema.shape(name)
+            if (column.dtype, column.shape[1:]) == (kinds.DTYPES[kind], shape):
                 continue
             is_blank = (column == "" if column.dtype == object else pd.isna(column)).reshape(
                 len(column), -1
             )
-            fits = np.asarray(is_blank.all(axis=1) | (kind == "complex" and column.dtype == _FLOAT))
+            fits = np.asarray(
+                is_blank.all(axis=1)
+                | (kind == "complex" and column.dtype == _FLOAT and column.shape[1:] == shape)
+            )
             message = f"InputError: {other_kind(name, kinds.kind_of(column), kind)}"
+            if column.shape[1:] != shape:
+                message = f"InputError: {name!r} has other dimensions here than in other cells."
             kept = self.take(fits)
-            kept.values[name] = kinds.recast(kept.values[name], kind)
+            kept.values[name] = kinds.recast(kept.values[name], kind, shape)
             failed = [] if fits.all() else [Outcome.failure(self.cells[~fits], message)]
             return (kept.recast(schema) if fits.any() else []) + failed
         return [self]
@@ -201,7 +207,7 @@ class Evaluation:
         assert self.schema is not None
         wider = self.schema.fitting(pieces, self.grid)
         for name, column in self._values.items() if wider is not self.schema else ():
-            is_other = wider.fields[name].kind not in (self.schema.fields[name].kind, "complex")
+            is_other = self.schema.loses_values(name, wider.fields[name])
             if is_other and not pd.isna(column[: self._count]).all():
                 return self.schema
         return wider
@@ -212,8 +218,8 @@ class Evaluation:
         for name, field in schema.fields.items():
             shape = (len(self._cells), *schema.shape(name))
             self._values[name] = np.empty(shape, kinds.DTYPES[field.kind])
-            kept = earlier[name][: self._count] if name in earlier else np.nan
-            self._values[name][: self._count] = kinds.recast(np.asarray(kept), field.kind)
+            kept = earlier.get(name, np.full(self._count, np.nan))[: self._count]
+            self._values[name][: self._count] = kinds.recast(kept, field.kind, shape[1:])
 
     def _quick_keeper(self, example: Any) -> Callable[[Any, int], bool] | None:
         """A shortcut for dicts like `example`, since checking a plain number outweighs its cell."""

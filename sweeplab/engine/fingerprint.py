@@ -20,7 +20,7 @@ import xarray as xr
 
 from sweeplab.contract import spec_of
 from sweeplab.engine.bytecode import Body, body_of
-from sweeplab.engine.copies import GLOBAL_GENERATORS
+from sweeplab.engine.copies import GLOBAL_GENERATORS, is_constant
 from sweeplab.engine.installed import is_library
 from sweeplab.engine.versions import LIBRARIES
 
@@ -44,6 +44,7 @@ class Fingerprint:
         self.user_modules: set[str] = set()  # travel to workers whole
         self.imported: set[str] = set()  # the parts that workers load from their own disks
         self.numbers: dict[str, float] = {}  # the user's globals that are numbers
+        self.holds_objects = False  # outside its calls, in which it could keep state
         self._on_disk = {"sweeplab"}
         package = _package(inspect.unwrap(getattr(analysis, "func", analysis)))
         if is_library(package) and package not in {*sys.stdlib_module_names, *LIBRARIES}:
@@ -193,6 +194,9 @@ class Fingerprint:
                 self._note(f"{name} in {label}", digest, function)
                 if isinstance(value, int | float) and _package(function) not in self._on_disk:
                     self.numbers[name] = value
+            if _package(function) not in self._on_disk:
+                is_ufunc = isinstance(value, np.ufunc)
+                self.holds_objects |= not (is_ufunc or is_constant(value)) or body.assigns_outside
         return content
 
     def _used(self, function: types.FunctionType, body: Body) -> Iterator[tuple[str, object]]:

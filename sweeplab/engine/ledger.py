@@ -15,7 +15,7 @@ from sweeplab.engine.schema import Schema
 from sweeplab.engine.task import Report, Runner
 from sweeplab.errors import ClusterError, StoreError, some
 from sweeplab.store.cells import Cells, Chunk, split_by_chunk
-from sweeplab.store.kinds import REAL, Array
+from sweeplab.store.kinds import Array
 from sweeplab.store.layout import write_notes
 from sweeplab.store.publishing import clear, publish
 
@@ -131,8 +131,7 @@ class Ledger:
         for report in reports:
             assert report.schema is not None
             for name, field in schema.joined(report.schema).fields.items():
-                is_other = field.kind not in (*REAL, "complex", schema.fields[name].kind)
-                if is_other and self._has_values(name):
+                if schema.loses_values(name, field) and self._has_values(name):
                     schema = schema.settling(name)
             schema = schema.joined(report.schema)
         self.schema, held = schema, self.take(list(self._held))

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from sweeplab.engine.chunking import chunk_shape
-from sweeplab.engine.compare import first_difference, unequal
+from sweeplab.engine.compare import Tolerances, first_difference, tolerances, unequal
 from sweeplab.engine.files_read import record_files
 from sweeplab.engine.merge_layout import describe, merged_layout, refuse
 from sweeplab.engine.merge_sources import Cube, Source
@@ -90,14 +90,11 @@ def merge(
         )
         layout.cell_chunks = root.chunks() if root and own else _chunks(layout, sources)
         notes = _notes(sources, bool(own))
-        skipped = {
-            *notes.get("unchecked", ()),
-            *([unchecked] if isinstance(unchecked, str) else unchecked),
-        }
+        allowed = tolerances(notes, [unchecked] if isinstance(unchecked, str) else unchecked)
         holders = _holders(layout, sources)
         for chunk, sharing in holders.items():
             if len(sharing) > 1:
-                _joined(layout, chunk, sharing, skipped)
+                _joined(layout, chunk, sharing, allowed)
         if not own:
             clear(location, layout)
         write_notes(location, notes)
@@ -106,7 +103,7 @@ def merge(
         publish(location, layout)
         cells = Cells(location)
         for chunk, sharing in holders.items():
-            cells.write(_joined(layout, chunk, [s for s in sharing if s not in own], skipped))
+            cells.write(_joined(layout, chunk, [s for s in sharing if s not in own], allowed))
         return open_location(location)
 
 
@@ -123,6 +120,9 @@ def _notes(sources: list[Source], is_extended: bool) -> dict[str, Any]:
     for key in ("unchecked", "processors"):
         if any(key in source.notes for source in sources):
             notes[key] = sorted({item for source in sources for item in source.notes.get(key, ())})
+    for name, share in (pair for s in sources for pair in s.notes.get("scatter", {}).items()):
+        known = notes.get("scatter", {})
+        notes["scatter"] = known | {name: max(share, known.get(name, 0))}
     if "upstream" in notes and not is_extended:  # each machine had its own copy of the inputs
         notes["upstream"] = notes["upstream"] | {"identity": None}
     return notes
@@ -144,7 +144,7 @@ def _holders(layout: Layout, sources: list[Source]) -> dict[Chunk, list[Source]]
     return holders
 
 
-def _joined(layout: Layout, chunk: Chunk, sources: list[Source], skipped: set[str]) -> list[Rows]:
+def _joined(layout: Layout, chunk: Chunk, sources: list[Source], allowed: Tolerances) -> list[Rows]:
     """Each source's cells in a chunk, without those that an earlier one has finished."""
     parts: list[Rows] = []
     finished: dict[tuple[int, ...], tuple[Rows, int]] = {}
@@ -158,7 +158,7 @@ def _joined(layout: Layout, chunk: Chunk, sources: list[Source], skipped: set[st
             if key in finished:
                 is_new[row] = False
                 if rows.messages[row] == "":
-                    _compare(layout, source, finished[key], (rows, row), skipped)
+                    _compare(layout, source, finished[key], (rows, row), allowed)
             elif rows.messages[row] == "":
                 finished[key] = rows, row
         values = {name: column[is_new] for name, column in rows.values.items()}
@@ -171,7 +171,7 @@ def _compare(
     source: Source,
     first: tuple[Rows, int],
     second: tuple[Rows, int],
-    skipped: set[str],
+    allowed: Tolerances,
 ) -> None:
     versions = [
         layout.attrs["code_versions"][int(rows.values[VERSION][i])] for rows, i in (first, second)
@@ -179,8 +179,12 @@ def _compare(
     for name, field in layout.results.items():
         result = field.attrs.get("result", name)
         old, new = (rows.values[name][i, ...] for rows, i in (first, second))
-        is_comparable = result not in skipped and all(result in v["results"] for v in versions)
-        if is_comparable and old.tobytes() != new.tobytes() and unequal(old, new).any():
+        is_comparable = all(result in v["results"] for v in versions)
+        if (
+            is_comparable
+            and old.tobytes() != new.tobytes()
+            and unequal(old, new, allowed.get(result, 0)).any()
+        ):
             what, was, now = first_difference(name, old, new)
             where = describe(layout, layout.axes, first[0].positions[:, first[1]])
             refuse(source, f"at {where}, {what} is {now} there, and {was} before")

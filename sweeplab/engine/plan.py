@@ -10,13 +10,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from sweeplab.engine.axes import added_axes, axis_record, held_axes
+from sweeplab.engine.compare import tolerances
 from sweeplab.engine.entries import defaults_of, narrowed
 from sweeplab.engine.files_read import Start, accept_files, changed_files
 from sweeplab.engine.fingerprint import fingerprint_of
 from sweeplab.engine.grid import Column, Grid
 from sweeplab.engine.provenance import changes, data_fingerprint, provenance
 from sweeplab.engine.records import Recorder
-from sweeplab.engine.schema import Schema
+from sweeplab.engine.schema import ZONED_DATES, Schema
 from sweeplab.engine.sources import code_versions
 from sweeplab.errors import MismatchError, some
 from sweeplab.store.cells import Cells, Chunk, by_chunk
@@ -83,8 +84,8 @@ class Plan:
         )
 
     @property
-    def unchecked(self) -> set[str]:
-        return {*self.notes.get("unchecked", ()), *self._unchecked}
+    def tolerances(self) -> dict[str, float]:
+        return tolerances(self.notes, self._unchecked)
 
     @property
     def chunks_written(self) -> int:
@@ -230,6 +231,8 @@ class Plan:
             return None
         results, records = self.stored.results, self.stored.records
         fields = {field.attrs.get("result", name): field for name, field in results.items()}
+        for field in fields.values() if self.stored.attrs["sweeplab_format"] == 1 else ():
+            field.attrs.update({ZONED_DATES: "UTC"} if field.kind == "date" else {})
         dims = dict.fromkeys(dim for field in fields.values() for dim in field.dims)
         labels = {dim: records[dim] for dim in dims if dim in records}
         return Schema(fields, {d: self.stored.sizes[d] for d in dims}, labels).spanning(self.grid)

@@ -129,6 +129,14 @@ class Probe:
         raise error
 
 
+def thinned(count: int, most: int) -> Array:
+    """At most so many indices, in order, that follow no axis's period."""
+    if count <= most:
+        return np.arange(count)
+    spread = np.unique([0, count - 1, *(np.arange(1, 2 * most) * GOLDEN % 1 * count).astype(int)])
+    return np.asarray(spread[np.linspace(0, len(spread) - 1, min(most, len(spread))).astype(int)])
+
+
 def _spread(grid: Grid, status: Array) -> Array:
     """Pending cells from all over the grid whose inputs are usable, the first and last too."""
     if grid.size <= _SPREAD:

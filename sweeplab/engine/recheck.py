@@ -1,15 +1,24 @@
 """Computing finished cells again, since reading a function's code cannot see every change."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sweeplab.engine.compare import Values, by_cell, differing, first_difference, is_fractional
+from sweeplab.engine.compare import (
+    ROUNDING,
+    Values,
+    by_cell,
+    differing,
+    first_difference,
+    is_fractional,
+    noise,
+)
 from sweeplab.engine.dispatch import Block, Dispatcher
 from sweeplab.engine.ledger import Ledger
-from sweeplab.engine.repeats import UNCHECKED, leave_out
+from sweeplab.engine.repeats import UNCHECKED, naming_worker, note_scatter
 from sweeplab.engine.task import Report
 from sweeplab.engine.versions import differences
 from sweeplab.engine.witnesses import Witnesses
@@ -31,7 +40,7 @@ class Recheck:
     ) -> None:
         self.witnesses, self.dispatcher, self.ledger, self._say = witnesses, dispatcher, ledger, say
         self.plan, self.grid = ledger.plan, witnesses.grid
-        self._processors: set[str] = set()
+        self._reports: list[Report] = []
 
     def run(self, keep: bool) -> None:
         """Refuse unless the cells agree, and unless `keep` accepts any edits."""
@@ -53,7 +62,7 @@ class Recheck:
         if len(cells) > 1:
             agree = f"All {len(cells)} cells that were computed again agree"
         gained = [name for name in ledger.schema.fields if name not in stored.fields]
-        if plan.edits and stored.fields.keys() <= plan.unchecked:
+        if plan.edits and all(plan.tolerances.get(name) == math.inf for name in stored.fields):
             plan.refuse(plan.edits, "No result repeats, so nothing can show that this is harmless.")
         if plan.edits and not keep:
             plan.refuse(
@@ -61,6 +70,7 @@ class Recheck:
                 f"{agree}, so try keep=True (--keep), which goes on if a larger sample does too.",
             )
         ledger.schema = replace(ledger.schema, may_grow=False)
+        plan.notes["checks"] = plan.notes.get("checks", 0) + 1
         if plan.edits:
             plan.accept_edits(gained)
             lacking = f" They lack {some(gained)}, which only new cells get." if gained else ""
@@ -73,7 +83,7 @@ class Recheck:
             for trials in tasks
         )
         for report in reports:
-            self._processors.add(report.processor)
+            self._reports.append(report)
             if self.ledger.schema and self.ledger.schema.may_grow and report.schema:
                 self.ledger.schema = self.ledger.schema.with_results_of(report.schema)
         return [by_cell(trial) for report in reports for trial in report.trials]
@@ -93,30 +103,36 @@ class Recheck:
     def _changed(self, cell: int, now: Values | str) -> list[str]:
         if isinstance(now, str):
             return ["failure"]
-        return differing(self._stored(cell), now, self.plan.unchecked)
+        return differing(self._stored(cell), now, self.plan.tolerances)
 
     def _is_noise(self, cell: int, names: list[str], found: dict[int, Values | str]) -> bool:
-        """Leave out those of the results that differ even between two calls today."""
-        now, was = found[cell], self._stored(cell)
-        # After an edit, new noise is a change like any other, in a cube whose noise is known.
-        if isinstance(now, str) or (self.plan.edits and "unchecked" in self.plan.notes):
+        """Note which of the results differ even between calls today. Return whether that is all."""
+        now, was, plan = found[cell], self._stored(cell), self.plan
+        if isinstance(now, str):
             return False
         is_smooth = any(is_fractional(now[name]) or is_fractional(was[name]) for name in names)
-        is_quick = self.dispatcher.pace.patience < 20 and not is_smooth
+        is_quick = plan.notes.get("seconds", 0) < 1 and not is_smooth
         trials = self._compute([[np.array([cell])] * (_COIN_FLIPS if is_quick else 1)])
-        others = [trial[cell] for trial in trials]
-        noisy = {n for other in others if not isinstance(other, str) for n in differing(now, other)}
-        leave_out(self.ledger, noisy, self._say)
-        return noisy >= {*names}
+        today = [now, *(other for trial in trials if not isinstance(other := trial[cell], str))]
+        shares: dict[str, float] = {}
+        for other in today[1:]:
+            shares |= noise(now, other, plan.tolerances)
+        if plan.notes.get("is_repeated"):
+            # New noise is a change like any other, unless a count had repeated by chance.
+            shares = {n: s for n, s in shares.items() if s < ROUNDING or _is_within(was, today, n)}
+        for report in self._reports:
+            shares |= naming_worker(now, names, report)
+        note_scatter(self.ledger, shares, self._say)
+        return not self._changed(cell, now)
 
     def _refuse(self, changed: dict[int, list[str]], found: dict[int, Values | str]) -> None:
-        plan, (cell, names) = self.plan, next(iter(changed.items()))
+        plan, cell = self.plan, next(iter(changed))
         assert plan.stored is not None
         now, where = found[cell], f"at {self.grid.describe(cell)}, " if self.grid.axes else ""
         if isinstance(now, str):
             example = f"a cell that was done now fails with {message_of(now).removesuffix('.')}"
         else:
-            name = next(name for name in names if name not in plan.unchecked)
+            name = self._changed(cell, now)[0]
             what, old, new = first_difference(name, self._stored(cell)[name], now[name])
             example = f"{what} was {old}, and is {new}"
         count = len(self.witnesses.stored)
@@ -124,9 +140,9 @@ class Recheck:
             f"{len(changed)} of {count} finished cells came out differently when computed again"
         )
         causes = []
-        if others := {*plan.notes.get("processors", ())} and self._processors - {
-            *plan.notes["processors"]
-        }:
+        if others := {*plan.notes.get("processors", ())} and {
+            report.processor for report in self._reports
+        } - {*plan.notes["processors"]}:
             causes.append(
                 f"The processor has changed, from {some(plan.notes['processors'])} to "
                 f"{some(sorted(others))}, and may round differently."
@@ -140,3 +156,12 @@ class Recheck:
                 + UNCHECKED
             )
         plan.refuse([*plan.edits, f"{finding}: {where}{example}"], " ".join(causes))
+
+
+def _is_within(was: Values, today: list[Values], name: str) -> bool:
+    """Whether a discrete result's old value is one that today's calls could give."""
+    values = np.stack([found[name] for found in today])
+    if name not in was or is_fractional(values) or values.dtype.kind != "f":
+        return values.dtype.kind != "f"
+    spread = np.ptp(values, axis=0)
+    return bool((np.abs(was[name] - values.mean(axis=0)) <= 2 * spread + 1).all())

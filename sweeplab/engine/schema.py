@@ -1,5 +1,6 @@
 """The names and shapes of an analysis's results. The first cell that succeeds sets them."""
 
+import datetime
 import math
 import re
 from dataclasses import dataclass, replace
@@ -10,12 +11,13 @@ import pandas as pd
 from sweeplab.engine.grid import Grid
 from sweeplab.engine.labels import month_ends, with_dates
 from sweeplab.engine.results import Piece
-from sweeplab.errors import InputError
+from sweeplab.errors import InputError, some
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
 from sweeplab.store.layout import INPUT_DATE, RESERVED, Field, Record
 
 CHUNK_BYTES, BLOCK_BYTES = 2**22, 2**25
+ZONED_DATES = "zoned_dates"  # marks a result of format 1, which held them in UTC
 _MONTH = np.timedelta64(1, "M")
 _SAFE_NAME = r"(?!__|zarr\.json)\w[\w .%()+-]*"
 _SAME_SHAPE = "Every cell must return the same names and shapes: pad with NaN where needed."
@@ -72,22 +74,42 @@ class Schema:
         schema = self
         if self.may_grow and (new := {n: p for n, p in pieces.items() if n not in self.fields}):
             schema = self.with_results_of(Schema.of(new, grid))
-        others = (n for n, p in pieces.items() if p.data.dtype.kind not in "fiub")
-        real = (n for n in others if n in self.fields and self.fields[n].kind in kinds.REAL)
-        return schema._with_kinds({name: _kind(name, pieces[name].data) for name in real})
+        for name, piece in pieces.items():
+            field, is_real = self.fields.get(name), piece.data.dtype.kind in "fiub"
+            if (
+                field
+                and field.kind in kinds.REAL
+                and (not is_real or (piece.dims and not field.dims))
+            ):
+                is_alike = bool(piece.dims) == bool(field.dims)
+                kind = _kind(name, piece.data)
+                own = Schema({name: replace(field, kind=kind)}, {}, {})
+                schema = schema.joined(own if is_alike else Schema.of({name: piece}, grid))
+        return schema
 
     def joined(self, other: "Schema") -> "Schema":
-        return self._with_kinds({name: field.kind for name, field in other.fields.items()})
-
-    def _with_kinds(self, wanted: dict[str, str]) -> "Schema":
+        """A real result may become complex. One that was always None may become anything."""
+        wider = {}
+        for name, field in other.fields.items():
+            own = self.fields[name]
+            is_wider = field.kind not in kinds.REAL or (bool(field.dims) and not own.dims)
+            if own.kind in kinds.REAL and is_wider and own.dims in ((), field.dims):
+                wider[name] = field
         wider = {
-            name: replace(self.fields[name], kind=kind)
-            for name, kind in wanted.items()
-            if self.fields[name].kind in kinds.REAL
-            and kind not in kinds.REAL
-            and (kind == "complex" or name not in self.settled)
+            n: f for n, f in wider.items() if n not in self.settled or not self.loses_values(n, f)
         }
-        return replace(self, fields=self.fields | wider) if wider else self
+        if not wider:
+            return self
+        dims = {dim for field in wider.values() for dim in field.dims}
+        sizes = self.sizes | {d: other.sizes[d] for d in dims - self.sizes.keys()}
+        labels = self.labels | {
+            d: other.labels[d] for d in dims & other.labels.keys() - self.sizes.keys()
+        }
+        return replace(self, fields=self.fields | wider, sizes=sizes, labels=labels)
+
+    def loses_values(self, name: str, wider: Field) -> bool:
+        own = self.fields[name]
+        return wider.dims != own.dims or wider.kind not in (own.kind, "complex")
 
     def settling(self, name: str) -> "Schema":
         return replace(self, settled=self.settled | {name})
@@ -111,12 +133,18 @@ class Schema:
         return max(min(CHUNK_BYTES // max(widest, 8), BLOCK_BYTES // self.bytes_per_cell), 1)
 
     def has_shapes_of(self, other: "Schema") -> bool:
+        """A scalar may be a None that stands for an array."""
+        pairs = [(field.dims, other.fields.get(name)) for name, field in self.fields.items()]
+        shared = self.sizes.keys() & other.sizes.keys()
         return (
-            {n: f.dims for n, f in self.fields.items()}
-            == {n: f.dims for n, f in other.fields.items()}
-            and self.sizes == other.sizes
-            and list(self.labels) == list(other.labels)
-            and all(_equal(own.values, other.labels[d].values) for d, own in self.labels.items())
+            self.fields.keys() == other.fields.keys()
+            and all(f is not None and (dims == f.dims or () in (dims, f.dims)) for dims, f in pairs)
+            and all(self.sizes[dim] == other.sizes[dim] for dim in shared)
+            and shared & self.labels.keys() == shared & other.labels.keys()
+            and all(
+                _equal(self.labels[d].values, other.labels[d].values)
+                for d in shared & self.labels.keys()
+            )
         )
 
     def conform(self, pieces: dict[str, Piece]) -> dict[str, Array]:
@@ -132,6 +160,8 @@ class Schema:
 
     def _conform(self, name: str, piece: Piece, places: dict[int, Array | slice]) -> Array:
         field, data = self.fields[name], self._typed(name, piece.data)
+        if field.dims and not piece.dims and pd.isna(piece.data).all():
+            return kinds.blank(field.kind, (len(data), *self.shape(name)))
         if (
             "form" in piece.attrs
             and "form" not in field.attrs
@@ -179,6 +209,9 @@ class Schema:
             raise InputError(other_kind(name, kind, wanted))
         if not fits:
             return kinds.blank(wanted, data.shape)
+        if ZONED_DATES in self.fields[name].attrs and data.dtype == object:
+            utc = [d.astimezone(datetime.UTC) if kinds.zone_of(d) else d for d in data.flat]
+            data = kinds.objects(utc).reshape(data.shape)
         typed = kinds.as_kind(data, wanted)
         if kind == "integer" and (np.abs(typed) >= kinds.LARGEST_EXACT_INTEGER).any():
             raise InputError(f"{name!r} is a whole number too large to store exactly. Return text.")
@@ -207,8 +240,11 @@ def other_kind(name: str, kind: str | None, wanted: str) -> str:
 
 def _kind(name: str, data: Array) -> str:
     if (kind := kinds.kind_of(data)) is None:
-        found = type(data.flat[0]).__name__ if data.size else data.dtype
-        raise InputError(f"A cube holds numbers, text and dates, but {name!r} holds {found}.")
+        found = sorted({type(v).__name__ for v in data.flat if v is not None}) or ["nothing"]
+        raise InputError(
+            f"A result holds either numbers, text or dates, but {name!r} holds {some(found)}. "
+            "Return each kind, such as each column of a table, under a name of its own."
+        )
     return kind
 
 

@@ -4,6 +4,9 @@ import contextlib
 import copy
 import math
 import mmap
+import os
+import pickle
+import socket
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,8 +19,10 @@ from sweeplab.engine import marker
 from sweeplab.engine.calls import Caller
 from sweeplab.engine.evaluate import Evaluation, Outcome, done_and_failed
 from sweeplab.engine.files_read import Start, Watch, record_files
+from sweeplab.engine.fingerprint import Fingerprint
 from sweeplab.engine.grid import Grid
 from sweeplab.engine.pace import LONGEST_BLOCK_SECONDS, Pace, Timing
+from sweeplab.engine.pickling import pickled
 from sweeplab.engine.schema import Schema
 from sweeplab.engine.supervisor import Limits
 from sweeplab.engine.versions import processor
@@ -25,6 +30,8 @@ from sweeplab.errors import StoreError
 from sweeplab.store.cells import Cells, Rows
 from sweeplab.store.kinds import Array
 from sweeplab.store.location import Location
+
+_CLOCKS = (time.time, time.monotonic, time.perf_counter)
 
 
 @dataclass
@@ -55,6 +62,7 @@ class Task:
     limits: Limits | None = None  # of a task that runs in a process of its own
     trials: list[Array] = field(default_factory=list)  # computed only to be compared
     is_of_witnesses: bool = False
+    clones: int = 0  # the last so many trials each get their own copy of the analysis
     canary: Array | None = None  # a trial for each process that has not done it yet
 
 
@@ -68,6 +76,11 @@ class Report:
     timings: list[Timing] = field(default_factory=list)
     trials: list[list[Outcome]] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
+    trial_seconds: float = 0.0  # of the quickest trial
+    whereabouts: tuple[object, ...] = field(
+        default_factory=lambda: (os.getpid(), os.getppid(), socket.gethostname())
+    )
+    clocks: list[tuple[float, float]] = field(default_factory=list)  # before and after the trials
     processor: str = field(default_factory=processor)
 
 
@@ -89,15 +102,20 @@ class Runner:
         caller, may_write = self.caller, bool(task.layout)
         if task.is_of_witnesses and self.job.witnesses:
             caller = Caller(self.job.analysis, self.job.witnesses)
-        trials = task.trials
+        trials, began = task.trials, [clock() for clock in _CLOCKS]
         if task.canary is not None and not self._has_sung:
             # Nothing that this process computes is stored before the driver has seen the canary.
             self._has_sung, may_write, trials = True, False, [task.canary]
-        for cells in trials:
+        for number, cells in enumerate(trials):
+            if number >= len(trials) - task.clones and (caller := self._clone()) is None:
+                report.trials.append([])
+                continue
             whole = copy.copy(task.pace)
             whole.batch = whole.smallest = whole.largest = len(cells)
             report.trials.append(self._evaluate(caller, cells, whole, math.inf, report)[0])
+        report.trial_seconds = min((timing.seconds for timing in report.timings), default=0.0)
         report.timings.clear()
+        report.clocks = [(first, clock()) for first, clock in zip(began, _CLOCKS, strict=True)]
         ready, end = task.ready, time.monotonic() + task.seconds - LONGEST_BLOCK_SECONDS / 2
         while len(report.left):
             outcomes, report.left = self._evaluate(
@@ -112,6 +130,14 @@ class Runner:
             if time.monotonic() > end:
                 break
         return report
+
+    def _clone(self) -> Any:
+        with contextlib.suppress(Exception):  # it may hold what cannot be pickled
+            analysis = self.job.analysis
+            return Caller(
+                pickle.loads(pickled(analysis, Fingerprint(analysis).user_modules)), self.job.grid
+            )
+        return None
 
     def _evaluate(
         self, caller: Caller, cells: Array, pace: Pace, seconds: float, report: Report

@@ -48,7 +48,8 @@ def _cause(dispatcher: Dispatcher) -> str:
     if any(block.is_of_witnesses for block in running):
         return "Still computing finished cells again, to check them."
     cells = cells or [cell for block in running for cell in block.parts[0].tolist()]
-    return f"Still computing {_names(dispatcher, cells)}. {_REMEDY}"
+    doing = "Still computing" if dispatcher.pace.typical else "Still starting, or computing"
+    return f"{doing} {_names(dispatcher, cells)}. {_REMEDY}"
 
 
 def _names(dispatcher: Dispatcher, cells: list[int]) -> str:

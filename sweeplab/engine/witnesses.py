@@ -14,7 +14,7 @@ from sweeplab.engine.compare import Values, is_missing
 from sweeplab.engine.entries import narrowed
 from sweeplab.engine.grid import Column, Grid
 from sweeplab.engine.plan import Plan
-from sweeplab.engine.probe import GOLDEN
+from sweeplab.engine.probe import GOLDEN, thinned
 from sweeplab.engine.records import MEMBERS
 from sweeplab.errors import MismatchError
 from sweeplab.store import kinds
@@ -24,6 +24,7 @@ from sweeplab.store.layout import DONE, INPUT_DATE, VERSION
 _SHARE, _MOST = 0.02, 32
 _KEEP_SHARE, _KEEP_FEWEST, _KEEP_MOST = 0.1, 16, 512
 _CHUNKS, _CANDIDATES, _SPARE = 64, 4096, 4
+_COVER_SECONDS = 5.0
 _UNKNOWN = object()
 
 
@@ -41,13 +42,17 @@ def choose_witnesses(plan: Plan, is_thorough: bool) -> Witnesses | None:
     count = min(max(int(_SHARE * done), 1), _MOST)
     if is_thorough:
         count = min(max(int(_KEEP_SHARE * done), _KEEP_FEWEST), _KEEP_MOST)
+    # Each case or text may have data of its own, so all are tried if that takes only a moment.
+    named = min(max((len({*candidates[row]}) for row in _text_axes(plan)), default=0), _MOST)
+    is_covering = named > count and named * plan.notes.get("seconds", math.inf) < _COVER_SECONDS
+    count, spare = (named, 0) if is_covering else (count, _SPARE * (named < 2 or count < named))
     arguments = _Arguments(plan)
     # A case that the grid lacks is rebuilt from the cube's records, but only if need be.
     usable = arguments.are_given(candidates)
     chosen = _spread(plan, candidates[:, usable] if usable.any() else candidates)
     found: list[tuple[Array, Values]] = []
     for position in chosen:
-        if len(found) >= count + _SPARE:
+        if len(found) >= count + spare:
             break
         members = arguments.members(position)
         is_repeated = any(
@@ -65,9 +70,13 @@ def choose_witnesses(plan: Plan, is_thorough: bool) -> Witnesses | None:
         )
     found.sort(key=lambda pair: _says_little(pair[1]))
     size = len(arguments.members(found[0][0]).T)
-    found = found[: count if is_thorough else max(count // size, 1)]
+    found = found[: count if is_thorough or is_covering else max(count // size, 1)]
     grid, cells = arguments.grid([position for position, _ in found])
     return Witnesses(grid, dict(zip(cells, (values for _, values in found), strict=True)))
+
+
+def _text_axes(plan: Plan) -> list[int]:
+    return [i for i, name in enumerate(plan.grid.axes) if plan.records[name].values.dtype == object]
 
 
 def _says_little(values: Values) -> int:
@@ -76,24 +85,17 @@ def _says_little(values: Values) -> int:
     return sum(bool((is_missing(v) | (v.astype(object) == 0)).all()) for v in results)
 
 
-def _thinned(count: int, most: int) -> Array:
-    """Indices that follow no axis's period."""
-    if count <= most:
-        return np.arange(count)
-    return np.unique([0, count - 1, *(np.arange(1, most) * GOLDEN % 1 * count).astype(int)])
-
-
 def _candidates(plan: Plan) -> tuple[Array, int]:
     """The positions of some cells that are done, and about how many are."""
     assert plan.cells is not None
     written = plan.cells.written
-    chunks = [written[i] for i in _thinned(len(written), _CHUNKS)]
+    chunks = [written[i] for i in thinned(len(written), _CHUNKS)]
     parts, done = [], 0
     for positions in plan.done(chunks):
-        parts.append(positions[:, _thinned(positions.shape[1], _CANDIDATES // len(chunks))])
+        parts.append(positions[:, thinned(positions.shape[1], _CANDIDATES // len(chunks))])
         done += positions.shape[1]
     own = np.flatnonzero(plan.status.ravel(order="F") == DONE)
-    cells = own[_thinned(len(own), _CANDIDATES // 4)]
+    cells = own[thinned(len(own), _CANDIDATES // 4)]
     rows = [places[plan.grid.index(cells, axis)] for axis, places in plan.positions.items()]
     parts.append(np.array(rows, np.int64).reshape(len(rows), len(cells)))
     done = max(done * len(written) // max(len(chunks), 1), len(own))
@@ -109,13 +111,17 @@ def _spread(plan: Plan, candidates: Array) -> Any:
         ranks[row] = order[candidates[row]] / max(len(order) - 1, 1)
     distance = np.full(candidates.shape[1], np.inf)
     is_seen = np.zeros(candidates.shape, bool)
-    score = -np.abs(ranks - GOLDEN).sum(axis=0)
+    # Each run that passes moves the start on, so that a cube is covered in time.
+    start = (GOLDEN + plan.notes.get("checks", 0) * np.sqrt(2 + np.arange(len(ranks)) * np.pi)) % 1
+    score = -np.abs(ranks - start[:, None]).sum(axis=0)
+    weights = np.ones(len(ranks))
+    weights[_text_axes(plan)] = 2 * len(ranks)
     for _ in range(min(candidates.shape[1], 2 * _KEEP_MOST)):
         best = int(score.argmax())
         yield candidates[:, best]
         distance = np.minimum(distance, np.abs(ranks - ranks[:, best, None]).sum(axis=0))
         is_seen |= candidates == candidates[:, best, None]
-        score = np.where(distance > 0, (~is_seen).sum(axis=0) + distance / 2, -1)
+        score = np.where(distance > 0, weights @ ~is_seen + distance / 2, -1)
 
 
 class _Arguments:
@@ -168,6 +174,10 @@ class _Arguments:
             return _UNKNOWN  # None or NaN
         missing = "" if kind == "text" and name in self.axes else None
         value = kinds.as_arguments(stored.reshape(1), kind, missing, record.attrs).item()
+        if kind == "date" and value is not None and "timezone" not in record.attrs:
+            zones = (date.tzinfo for date in column.values.flat if kinds.zone_of(date))
+            zone = next(zones, None)  # format 1 held such dates in UTC
+            value = value.tz_localize("UTC").tz_convert(zone) if zone else value
         is_whole = isinstance(value, float) and value.is_integer()
         return int(value) if is_whole and column.values.dtype.kind in "iu" else value
 

@@ -120,8 +120,10 @@ def common_zone(dates: Iterable[Any]) -> str | None:
     return None
 
 
-def recast(values: Array, kind: str) -> Array:
-    """Values that are real, or else all missing, in the type of a wider kind."""
+def recast(values: Array, kind: str, inner: tuple[int, ...] | None = None) -> Array:
+    """Values that are real, or else all missing, in a wider kind, and rows in the `inner` shape."""
+    if inner is not None and values.shape[1:] != inner:
+        return blank(kind, (len(values), *inner))
     if values.dtype == DTYPES[kind]:
         return values
     if kind == "complex" and values.dtype.kind == "f":

@@ -79,6 +79,7 @@ def _fits(before: Root, layout: Layout) -> bool:
         layout.cell_chunks,
     ) and all(
         before.arrays[name]["data_type"] == data_type(blank(field.kind, ()))
+        and len(before.chunks(name)) == len(layout.axes) + len(field.dims)
         for name, field in layout.results.items()
         if name in before.per_cell
     )
@@ -109,7 +110,8 @@ def _copy(old: Cells, new: Cells) -> None:
             values[name] = blank(kind, (count, *inner))
             if source := names.get(new.result_name(name)):
                 column = rows.values[source]
-                values[name][tuple(map(slice, column.shape))] = recast(column, kind)
+                if column.ndim == values[name].ndim:  # or else it was always None
+                    values[name][tuple(map(slice, column.shape))] = recast(column, kind)
             elif name == VERSION:
                 values[name][:] = 0
         waiting.append(Rows(np.concatenate([rows.positions, added]), values, rows.messages))

@@ -80,7 +80,7 @@ def test_new_cells_that_all_fail_do_not_stop_a_sweep_that_once_succeeded(store):
         ({"v": np.ones(2), "w": 1}, "Only some cells return w"),
         ({"v": np.array(["a", "b"])}, "is text here"),
         ({"v": np.array([2**60, 1])}, "too large"),
-        ({"v": [object(), 1]}, "holds object"),
+        ({"v": [object(), 1]}, "holds int, object"),
     ],
 )
 def test_a_result_of_another_shape_fails_its_cell(odd, message):

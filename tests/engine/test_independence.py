@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.stats
 import xarray as xr
@@ -43,6 +44,12 @@ def test_each_cell_gets_its_own_object(lock):
         (grow, {"case": {"a": {"account": account}}}),
         (functools.partial(grow, account), {}),
         (account.grow, {}),
+        (lambda rate, own=Account(100): own.grow(rate), {}),  # noqa: B008
+        (
+            lambda rate, t: t.a[0].grow(rate),
+            {"t": sl.fixed(pd.DataFrame({"a": [account], "b": "text"}))},
+        ),
+        (lambda rate, t: t[0].grow(rate), {"t": pd.Series([account])}),
     ]:
         cube = sweep(analysis, {"rate": RATES, **given})
         assert_allclose(cube.balance.squeeze(), [110, 120, 130, 140])
@@ -135,9 +142,51 @@ def test_workers_with_different_copies_of_a_file_are_an_error(uneven, store):
 def test_workers_that_differ_in_what_cannot_be_seen_are_an_error(uneven):
     def scaled(x):
         time.sleep(0.02)
-        return {"y": (x + 0.123) * float(os.environ["GAIN"]), "pid": os.getpid()}
+        return {"y": (x + 1) * int(os.environ["GAIN"][-1]), "pid": os.getpid()}
 
     with pytest.raises(ClusterError, match=r"Workers disagree: at x=\d+, y is"):
         sl.sweep(scaled, {"x": range(200)}, client=uneven)
     cube = sl.sweep(scaled, {"x": range(200)}, client=uneven, unchecked="y")
     assert len(np.unique(cube.pid)) > 1
+
+
+def test_a_function_that_keeps_state_outside_itself_is_refused(store):
+    account, rng, calls = Account(100), np.random.default_rng(0), []
+    for function in (lambda rate: account.grow(rate), lambda rate: rng.random()):
+        for where in (None, store):
+            with pytest.raises(sl.InputError, match="cells affect each other"):
+                sweep(function, {"rate": RATES}, store=where)
+    harmless = sweep(
+        lambda rate: {"y": calls.append(rate) or rate, "t": time.time()}, {"rate": RATES}
+    )
+    assert harmless.y.values.tolist() == RATES
+
+
+@pytest.mark.parametrize("first", [{"seed": [0], "scale": [1]}, {"seed": range(3), "scale": [0]}])
+def test_batches_are_checked_whenever_a_cube_grows(store, first, files_of):
+    sweep(one_generator, first, store=store)
+    before = files_of(store)
+    with pytest.raises(sl.InputError, match="depend on their batch"):
+        sweep(one_generator, {"seed": range(500), "scale": [0, 1]}, store=store)
+    assert files_of(store) == before
+
+
+@pytest.mark.parametrize("shown", [lambda y, m: y * (m == "b"), lambda y, m: y > 2])
+def test_a_dependence_that_few_cells_show_is_found(shown):
+    function = sl.batched(lambda seed, m: shown(one_generator(seed, 1)["y"], m))
+    with pytest.raises(sl.InputError, match="depend on their batch"):
+        sweep(function, {"seed": range(500), "m": ["a", "b", "c"]})
+
+
+def test_single_precision_and_a_solvers_tolerance_are_no_dependence(store):
+    weights = np.random.default_rng(0).normal(size=(300, 300)).astype("f4")
+
+    @sl.batched
+    def solve(x):
+        root = np.ones(len(x))
+        while np.abs(root - (root := np.cos(root / x))).max() > 1e-8:
+            pass
+        return {"root": root, "y": np.sin(np.outer(x, range(300))).astype("f4") @ weights}
+
+    for count in (50, 200, 200):
+        assert (sweep(solve, {"x": np.arange(count) + 1.0}, store=store).status == 1).all()

@@ -166,3 +166,39 @@ def test_groups_and_batches_are_checked_too(tmp_path, monkeypatch):
         monkeypatch.setenv("GAIN", "2")
         with pytest.raises(MismatchError, match="came out differently"):
             run(store=tmp_path / str(number))
+
+
+@pytest.mark.parametrize("changed", "abcd")
+def test_each_case_is_checked_where_that_is_quick(store, monkeypatch, changed):
+    def own_data(asset, k):
+        return {"y": k * float(os.environ.get(f"GAIN_{asset}", 1))}
+
+    sweep(own_data, {"asset": list("abcd"), "k": range(1, 11)}, store=store)
+    monkeypatch.setenv(f"GAIN_{changed}", "2")
+    with pytest.raises(MismatchError, match=f"asset='{changed}'"):
+        sweep(own_data, {"asset": list("abcd"), "k": range(1, 12)}, store=store)
+
+
+def test_runs_that_pass_check_other_cells(store, log):
+    for _ in range(6):
+        sweep(scaled, {"x": range(1, 41), "path": log.path}, store=store)
+    assert len(set(log.take()[-5:])) >= 4
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda gain, noise: 1.5 + (gain - 1) * noise,
+        lambda gain, noise: gain * (1 + 1e-10 * noise),
+        lambda gain, noise: [1e6, gain * 1e-10],
+    ],
+)
+def test_a_change_is_not_lost_in_noise_or_beside_large_values(store, monkeypatch, result):
+    def model(x):
+        return {"y": result(scaled(1)["y"], np.random.default_rng().normal())}
+
+    for count in (2, 3, 4):
+        sweep(model, {"x": range(count)}, store=store)
+    monkeypatch.setenv("GAIN", "2")
+    with pytest.raises(MismatchError, match="came out differently"):
+        sweep(model, {"x": range(9)}, store=store)

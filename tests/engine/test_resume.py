@@ -236,7 +236,7 @@ class SweepsAgainstADictionary(RuleBasedStateMachine):
         needed = [cell for cell in cells if self.expected.get(cell) is None]
         calls = self.log.read_text().splitlines()
         assert {f"{x} {y}" for x, y in needed} <= set(calls)
-        assert len(calls) <= len(needed) + 1
+        assert len(calls) <= len(needed) + 3  # a check for each text
         self.expected |= {(x, y): None if (x, y) in bad else x * 100 + len(y) for x, y in needed}
 
     @precondition(lambda self: self.expected)

@@ -86,7 +86,7 @@ def test_a_date_is_labelled_in_its_own_zone(store):
 
 
 def test_an_axis_is_extended_by_large_seeds_and_by_none(tmp_path):
-    for number, steps in enumerate([([1], SEEDS), (["700"], [None])]):
+    for number, steps in enumerate([([1], SEEDS), (["700"], [None]), ([1], [2**100], [3])]):
         for values in steps:
             sweep(seen, {"x": values}, store=tmp_path / str(number))
         chained = sweep(seen, inputs=sl.open(tmp_path / str(number)))
@@ -157,3 +157,14 @@ def test_a_cube_goes_to_netcdf_and_back_into_a_chain(opened, store, tmp_path):
     back = xr.load_dataset(tmp_path / "cube.nc")
     assert json.loads(back.attrs["fixed"]) == sl.open(store).attrs["fixed"] == {"scale": 2.0}
     assert sweep(lambda y, scale: {"z": y * scale}, inputs=back).z.values.tolist() == [[2, 4]]
+
+
+@pytest.mark.parametrize("steps", [[[0, 1, 2]], [[1, 0, 2, 3]], [[0], [0, 1, 2]], [[1], [0, 2]]])
+def test_an_array_may_be_none(store, steps):
+    def sometimes(x):
+        return {"y": pd.Series([x, 2.0], ["a", "b"]) if x % 3 else None}
+
+    for xs in steps:
+        sweep(sometimes, {"x": xs}, store=store)
+    assert_array_equal(sl.open(store).y.sel(y_dim_0="a")[:3], [np.nan, 1, 2])
+    assert (sweep(sometimes, {"x": range(5)}, store=store).status == 1).all()

@@ -46,6 +46,7 @@ def workbook(path, rows, text, cell='<c r="A{0}" t="s"><v>0</v></c>'):
 def test_each_is_refused(tmp_path):
     workbook(tmp_path / "shared.xlsx", 100_000, "x" * 10**6)
     workbook(tmp_path / "unusual.xlsx", 100_000, "x" * 10**6, '<c t="s"><v>0</v></c>')
+    workbook(tmp_path / "quotes.xlsx", 100_000, "x" * 10**6, """<c r="A{0}" t='s'><v>0</v></c>""")
     book = openpyxl.Workbook()
     for sheet in (book.create_sheet() for _ in range(40)):
         sheet["A1"], sheet["J500000"] = "Date", 1

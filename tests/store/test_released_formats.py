@@ -47,3 +47,12 @@ def test_format_1_is_extended_through_a_migration(tmp_path):
     for name in ("path", "table", "hour"):
         assert_array_equal(cube[name], fresh[name])
     xr.open_zarr(tmp_path).to_netcdf(tmp_path / "cube.nc")
+
+
+def test_format_1_goes_on_in_utc_with_only_new_dates(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1-own.zip"), tmp_path)
+    released = runpy.run_path(Path(__file__).with_name("released_model.py"), run_name="__main__")
+    grid = released["grid"](2) | {"day": released["DAYS"][2:]}
+    cube = sl.sweep(released["model"], grid, store=tmp_path, workers=1, keep=True)
+    assert cube.day == np.datetime64("2020-01-02T15")
+    assert (cube.hour == 0).all()

@@ -21,8 +21,11 @@ MAX_WORKBOOK_BYTES = 200 * 10**6
 MAX_WORKBOOK_CELLS = 20_000_000
 _SCOUT_BYTES = 10**9
 
-_CELL = re.compile(rb'<c r="([A-Z]{1,7})(\d{1,10})"([^<>]*)>(?:<v>(\d{1,9})</v>)?')
+_CELL = re.compile(
+    rb'<c r="([A-Z]{1,7})(\d{1,10})"((?: [\w:]+="[^"<>&]*")* ?/?)>(?:<v>(\d{1,9})</v>)?'
+)
 _ANY_CELL = re.compile(rb"<(?:\w+:)?c[\s/>]")
+_SHEET = re.compile(rb"<(?:\w+:)?sheet\s")
 _SHARED = re.compile(rb"<(?:\w+:)?si[\s/>]")
 
 
@@ -69,14 +72,16 @@ def _measured(archive: zipfile.ZipFile) -> list[tuple[int, int, int]] | None:
             height = max(height, int(cell[2]))
             if (len(cell[1]), cell[1]) > (len(letters), letters):
                 letters = cell[1]
-            if b't="s"' in cell[3] and lengths:
-                is_known = cell[4] and int(cell[4]) < len(lengths)
-                text += lengths[int(cell[4])] if is_known else len(shared)
-        if count != len(_ANY_CELL.findall(xml)):
+            if b't="s"' in cell[3]:
+                if not cell[4] or int(cell[4]) >= len(lengths):
+                    return None
+                text += lengths[int(cell[4])]
+        if count != len(_ANY_CELL.findall(xml)) or b"<!" in shared:
             return None
         width = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
         sheets.append((height, width, text))
-    return sheets or None
+    listed = sum(len(_SHEET.findall(archive.read(n))) for n in names if n.endswith("workbook.xml"))
+    return sheets if 0 < listed <= len(sheets) else None
 
 
 def _scouted(data: bytes, size: int, is_all_read: bool) -> list[tuple[int, int, int]]:
