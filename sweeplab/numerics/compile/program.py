@@ -51,7 +51,7 @@ class _Varies:
 
 
 def _gather_factors(roots: list[Expr], varies: _Varies) -> list[Expr]:
-    """Write x / a as (1 / a) x, and a (b x) as (a b) x, where a and b never change."""
+    """Rewrite x / a, a (b x) and a x − a y with one product each, where a and b never change."""
     # That changes the last bit, which `month % 12` or a comparison would turn into a jump.
     exact = {node.key for node in nodes(n for n in nodes(roots) if n.op in JUMPS)}
 
@@ -61,6 +61,10 @@ def _gather_factors(roots: list[Expr], varies: _Varies) -> list[Expr]:
         op = node.op
         if op == "divide" and not varies(args[1]):
             op, args = "multiply", [args[0], 1 / args[1]]
+        if op == "subtract" and args[0].op == args[1].op == "multiply":
+            (one, x), (other, y) = (sorted(arg.args, key=varies) for arg in args)
+            if one.key == other.key and not varies(one):
+                op, args = "multiply", [one, x - y]
         if op == "multiply":
             factor, rest = sorted(args, key=varies)
             if not varies(factor) and rest.op == "multiply":
