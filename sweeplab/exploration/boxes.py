@@ -85,7 +85,7 @@ def fit_box(table: pd.DataFrame, marked: Bools) -> Box:
 
 def _tidy(values: Floats, low: float, high: float) -> Limits:
     """A grid's own values as ends, or else three digits after those that the box has in common."""
-    held = values[(values >= low) & (values <= high)]
+    held = values[is_held := (values >= low) & (values <= high)]
     common = np.abs(held[[held.argmin(), held.argmax()]]).min() / (np.ptp(held) or np.ptp(values))
     digits = 3 + int(math.log10(max(common, 1)))
     is_whole = bool((values == values.round()).all())
@@ -93,7 +93,13 @@ def _tidy(values: Floats, low: float, high: float) -> Limits:
         low = float(held.min()) if math.isfinite(low) else low
         high = float(held.max()) if math.isfinite(high) else high
         return Limits(low, high, digits=17 if is_whole else digits + 1)
-    return Limits(float(f"{low:.{digits}g}"), float(f"{high:.{digits}g}"))
+    # More digits, where the values crowd so that rounding would move many across an end.
+    for places in range(digits, 18):
+        ends = float(f"{low:.{places}g}"), float(f"{high:.{places}g}")
+        moved = np.count_nonzero(((values >= ends[0]) & (values <= ends[1])) != is_held)
+        if moved <= 0.02 * min(len(held), len(values) - len(held)):
+            break
+    return Limits(*ends)
 
 
 def inside(box: Box, table: pd.DataFrame) -> Bools:

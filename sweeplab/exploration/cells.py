@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweeplab.errors import InputError, unknown_name
+from sweeplab.errors import InputError, some, unknown_name
 from sweeplab.exploration.boxes import is_ordered, labelled_choices
 from sweeplab.exploration.points import read_names, values_and_missing
 from sweeplab.exploration.samples import SEEDS, case_fields, sample_axis, varies
@@ -19,10 +19,12 @@ from sweeplab.numerics.arrays import Bools
 from sweeplab.numerics.exploration.anova import Block, blocks
 from sweeplab.store import reading
 from sweeplab.store.kinds import as_arguments
+from sweeplab.store.layout import DONE
 from sweeplab.store.selection import stored_name
 
 Cube = xr.Dataset | pd.DataFrame | str | os.PathLike[str]
 
+ONE_DRAW = "noise not measured: each point holds one draw of it"
 BLOCK_VALUES = 2**22
 _FEW = 64  # values of a parameter
 
@@ -62,10 +64,15 @@ class Cells:
         """`result` is missing wherever one of the results that it `reads` is."""
         named = read_names("parameters", parameters)
         self.cube = data = as_cube(cube)
+        is_computed = not isinstance(result, str)
         self.result = result = _result(data, result)
         self.name, self.reads = str(result.name or "result"), list(reads)
-        if self.name in data.data_vars and result.dtype != data[self.name].dtype:
+        self.is_untraced = is_computed and not reads and self.name not in data.data_vars
+        if is_computed and self.name in data.data_vars:
             self.reads.append(self.name)  # a comparison keeps the name of what it compares
+        if not isinstance(seed_argument, str | None) and seed_argument is not False:
+            raise InputError(f"seed_argument must be a name or False, not {seed_argument!r}.")
+        self.is_guessed = isinstance(cube, pd.DataFrame) and not named
         if isinstance(cube, pd.DataFrame):
             named = named or [
                 str(name) for name in data.data_vars if name not in (self.name, *SEEDS)
@@ -84,6 +91,13 @@ class Cells:
         self.result = result.transpose(*self.axes, *self.own)
         self.seed_axis = next((a for a in self.axes if a in seeds and a not in named), None)
         self.has_seeds = any(name in data.variables and data[name].size > 1 for name in seeds)
+        given = {*data.variables, *data.attrs.get("defaults", ()), *data.attrs.get("fixed", ())}
+        is_varied = any(
+            data[name].size > 1 and set(data[name].dims) <= set(self.axes)
+            for name in seeds
+            if name in data.variables
+        )
+        self.has_one_draw = bool(given & {*seeds}) and not is_varied
         found = sample_axis(data)
         self.sample_axis: str | None = found if found in self.axes else None
         if not named:
@@ -110,6 +124,31 @@ class Cells:
                     f"{name} must vary between the cells of {self.name}, along some of "
                     f"{self.axes}. Leave it out of parameters."
                 )
+
+    def caveats(self, table: "Table | None" = None) -> dict[str, bool]:
+        """What any answer from these cells must say. With a `table`, they were read as a sample."""
+        seeds = self.result.sizes[self.seed_axis] if table and self.seed_axis else 1
+        results = self.cube.attrs.get("results", self.cube.data_vars) if self.is_untraced else ()
+        holed = [
+            str(name)
+            for name in results
+            if name in self.cube
+            and set(self.cube[name].dims) == set(self.axes)
+            and self.cube[name].dtype.kind == "f"
+            and (self.cube[name].isnull() & (self.cube.get("status", DONE) == DONE)).any()
+        ]
+        return {
+            ONE_DRAW: self.has_one_draw,
+            f"all points share {seeds} seeds, whose luck can pass for an effect": 1 < seeds < _FEW,
+            f"a comparison is false where {some(holed)} is NaN: write it as text, or select "
+            "the other cells": bool(holed),
+        }
+
+    def seeds_of(self, table: "Table") -> NDArray[np.intp] | None:
+        """Each cell's place along the axis of seeds, which all points share."""
+        if self.seed_axis is None or self.result.sizes[self.seed_axis] < 2:
+            return None
+        return table.places[:, self.axes.index(self.seed_axis)]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -146,7 +185,8 @@ class Cells:
         values, missing = values_and_missing(cube, result, {self.name, *self.reads})
         for name in self.reads:
             if set(cube[name].dims) <= set(result.dims):
-                missing |= cube.variables[name].isnull().set_dims(result.sizes).to_numpy()
+                source = cube.variables[name].set_dims(result.sizes)
+                missing |= values_and_missing(xr.Dataset(), source, ())[1]
         if values.dtype.kind == "f":
             missing |= np.isinf(values)
         shape = *values.shape[: len(self.axes)], -1
@@ -189,6 +229,7 @@ class Cells:
 
 def as_cube(cube: Cube) -> xr.Dataset:
     if isinstance(cube, pd.DataFrame):
+        cube = cube.rename(columns={"status": "status_"} if "failure" not in cube else {})
         return cube.reset_index(drop=True).rename(columns=str).rename_axis("row_").to_xarray()
     if isinstance(cube, str | os.PathLike):
         return reading.open(cube, chunks=None)

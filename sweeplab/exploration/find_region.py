@@ -18,7 +18,7 @@ from sweeplab.exploration.cells import Cells, Cube, Table, as_cube
 from sweeplab.exploration.ranges import labelled
 from sweeplab.exploration.seeds import SeedArgument
 from sweeplab.numerics.arrays import Bools
-from sweeplab.numerics.exploration.jackknife import CONFIDENCE
+from sweeplab.numerics.exploration.jackknife import CONFIDENCE, leave_outs, margin
 from sweeplab.store.layout import PENDING
 
 MOST_SEARCHED = 2**20  # cells
@@ -100,6 +100,9 @@ def find_region(
     test, truth, row_of = table.parameters[is_held], marked[is_held], row_of[is_held]
     within = inside(box, test)
     coverage, density = _share(within, truth, row_of), _share(truth, within, row_of)
+    if (seeds := cells.seeds_of(table)) is not None:
+        coverage = _with_seeds(coverage, within, truth, seeds[is_held])
+        density = _with_seeds(density, truth, within, seeds[is_held])
     is_real = bool(box) and density[1] > _share(truth, ~within, row_of)[0]
     caveats = {
         "no box does better than chance": not is_real,
@@ -108,6 +111,7 @@ def find_region(
         "most cells in the box lack the condition": is_real and density[0] < _POOR,
         f"{dropped:,} of {size + dropped:,} cells have no result, and are left out": dropped,
     }
+    caveats |= cells.caveats(table)
     subject = condition if isinstance(condition, str) else "The condition"
     sentence = f"{subject} holds in {marked.mean():.0%} of the cells"
     sentence += (
@@ -193,6 +197,16 @@ def _share(holds: Bools, among: Bools, rows: Any) -> tuple[float, float, float]:
     middle = (draws * share + z * z / 2) / (draws + z * z)
     reach = z * math.sqrt(draws * share * (1 - share) + z * z / 4) / (draws + z * z)
     return share, max(middle - reach, 0), min(middle + reach, 1)
+
+
+def _with_seeds(
+    ends: tuple[float, float, float], holds: Bools, among: Bools, seeds: Any
+) -> tuple[float, float, float]:
+    """Widen an interval by a jackknife over the seeds, which all points share."""
+    held, size = (np.bincount(seeds, cells).astype(float) for cells in (holds & among, among))
+    shares = leave_outs(held[size > 0]) / np.maximum(leave_outs(size[size > 0]), 1)
+    reach = float(np.nan_to_num(margin(shares), nan=1))
+    return ends[0], max(ends[1] - reach, 0), min(ends[2] + reach, 1)
 
 
 def _limits(box: Box, table: pd.DataFrame) -> dict[str, xr.Variable]:

@@ -174,6 +174,7 @@ def _reach(report: Report, name: str) -> float:
 
 def _of_grid(cells: Cells, pairs: bool, max_dropped: float, seed: int) -> list[Report]:
     grid, size = Grid(cells, pairs), math.prod(cells.shape)
+    shared = cells.caveats()
     found, regions, reports = grid.indices(), dict[bytes, str](), []
     most = min(_MOST_SEARCHED, _MOST_VALUES // cells.places)
     table = cells.table(most, seed) if grid.missing.any() else None
@@ -197,14 +198,15 @@ def _of_grid(cells: Cells, pairs: bool, max_dropped: float, seed: int) -> list[R
             chance = 4 * max(report["noise_share"], 0) / math.sqrt(size / 4)
             influential = report["total_order"] > chance
         report["dropped"] = dropped
-        reports.append(_ranked(report, report["total_order"], influential, caveats))
+        reports.append(_ranked(report, report["total_order"], influential, caveats | shared))
     return reports
 
 
 def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int) -> list[Report]:
     table = cells.table(min(MOST_SAMPLED, _MOST_VALUES // cells.places), seed)
     table.refuse_labels()
-    draws, size = Draws(table, cells.name, seed), len(table.rows)
+    draws, size = Draws(table, cells.name, seed, cells.seeds_of(table)), len(table.rows)
+    shared, seeds = cells.caveats(table), cells.seeds_of(table)
     pair, is_small = draws.dependent_pair(), len(cells.parameters) <= MOST_INPUTS
     if shapley and not is_small:
         raise InputError(
@@ -233,6 +235,19 @@ def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int
             ),
         }
         moves_mean, *shifts = (report[name] > report[f"{name}_unused"] for name in INDICES)
+        if (
+            seeds is not None
+        ):  # the shuffles cannot see the seeds' luck, and only this allows for it
+            moves_mean, shifts = moves_mean & (report["first_order_low"] > 0), []
+        alone = float(report["first_order"].sum())
+        caveats |= shared | {
+            f"{' and '.join(pair)} are correlated: if one is a result, name the parameters": (
+                pair and cells.is_guessed
+            ),
+            f"the parameters' separate effects make only {alone:.0%} of the variance": (
+                alone < 0.5 and not (shapley or cells.has_seeds)
+            ),
+        }
         # An effect on the expected result comes before one on its spread or its shape alone.
         scores = (
             report["shapley"]

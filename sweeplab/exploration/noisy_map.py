@@ -101,7 +101,7 @@ class _Reader:
             if (count := int(runs[known].max(initial=0)) + 1) > MOST_CLASSES:
                 raise InputError(
                     f"The result is noisy and takes over {MOST_CLASSES} values. Give the level "
-                    "at which to trace its mean, such as level=0.5."
+                    "at which to trace its mean, such as level=0.5, or put the seed in fixed."
                 )
             found = [runs == code for code in range(max(count, channels - 1))]
         stacked = np.array([~known, *found], float)

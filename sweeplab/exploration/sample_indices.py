@@ -10,7 +10,7 @@ from sweeplab.exploration.boxes import is_ordered
 from sweeplab.exploration.cells import Table
 from sweeplab.exploration.outputs import MOST_CLASSES, too_many_classes
 from sweeplab.numerics.arrays import Bools, Floats
-from sweeplab.numerics.exploration.given_data import INDICES, Index, Output, Sample
+from sweeplab.numerics.exploration.given_data import INDICES, Index, Output, Sample, seed_luck
 from sweeplab.numerics.exploration.jackknife import GROUPS
 from sweeplab.numerics.exploration.shapley import shapley_effects, strongest_dependence
 
@@ -22,7 +22,8 @@ _FEWEST_DRAWS, _DRAWS_A_PARAMETER = 32, 4
 class Draws:
     """One place along the result's own dimensions at a time. They share the parameters' slices."""
 
-    def __init__(self, table: Table, name: str, seed: int) -> None:
+    def __init__(self, table: Table, name: str, seed: int, seeds: NDArray[np.intp] | None) -> None:
+        self.seeds = seeds  # of each cell, where all points share them
         self.table, self.name, self.seed = table, name, seed
         columns = [table.parameters[name] for name in table.parameters]
         self.is_class = [not is_ordered(column) for column in columns]
@@ -73,12 +74,21 @@ class Draws:
             for name in INDICES
             for field, suffix in _SUFFIXES.items()
         }
+        doubt = np.zeros(len(each))
+        if self.seeds is not None:
+            pairs = [seed_luck(output, slices[0], self.seeds[kept]) for slices in sample.slices]
+            luck, reach = np.transpose(pairs)
+            doubt = np.abs(luck) + reach
+            for suffix, side in (("", 0), ("_low", -1), ("_high", 1)):
+                moved = found[f"first_order{suffix}"] - luck + side * reach
+                found[f"first_order{suffix}"] = moved.clip(0, 1)
         if shapley:
             some = self._some(kept)
             points, draws = self.points[:, kept][:, some], len(pd.unique(sample.rows[some]))
             shares, margins, left = shapley_effects(
                 points, output.channels[:, some], sample.groups[some], draws
             )
+            margins = margins + doubt
             # Without noise, what the polynomials miss is some parameter's, and may be any one's.
             ends = shares, shares - margins, shares + margins + left * (not noisy)
             found |= dict(

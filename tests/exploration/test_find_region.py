@@ -96,3 +96,9 @@ def test_a_condition_that_cannot_have_a_region_is_refused(condition, message):
     cube = sweep(lambda a: {"y": a, "path": np.ones(2)}, {"a": np.linspace(0, 1, 100)})
     with pytest.raises(InputError, match=message):
         sl.find_region(cube, condition(cube))
+
+
+def test_an_end_keeps_the_digits_that_it_needs():
+    table = sl.design({"rho": (0, 1), "b": (0, 1)}, 4096)
+    table["rho"] = 1 - 10 ** (-4 * table.rho)
+    assert sl.find_region(table.assign(y=table.rho < 0.9996), "y").box == "rho ≤ 0.9996"

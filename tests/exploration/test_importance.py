@@ -181,3 +181,26 @@ def test_too_few_samples_give_no_ranking():
 def test_bad_input_says_what_is_wrong(options, message):
     with pytest.raises(InputError, match=message):
         sl.importance(**{"cube": truths.runs(known.ISHIGAMI, 64, 0), "result": "y"} | options)
+
+
+def test_the_luck_of_shared_seeds_is_no_effect():
+    @sl.batched
+    def shifted(a, burn_in, seed=0):
+        return {"y": a + 0.3 * known.normal_draws(seed * 100 + burn_in)}
+
+    points, held = sl.design({"a": (0, 1), "burn_in": range(4)}, 256), []
+    for start in range(0, 80, 8):
+        found = sl.importance(sweep(shifted, {"p": points, "seed": range(start, start + 8)}), "y")
+        held.append((found.first_order_low <= [0.481, 0]) & (found.first_order_high >= [0.481, 0]))
+    assert np.mean(held) >= 0.85
+    assert "noise not measured" in sl.importance(sweep(shifted, {"p": points}), "y").flags.item()
+
+
+def test_a_computed_result_is_missing_where_its_source_is():
+    cube = sweep(
+        lambda a, c: {"y": np.nan if c > 6 else a, "z": 3, "t": "" if c > 6 else str(a)},
+        {"a": range(10), "c": range(10)},
+    )
+    for computed in ((cube.y > 4).astype(float), cube.t == "3"):
+        assert sl.importance(cube, computed).flags.item().startswith("refused")
+    assert "false where y is NaN" in sl.importance(cube, cube.y > cube.z).flags.item()

@@ -15,7 +15,8 @@ from scipy import fft
 from scipy.special import ndtri
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.exploration.jackknife import leave_outs, margin
+from sweeplab.numerics.exploration.anova import across_replicates
+from sweeplab.numerics.exploration.jackknife import GROUPS, leave_outs, margin
 
 Codes = NDArray[np.intp]
 
@@ -180,6 +181,36 @@ def _overfit(output: Output, slices: Slices, groups: Codes) -> float:
     signs = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])[:, quarters]
     residuals = [y - lines(y) for y in output.channels]
     return float(sum(lines(sign * y).var() for y in residuals for sign in signs) / len(signs))
+
+
+def seed_luck(output: Output, slices: Slices, seeds: Codes) -> tuple[float, float]:
+    """What the luck of a few shared seeds adds to a first-order index, and a margin.
+
+    The product of the lines under two different groups of seeds has no such bias.
+    """
+    groups = seeds * min(count := int(seeds.max()) + 1, GROUPS) // count
+    codes, x, _ = slices
+    own = groups * (codes.max() + 1) + codes
+    sizes, spreads = np.bincount(codes), np.bincount(codes, x * x)
+
+    def sums(of: Floats | None) -> Floats:
+        shape = groups.max() + 1, len(sizes)
+        return np.bincount(own, of, math.prod(shape)).reshape(shape) * 1.0
+
+    n, products, centres, squares = sums(None), [], [], np.zeros(groups.max() + 1)
+    for y in output.channels:
+        centre = sums(y).sum(axis=1) / np.maximum(n.sum(axis=1), 1)
+        means = _ratio(sums(y) - n * centre[:, None], n)
+        slopes = _ratio(sums(x * (y - centre[groups])), sums(x * x))
+        products.append((means * sizes @ means.T + slopes * spreads @ slopes.T) / len(x))
+        centres.append(np.outer(centre, centre))
+        squares += sums(y * y).sum(axis=1) / np.maximum(n.sum(axis=1), 1)
+    explained, level = (across_replicates(np.array(p)).sum(axis=1) for p in (products, centres))
+    square = (leave_outs(squares) / leave_outs(np.ones(len(squares))))[: len(level)]
+    shares = _ratio(explained, square - level)
+    luck = float(np.sum(products, axis=0).mean() - shares[0])
+    # Two seeds give no jackknife, so the luck itself must stand for its size.
+    return luck, float(margin(shares)) if len(shares) > 1 else 3 * abs(luck)
 
 
 def _delta(output: Output, slices: Slices, groups: Codes, coarse: bool = False) -> Floats:

@@ -34,13 +34,15 @@ def _rankings(cube: xr.Dataset) -> Iterator[xr.Dataset]:
     part = cubes.loaded(_part(cube), *names, "diverged")
     for name in names:
         with contextlib.suppress(InputError):  # dates, or text with too many values
-            if (found := importance(part, part[name]))["first_order"].notnull().any():
+            if (found := importance(part, name))["first_order"].notnull().any():
                 yield found
 
 
 def ranking_findings(cube: xr.Dataset) -> Findings:
     for found in _rankings(cube) if has_ranking(cube) else ():
-        yield Finding(in_words(found) + " The intervals are wide." * ("wide" in caveats(found)))
+        # The cube's own findings already count its cells without a result.
+        flagged = "; ".join(p for p in caveats(found).split("; ") if "have no result" not in p)
+        yield Finding(in_words(found) + f" Flagged: {flagged}." * bool(flagged))
 
 
 def ranking_caption(cube: xr.Dataset) -> str:
