@@ -20,6 +20,7 @@ def parameters(z, xp=np):
     """From standard normal scores, under the default priors."""
     sigma, alpha = 0.04 * xp.exp(1.2 * z[0]), 1 / (1 + 4 * xp.exp(-0.8 * z[1]))
     gamma = xp.exp(1.3 * z[2]) * xp.sqrt(2 / alpha - 1) / sigma
+    sigma_g = sigma * (0.002 * xp.exp(1.2 * z[6]) + 0.08 / (1 + xp.exp(-5 * (z[6] - 1.5))))
     return {
         "sigma_n": sigma,
         "alpha": alpha,
@@ -27,8 +28,8 @@ def parameters(z, xp=np):
         "beta": (0.2 + 0.6 * z[3]) / gamma,
         "kappa": 0.02 * xp.exp(z[4]),
         "noise_ratio": 3.87 * xp.exp(0.8 * z[5]),
-        "sigma_g": 0.002 * sigma * xp.exp(1.2 * z[6]),
-        "drift_scale": xp.hypot(0.004, 0.1 * sigma),
+        "sigma_g": sigma_g,
+        "drift_scale": xp.hypot(xp.hypot(0.004, 0.1 * sigma), 15 * sigma_g),
         "theta": xp.tanh(0.1 + 0.15 * z[7]),
         "persistence": 1 / (1 + 0.12 / 0.88 * xp.exp(-1.2 * z[8])),
         "reaction": 1 / (1 + 0.88 / 0.12 * xp.exp(-0.8 * z[9])),
@@ -63,8 +64,8 @@ def step_with(tanh, maximum):
         surprise = (excess - following) * per_noise - theta * surprise
         new = (
             *(d - g + r + kx * error, g + kg * error, kn * error),
-            *(dd - 2 * dg + gg - kx * cx + vv, dg - gg - kx * cg, -kx * fresh),
-            *(gg - kg * cg + vg, -kg * fresh, fresh - kn * fresh),
+            *(dd - 2 * dg + gg - kx * cx + vv * h, dg - gg - kx * cg, -kx * fresh),
+            *(gg - kg * cg + vg * h, -kg * fresh, fresh - kn * fresh),
             1 + rho * (h - 1 + a * (surprise * surprise - h)),
             trend + alpha * (last - trend),
             *(usual + maximum(1 / (month + n0), floor) * excess, excess, surprise),

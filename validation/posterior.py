@@ -12,13 +12,26 @@ import scipy.stats
 from scipy.special import logsumexp, softmax
 
 import sweeplab as sl
+from sweeplab.analyses.chiarella.calibration.inputs import to_monthly
 from sweeplab.analyses.chiarella.calibration.joint import fit_jointly
+from sweeplab.analyses.chiarella.calibration.stretches import require_free_prices
 from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
 from validation import posterior_paths as truths
 from validation.posterior_paths import US, US_CUBIC, WALK, as_prices, paper_paths
 
 WELLS = US_CUBIC | {"kappa": -0.04, "kappa3": 0.5}
 FAIR = "normal", "averaged", "fat", "clustered"
+DAMAGED = (
+    "crash",
+    "first crash",
+    "last crash",
+    "spike",
+    "calm",
+    "frozen",
+    "interpolated",
+    "smoothed",
+)
+CHANGING = "floated", "disinflation", "inflation"
 
 
 def rng_for(*case):
@@ -28,6 +41,14 @@ def rng_for(*case):
 def fitted(log_prices, **options):
     fits = [sl.calibrate(as_prices(p), seed=i, **options) for i, p in enumerate(log_prices)]
     return {name: np.array([fit[name].values for fit in fits]) for name in fits[0].data_vars}
+
+
+def is_accepted(log_prices):
+    try:
+        require_free_prices(to_monthly(as_prices(log_prices)))
+    except sl.InputError:
+        return False
+    return True
 
 
 def holds(fits, name, truth):
@@ -41,6 +62,8 @@ def share(values):
 def recovery(truth, years, paths, noise="normal", drift=0.003, **options):
     rng = rng_for(truth, years, noise)
     prices, gaps = paper_paths(truth, 12 * years, paths, rng, noise, drift)
+    is_kept = np.array([is_accepted(path) for path in prices])
+    prices, gaps = prices[is_kept], gaps[is_kept]
     fits, last = fitted(prices, **options), gaps[:, -1]
     is_cubic = options.get("model") == "cubic"
     return {
@@ -57,6 +80,7 @@ def recovery(truth, years, paths, noise="normal", drift=0.003, **options):
         "P(cycle) > ½": share(fits["probability_cycle"] > 0.5),
         "P(bimodal) > ¾": share(fits["probability_bimodal"] > 0.75),
         "Flagged": share(fits["flags"] != ""),
+        "Refused": share(~is_kept),
     }
 
 
@@ -90,9 +114,9 @@ def other(paths):
     yield {"Case": "Linear US, fitted as cubic"} | recovery(US, 70, paths, model="cubic")
 
 
-def walks(paths):
-    """Random walks of 70 years, and some that are damaged."""
-    for case in (*FAIR, "crash", "first crash", "last crash", "spike", "calm", "frozen"):
+def walks(paths, cases=(*FAIR, *DAMAGED, *CHANGING)):
+    """Random walks of 70 years, and some that are damaged or that change."""
+    for case in cases:
         rng = rng_for(case)
         prices, _ = paper_paths(WALK, 840, paths, rng, case)
         returns, at = np.diff(prices, prepend=0), 420
@@ -104,7 +128,20 @@ def walks(paths):
             returns[:, :168] /= 10
         elif case == "frozen":
             returns[:, at : at + 9] = 0
-        fits = fitted(returns.cumsum(axis=1))
+        elif case == "interpolated":
+            returns[:, :240] = returns[:, :240].reshape(paths, -1, 3).mean(axis=2).repeat(3, axis=1)
+        elif case == "smoothed":
+            returns[:, :240] = sum(np.roll(returns[:, :240], k, axis=1) for k in range(4)) / 4
+        elif case == "floated":
+            returns[:, :-100] /= 5
+        elif case.endswith("inflation"):
+            returns[:, : 150 if case == "disinflation" else None] += 0.05
+        prices = returns.cumsum(axis=1)
+        is_kept = np.array([is_accepted(path) for path in prices])
+        if not is_kept.any():
+            yield {"Walk": case, "Refused": "100%"}
+            continue
+        fits, returns = fitted(prices[is_kept]), returns[is_kept]
         gains = -fits["mispricing_filtered"][:, :-1] * (returns[:, 1:] - 0.003)
         profit = gains.sum(axis=1) / (840 * gains.std() / 12**0.5)
         is_fair = case in FAIR
@@ -118,6 +155,7 @@ def walks(paths):
             "Called dear or cheap": share(np.char.find(fits["verdict"], "It is probably") >= 0),
             "Sharpe ratio": f"{profit.mean():+.3f} ± {profit.std() / paths**0.5:.3f}" * is_fair,
             "Flagged": share(fits["flags"] != ""),
+            "Refused": share(~is_kept),
         }
 
 
@@ -129,6 +167,7 @@ def prior_check(paths):
         with np.errstate(all="ignore"):
             prices, gaps = truths.model_paths(draws, 600, rng)
             kept = (abs(prices) < 600).all(axis=1)  # which a float can hold as a price
+            kept[kept] = [is_accepted(path) for path in prices[kept]]
             draws, gaps = {name: x[kept] for name, x in draws.items()}, gaps[kept]
             cycles, bimodal = truths.cycles(draws, rng), truths.is_bimodal(draws, rng)
         fits, pulls = fitted(prices[kept], model=model), draws["kappa"] != 0

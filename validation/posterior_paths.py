@@ -58,7 +58,7 @@ def prior_draws(is_cubic, paths, rng):
         "alpha": alpha,
         "sigma_n": sigma,
         "noise_ratio": 3.87 * np.exp(0.8 * z()),
-        "sigma_g": 0.002 * sigma * np.exp(1.2 * z()),
+        "sigma_g": sigma * (0.002 * np.exp(1.2 * (score := z())) + 0.08 * expit(5 * (score - 1.5))),
         "theta": np.tanh(0.1 + 0.15 * z()),
         "persistence": expit(logit(0.88) + 1.2 * z()),
         "reaction": expit(logit(0.12) + 0.8 * z()),
@@ -68,14 +68,14 @@ def prior_draws(is_cubic, paths, rng):
 def model_paths(draws, months, rng):
     """The model that `calibrate` fits, as the manual states it: one path for each draw."""
     kappa, kappa3, gain, gamma, alpha, sigma, ratio, sigma_g, theta, rho, a = draws.values()
-    paths, scale = len(kappa), np.hypot(0.004, 0.1 * sigma)
+    paths, scale = len(kappa), np.sqrt(0.004**2 + (0.1 * sigma) ** 2 + (15 * sigma_g) ** 2)
     gap, drift, last_noise = rng.standard_normal((3, paths)) * [10 * sigma, scale, np.ones(paths)]
     price, trend, usual, last_excess, surprise = np.zeros((5, paths))
     variance, out = np.ones(paths), np.zeros((2, months, paths))
     for month in range(months):
         out[:, month] = price, gap
-        e, u, w = rng.standard_normal((3, paths))
-        noise, following = variance**0.5 * e, gain / gamma * np.tanh(gamma * trend)
+        noise, u, w = variance**0.5 * rng.standard_normal((3, paths))
+        following = gain / gamma * np.tanh(gamma * trend)
         late = sigma * (noise + theta * last_noise) / (1 + theta)
         change = drift - kappa * gap - kappa3 * gap**3 + following + late
         excess = change - usual

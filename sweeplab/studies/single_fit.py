@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 import sweeplab
+from sweeplab.analyses.chiarella.calibration.verdict import percent
 from sweeplab.contract import Cases
 from sweeplab.engine.fingerprint import Fingerprint, short_hash
 from sweeplab.studies.loading import Study, build_study
@@ -61,7 +62,7 @@ def fit_study(asset: Cases, options: dict[str, Any], resamples: int) -> Study:
 def probabilities_table(fit: xr.Dataset) -> pd.DataFrame:
     """`fit` is a single cell of the posterior."""
     chances = [fit[f"probability_{name}"].to_numpy().ravel()[-1] for name in _QUESTIONS]
-    return pd.DataFrame({"": list(_QUESTIONS.values()), "probability": np.round(chances, 2)})
+    return pd.DataFrame({"": list(_QUESTIONS.values()), "probability": list(map(percent, chances))})
 
 
 def posterior_table(fit: xr.Dataset, is_cubic: bool) -> pd.DataFrame:

@@ -38,8 +38,9 @@ def fits(market, walk):
 def test_held_parameters_give_statsmodels_likelihood_and_bands(walk):
     prices, late = walk(0, 200), 0.04 / 1.25
     returns = np.diff(np.log(prices.to_numpy()))
+    first_drift = 2 * 0.004**2 + (15 * 1e-4) ** 2
     # The states are the mispricing, the drift, and this month's and last month's noise.
-    start = {"constant": np.zeros(4), "stationary_cov": np.diag([0.16, 2 * 0.004**2, 1, 1])}
+    start = {"constant": np.zeros(4), "stationary_cov": np.diag([0.16, first_drift, 1, 1])}
     peer = MLEModel(np.append(returns, np.nan), k_states=4, initialization="known", **start)
     peer["design"] = [[-0.05, 1, late, 0.25 * late]]
     peer["transition"] = [[0.95, 0, late, 0.25 * late], [0, 1, 0, 0], [0] * 4, [0, 0, 1, 0]]
@@ -162,6 +163,59 @@ def test_a_peg_is_refused_with_a_remedy_that_works(walk):
     with pytest.raises(sl.InputError, match=r"From 1909-1\d to 191[45]-\d\d .* --exclude"):
         sl.calibrate(prices)
     assert sl.calibrate(sl.monthly_prices(prices, exclude=[("1909-12", "1914-12")])).flags == ""
+
+
+def test_a_crash_in_the_first_months_moves_neither_sigma_nor_an_earlier_estimate(walk):
+    prices = walk(0)
+    crashed = prices.mask(prices.index > prices.index[2], prices * 0.6)
+    clean, fit = sl.calibrate(prices), sl.calibrate(crashed)
+    assert fit.sigma_n_low < clean.sigma_n < fit.sigma_n_high < 1.3 * clean.sigma_n
+    wilder = crashed * np.where(np.arange(prices.size) < 10, 1, 2 ** (np.arange(prices.size) % 2))
+    for name in ("mispricing_filtered_low", "probability_overvalued"):
+        assert_array_equal(fit[name][:10], sl.calibrate(wilder[:60])[name][:10])
+
+
+@pytest.mark.parametrize(
+    ("volatility", "drift"),
+    [
+        (np.repeat([0.01, 0.05], [300, 100]), 0),
+        (0.03, np.repeat([0.03, 0], [150, 250])),
+        (0.04, np.repeat([0.08, 0], [100, 300])),
+        (0.04, 0.05),
+    ],
+)
+def test_a_walk_that_floats_or_inflates_is_still_a_walk(walk, volatility, drift):
+    for seed in (1, 4):
+        returns = drift + volatility * np.random.default_rng(seed).normal(size=400)
+        fit = sl.calibrate(walk(0, 400) * 0 + np.exp(returns.cumsum()), draws=500)
+        assert fit.probability_reversion < 0.9
+        assert fit.beta_gamma_low < 0 < fit.beta_gamma_high
+        assert fit.latest_mispricing_low < 0 < fit.latest_mispricing_high
+
+
+def test_a_smoothed_stretch_is_refused_with_its_dates(walk):
+    prices = walk(0, 600)
+    is_early, is_known = np.arange(600) <= 120, np.arange(600) % 3 == 0
+    with pytest.raises(sl.InputError, match=r"From 1900-01 to 191[01]-\d\d .* interpolated"):
+        sl.calibrate(prices.mask(is_early & ~is_known).interpolate())
+    with pytest.raises(sl.InputError, match=r"From 1900-01 to 191\d-\d\d .* smoothed"):
+        sl.calibrate(prices.mask(is_early, prices.rolling(6, 1, center=True).mean()))
+
+
+def test_a_gap_is_named_and_widens_the_later_band(walk):
+    prices = walk(0, 400)
+    holed = sl.monthly_prices(prices.drop(prices.index[-62:-2]))
+    fit, joined = sl.calibrate(holed), sl.calibrate(holed.set_axis(prices.index[:340]))
+    assert "skip 1928-03 to 1933-02" in fit.verdict.item()
+    more = fit.mispricing_filtered_high.values - joined.mispricing_filtered_high.values
+    assert_array_equal(more[:-2], 0)
+    assert_allclose(more[-2], 1.96 * np.log(holed).diff().std() * 60**0.5, rtol=0.05)
+
+
+def test_without_a_pull_there_is_no_mispricing(walk):
+    fit = sl.calibrate(walk(0, 120), kappa=0)
+    assert np.isnan([fit.latest_mispricing, *fit.value_smoothed]).all()
+    assert "no mispricing" in fit.verdict.item()
 
 
 @pytest.mark.parametrize(

@@ -153,6 +153,36 @@ def test_the_check_catches_a_state_that_only_looks_like_a_level():
     assert found.sigma_low < 0.6 < found.sigma_high
 
 
+def test_a_sharp_curved_observation_is_refused_where_no_filter_can_be_checked():
+    @sl.discrete_model(states={"x": st.norm(0, 3)}, shocks=["e", "u"])
+    def level(x, e, u, *, sigma):
+        return {"x": x + sigma * e, "y": np.exp(x) + 0.01 * u}
+
+    seen = np.exp(2 + autoregression(40, 1, 0.1, 0))
+    with pytest.raises(sl.InputError, match=r"loses track .* such as a logarithm"):
+        level.posterior(seen, sigma=st.uniform(0, 1))
+
+
+def test_a_state_stays_within_the_bounds_of_its_start():
+    @sl.discrete_model(states={"x": st.uniform(0, 1)}, shocks=["u"])
+    def constant(x, u, *, sigma):
+        return {"x": x, "y": x + sigma * u}
+
+    seen = 1.3 + autoregression(30, 0, 1, 0)
+    found, mean, std = constant.posterior(seen, sigma=st.uniform(1, 1e-6)), seen.mean(), 30**-0.5
+    exact = st.truncnorm(-mean / std, (1 - mean) / std, mean, std).ppf([0.025, 0.975])
+    assert_allclose([found.x_smoothed_low[-1], found.x_smoothed_high[-1]], exact, atol=0.08)
+
+
+def test_dates_that_skip_steps_are_refused_but_weekends_are_not():
+    values, held = autoregression(60, 0.9, 0.3, 0), {"phi": 0.9, "sigma": 0.3, "observed": "seen"}
+    hidden_level.posterior(pd.Series(values, pd.bdate_range("2000", periods=60)), **held)
+    holed = pd.Series(values, pd.date_range("2000", periods=60, freq="ME")).drop("2001-03-31")
+    with pytest.raises(sl.InputError, match="from 2001-02-28 to 2001-04-30"):
+        hidden_level.posterior(holed, **held)
+    assert hidden_level.posterior(holed.asfreq("ME"), **held).time.size == 60
+
+
 def test_jumps_from_uniform_draws_match_their_mixture():
     @sl.discrete_model(states={"x": 0.0}, shocks=["e"], uniforms=["u"])
     def jumpy(x, e, u, *, chance):

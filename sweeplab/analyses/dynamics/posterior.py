@@ -14,7 +14,7 @@ from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError, some
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.inference.filter_check import FilterCheck, check_filter
+from sweeplab.numerics.inference.filter_check import FilterCheck, check_filter, is_steady
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
 from sweeplab.numerics.inference.mixtures import Band, even_band
 from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
@@ -25,6 +25,7 @@ from sweeplab.numerics.inference.state_space import Sample, StateSpace
 MOST_OBSERVATIONS = 100_000
 MOST_FOR_PARTICLES = 5000
 _PARTICLE_DRAWS = 256
+_LONGEST_CLOSURE = pd.Timedelta(days=13)  # nights, weekends and holidays are no steps
 _KINDS = {"filtered": "given the data so far", "smoothed": "given all the data"}
 
 
@@ -149,7 +150,18 @@ def _read(data: Any) -> tuple[Any, Floats]:
         return np.arange(values.size), values
     if not (index.is_monotonic_increasing and index.is_unique):
         raise InputError("The dates of data must rise, each once. Use data.sort_index().")
+    _require_no_hole(index)
     return index.tz_localize(None).to_numpy(), values
+
+
+def _require_no_hole(dates: pd.DatetimeIndex) -> None:
+    steps = dates[1:] - dates[:-1]
+    if (holes := np.flatnonzero(steps > max(1.5 * steps.median(), _LONGEST_CLOSURE))).size:
+        raise InputError(
+            f"The dates of data jump from {dates[holes[0]]:%Y-%m-%d} to "
+            f"{dates[holes[0] + 1]:%Y-%m-%d}, and each row is one step. Give the missing steps as "
+            "NaN, with data.asfreq(...), or join the rows as they are, with data.to_numpy()."
+        )
 
 
 def _posterior(
@@ -206,12 +218,16 @@ def _with_a_sound_filter(
     """Try the Gaussian filter, and where it fails turn to the particle filter."""
     space, steps, check = sample.space, sample.data.size, FilterCheck(math.nan, math.nan)
     reason = "it follows neither uniform draws nor a volatility with shocks of its own"
-    if not space.defeats_gaussian_filter:
+    # A Gaussian filter would let a state stray beyond the bounds of its start.
+    has_odd_start = any(law[0] != "norm" for law in sample.start_laws.values())
+    if not space.defeats_gaussian_filter and not (has_odd_start and steps <= MOST_FOR_PARTICLES):
         gaussian, prior = GaussianFilter(sample), Prior(laws)
         found = draw_posterior(gaussian, prior, draws, rng, len(space.reported))
         if (check := check_filter(gaussian, found.values, rng)).is_passed:
             return gaussian, prior, found, check
         reason = f"its log-likelihood is off by {check.offset:.1f} ± {check.error:.1f}"
+        if math.isnan(check.error):
+            reason = "a particle filter is too noisy here to check it"
     if steps > MOST_FOR_PARTICLES:
         raise InputError(
             f"The Gaussian filter fails on {space.equations.name}, since {reason}. The particle "
@@ -222,4 +238,12 @@ def _with_a_sound_filter(
     exact = ParticleFilter(sample, min(max(steps // 4, 256), 1024), rng)
     prior = Prior({**laws, LUCK: lambda score, _: score})
     found = draw_posterior(exact, prior, min(draws, _PARTICLE_DRAWS), rng, len(space.reported))
+    if not is_steady(exact, found.values, rng):
+        raise InputError(
+            f"No filter can be trusted on {space.equations.name}. It is not linear, and the "
+            "particle filter loses track of the data. That happens when the observation has little "
+            "noise beside the spread of the hidden states, or when the model cannot produce some "
+            "datum. Observe a transform that is linear in the states, such as a logarithm, or "
+            "narrow their starts."
+        )
     return exact, prior, found, check

@@ -1,8 +1,8 @@
 """The monthly Chiarella model as real prices need it, which is the one that `calibrate` fits.
 
-The paper subtracts a drift. Here it is a hidden state that wanders slowly. The noise traders'
-variance clusters, as in GARCH, and part of their shock arrives a month late, as it does in month
-averages. With kappa = kappa3 = beta = 0 the price is a random walk with drift.
+The paper subtracts a drift. Here it is a hidden state that wanders slowly. Volatility
+clusters, as in GARCH, and part of the noise traders' shock arrives a month late, as it does in
+month averages. With kappa = kappa3 = beta = 0 the price is a random walk with drift.
 
 The trend and the variance follow from past prices alone, so at kappa3 = 0 Kalman's filter is exact.
 The hidden states are in units of their own scales, so that one start serves every asset.
@@ -57,20 +57,22 @@ def chiarella_drifting(
     reaction: Value = 0.0,
     lag: Value = 1,
 ) -> Changes:
-    mispricing, drift, noise = sigma_n * gap, drift_scale * growth, np.sqrt(variance) * e
+    # Every shock shares the volatility. Otherwise calm years and wild ones have different Σ.
+    volatility = np.sqrt(variance)
+    mispricing, drift, noise = sigma_n * gap, drift_scale * growth, volatility * e
     following = trend_demand(trend, beta, gamma)
     # Averaging delays a shock and keeps its size, so sigma_n is that of the prices behind it.
     on_time = sigma_n / (1 + theta)
     demand = value_demand(mispricing, kappa, kappa3) + following
     returns = drift + demand + on_time * noise + on_time * theta * last_noise
-    next_gap = gap + (returns - drift) / sigma_n - u / noise_ratio
+    next_gap = gap + (returns - drift) / sigma_n - volatility * u / noise_ratio
 
     excess = returns - usual_return
     surprise = (excess - following) / on_time - theta * last_surprise
     learning = np.maximum(1 / (month + (sigma_n / drift_scale) ** 2), sigma_g / sigma_n)
     return {
         "gap": next_gap,
-        "growth": growth + sigma_g / drift_scale * w,
+        "growth": growth + sigma_g / drift_scale * volatility * w,
         "last_noise": noise,
         "variance": 1 + persistence * (variance - 1 + reaction * (surprise**2 - variance)),
         "trend": trend + trend_change(trend, np.where(lag, last_excess, excess), alpha),

@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter, Values
 from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
 
-_DRAWS, _PARTICLES = 12, 512
+_DRAWS, _PARTICLES = 12, (512, 4096)
+_MOST_NOISE = 4.0  # the variance of a particle filter's log-likelihood, for each 1,000 steps
 _MOST_ERROR, _MOST_OFFSET = 1.0, 3.0
 
 
 class FilterCheck(NamedTuple):
     """The particle filter's log-likelihood less the Gaussian filter's, over posterior draws.
 
-    Both figures count only what the particle filter's own noise cannot explain.
+    Both figures count only what the particle filter's own noise cannot explain. They are NaN where
+    that noise would hide any fault.
     """
 
     offset: float  # its mean, by which the log evidence is too low
@@ -26,16 +29,30 @@ class FilterCheck(NamedTuple):
         return self.error <= _MOST_ERROR and abs(self.offset) <= _MOST_OFFSET
 
 
-def check_filter(filter: GaussianFilter, values: Values, rng: np.random.Generator) -> FilterCheck:
-    """`values` holds posterior draws. Each of the first few is run twice, to tell the noise."""
-    if filter.sample.space.is_linear:
-        return FilterCheck(0.0, 0.0)
+def _run_twice(filter: ParticleFilter, values: Values, rng: np.random.Generator) -> Floats | None:
+    """Log-likelihoods [run, draw] at the first few draws, unless the two runs disagree too much."""
     twice = {name: np.tile(np.resize(value, _DRAWS), 2) for name, value in values.items()}
     twice[LUCK] = rng.standard_normal(2 * _DRAWS)
-    exact = ParticleFilter(filter.sample, _PARTICLES, rng).log_likelihood(twice, 2 * _DRAWS)
-    gaps = (exact - filter.log_likelihood(twice, 2 * _DRAWS)).reshape(2, _DRAWS)
-    if not np.isfinite(gaps).all():
+    runs = filter.log_likelihood(twice, 2 * _DRAWS).reshape(2, _DRAWS)
+    most = _MOST_NOISE * max(filter.steps / 1000, 1)
+    return runs if np.isfinite(runs).all() and runs.var(axis=0, ddof=1).mean() <= most else None
+
+
+def is_steady(filter: ParticleFilter, values: Values, rng: np.random.Generator) -> bool:
+    """Whether the particles keep track of the data. Those that lose it give any likelihood."""
+    return _run_twice(filter, values, rng) is not None
+
+
+def check_filter(filter: GaussianFilter, values: Values, rng: np.random.Generator) -> FilterCheck:
+    """`values` holds posterior draws."""
+    if filter.sample.space.is_linear:
+        return FilterCheck(0.0, 0.0)
+    tries = (_run_twice(ParticleFilter(filter.sample, n, rng), values, rng) for n in _PARTICLES)
+    if (exact := next((runs for runs in tries if runs is not None), None)) is None:
         return FilterCheck(math.nan, math.nan)
+    gaps = exact - filter.log_likelihood(
+        {n: np.resize(x, _DRAWS) for n, x in values.items()}, _DRAWS
+    )
     noise, between = gaps.var(axis=0, ddof=1).mean(), gaps.mean(axis=0).var(ddof=1)
     # Noise alone gives `between` half its variance, and three times that once in thirty.
     error = math.sqrt(max(between - 1.5 * noise, 0))

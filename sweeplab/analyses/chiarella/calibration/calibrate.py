@@ -8,7 +8,6 @@ from sweeplab.analyses.chiarella.calibration import estimators, inputs, joint_re
 from sweeplab.analyses.chiarella.calibration.caveats import flag_results
 from sweeplab.analyses.chiarella.calibration.estimators import Given
 from sweeplab.analyses.chiarella.calibration.joint import fit_jointly
-from sweeplab.analyses.chiarella.calibration.jumps import require_no_peg
 from sweeplab.analyses.chiarella.calibration.results import (
     HISTORIES,
     SCALARS,
@@ -16,6 +15,8 @@ from sweeplab.analyses.chiarella.calibration.results import (
     histories,
     scalars,
 )
+from sweeplab.analyses.chiarella.calibration.stretches import require_free_prices
+from sweeplab.analyses.chiarella.calibration.verdict import gaps
 from sweeplab.analyses.dynamics.estimates import DRAWS
 from sweeplab.contract import analysis
 from sweeplab.numerics.arrays import Floats
@@ -106,27 +107,26 @@ def calibrate(
     arguments, monthly = locals(), inputs.to_monthly(prices)
     if estimators.is_two_step(drift_order, filter, method):
         return _in_two_steps(monthly.log_prices, arguments) | {"time": monthly.dates}
-    require_no_peg(monthly)  # here, so that in a sweep it fails only this asset
-    return _jointly(monthly.log_prices, arguments) | {"time": monthly.dates}
+    require_free_prices(monthly)  # here, so that in a sweep it fails only this asset
+    return _jointly(monthly, arguments) | {"time": monthly.dates}
 
 
-def _jointly(log_prices: Floats, arguments: dict[str, Any]) -> dict[str, Any]:
+def _jointly(monthly: inputs.Monthly, arguments: dict[str, Any]) -> dict[str, Any]:
     for mark, name in _MARKED.items():
         arguments[name] = inputs.unless_estimated(arguments[name], arguments[mark])
     given = estimators.given_among(arguments) | {"lag": arguments["lag"]}
     ratio = inputs.assumed_ratio(None if "noise_ratio" in given else arguments["asset_class"], None)
     draws, seed = int(arguments["draws"]), int(arguments["seed"])
-    fit = fit_jointly(
-        log_prices, given, model=arguments["model"], usual_ratio=ratio.value, draws=draws, seed=seed
-    )
+    log_prices, skipped = monthly.log_prices, monthly.skipped
+    options = {"model": arguments["model"], "usual_ratio": ratio.value, "skipped": skipped}
+    fit = fit_jointly(log_prices, given, draws=draws, seed=seed, **options)
     source = ratio.source.replace("assumed:", "inferred: its prior is centred on")
     if "noise_ratio" in given:
         source = (
             "inferred: its prior as given" if "noise_ratio" in fit.prior.free else inputs.AS_GIVEN
         )
-    return joint_results.joint_results(fit, log_prices, draws, seed) | {
-        "noise_ratio_source": source
-    }
+    results = joint_results.joint_results(fit, log_prices, draws, seed)
+    return results | {"noise_ratio_source": source, "verdict": results["verdict"] + gaps(monthly)}
 
 
 def _in_two_steps(log_prices: Floats, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -31,8 +31,8 @@ def is_two_step(drift_order: int | None, filter: str | None, method: str | None)
 
 def estimator(drift_order: int | None, filter: str | None, method: str | None) -> str:
     if is_two_step(drift_order, filter, method):
-        return _TWO_STEP
-    return 'the posterior (method="likelihood" gives the two-step one at its default order)'
+        return f'{_TWO_STEP} (method="likelihood" keeps its default order)'
+    return "the posterior, which is the default,"
 
 
 def two_step_alpha(alpha: Given) -> Given:

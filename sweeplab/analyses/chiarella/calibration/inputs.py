@@ -34,6 +34,11 @@ class Monthly(NamedTuple):
     dates: np.ndarray[Any, np.dtype[np.datetime64]]
     log_prices: Floats
 
+    @property
+    def skipped(self) -> np.ndarray[Any, np.dtype[np.int64]]:
+        """The number of months that are missing within each return."""
+        return np.diff(self.dates.astype("datetime64[M]")).astype(np.int64) - 1
+
 
 class AssumedRatio(NamedTuple):
     """The Σ that a fit is tied to, and where it came from."""

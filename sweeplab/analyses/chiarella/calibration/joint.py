@@ -7,15 +7,21 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
-from sweeplab.analyses.chiarella.calibration.jumps import capped
+from sweeplab.analyses.chiarella.calibration.jumps import (
+    OPENING,
+    capped,
+    lingering,
+    with_opening_capped,
+)
 from sweeplab.analyses.chiarella.calibration.priors import PULL, laws_given, without_pull
 from sweeplab.analyses.models.chiarella_drifting import chiarella_drifting
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
 from sweeplab.numerics.inference.mixtures import Band, even_band
-from sweeplab.numerics.inference.priors import Prior
+from sweeplab.numerics.inference.priors import Derived, Law, Prior
 from sweeplab.numerics.inference.sampler import Posterior, draw_posterior, smoothed_rows
 from sweeplab.numerics.inference.state_space import Sample, StateSpace, start_moments
 
@@ -30,7 +36,8 @@ class JointFit(NamedTuple):
     pull: float  # its probability
     running_pull: Floats  # the same at each price, from the prices so far
     filtered: Band  # the mispricing at each price, given a pull
-    lingering: Floats  # what the capping of returns may have left out of it
+    lingering: Floats  # what caps and gaps may have left out of it
+    smoothed_lingering: Floats  # the same for the smoothed mispricing
 
     def draws(self, count: int, rng: np.random.Generator) -> dict[str, Floats]:
         """From both models, each in its share."""
@@ -73,22 +80,48 @@ def fit_jointly(
     usual_ratio: float,
     draws: int,
     seed: int,
+    skipped: NDArray[np.int64] | int = 0,
 ) -> JointFit:
     """`given` holds the lag, and the numbers and priors that replace default priors."""
-    (returns, lingering), laws = capped(np.diff(log_prices)), laws_given(given, model, usual_ratio)
+    returns, laws = np.diff(log_prices), laws_given(given, model, usual_ratio)
+
+    def fitted(kept: Floats) -> JointFit:
+        return _fit(kept, laws, draws, seed, lingering(returns, kept, skipped))
+
+    fit = fitted(capped(with_opening_capped(returns)))
+    blind = capped(returns)
+    if np.array_equal(blind[:OPENING], fit.filter.sample.data[:OPENING]):
+        return fit
+    # The opening's cap has seen its later months, so its own dates need a fit that has not.
+    early = fitted(blind)
+
+    def joined(first: Any, second: Any) -> Floats:
+        return np.where(np.arange(log_prices.size) < OPENING, first, second)
+
+    return fit._replace(
+        running_pull=joined(early.running_pull, fit.running_pull),
+        filtered=Band(*joined(early.filtered, fit.filtered)),
+        lingering=joined(early.lingering, fit.lingering),
+        smoothed_lingering=fit.lingering,
+    )
+
+
+def _fit(
+    returns: Floats, laws: Mapping[str, float | Law | Derived], draws: int, seed: int, reach: Floats
+) -> JointFit:
     # Each part has its own random numbers, so that a longer series changes no earlier one.
     rngs = np.random.default_rng(seed).spawn(3)
     filter, prior = GaussianFilter(Sample(_space(laws["kappa3"] != 0), returns)), Prior(laws)
     pulled = draw_posterior(filter, prior, draws, rngs[0], series=1)
     is_certain = any(not callable(laws[name]) and laws[name] != 0 for name in PULL)
-    unpulled, running = None, np.full(log_prices.size, float(is_certain))
+    unpulled, running = None, np.full(returns.size + 1, float(is_certain))
     if not is_certain and any(callable(laws[name]) for name in PULL):
         linear = GaussianFilter(Sample(_space(False), returns))
         unpulled = draw_posterior(linear, without_pull(laws), draws, rngs[1], series=0)
         running = expit(np.append(0, pulled.running_evidence - unpulled.running_evidence))
     pull = expit(pulled.log_evidence - unpulled.log_evidence) if unpulled else running[-1]
     filtered = Band(*np.hstack([_before_any_return(prior, draws, rngs[2]), pulled.filtered[0]]))
-    return JointFit(filter, prior, pulled, unpulled, float(pull), running, filtered, lingering)
+    return JointFit(filter, prior, pulled, unpulled, float(pull), running, filtered, reach, reach)
 
 
 def _before_any_return(prior: Prior, count: int, rng: np.random.Generator) -> Band:

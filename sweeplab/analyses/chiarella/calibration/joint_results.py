@@ -17,7 +17,7 @@ from sweeplab.contract import Result
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 from sweeplab.numerics.inference.filter_check import check_filter
-from sweeplab.numerics.inference.mixtures import TAIL
+from sweeplab.numerics.inference.mixtures import TAIL, Band
 
 _LOG = "log price"
 PARAMETERS = {
@@ -134,7 +134,10 @@ def _histories(fit: JointFit, log_prices: Floats) -> dict[str, Floats]:
         "drift": path + np.mean(log_prices - smoothed.mean - path),
     }
     filtered = widened(fit.filtered, fit.lingering)
-    for kind, band in (("filtered", filtered), ("smoothed", widened(smoothed, fit.lingering))):
+    smoothed = widened(smoothed, fit.smoothed_lingering)
+    for kind, band in (("filtered", filtered), ("smoothed", smoothed)):
+        if not fit.unpulled and not fit.pull:  # κ is held at zero, so the value is never seen
+            band = Band(*np.full_like(band, math.nan))
         histories |= {f"value_{kind}": log_prices - band.mean, f"value_{kind}_std": band.std}
         histories |= estimates.banded(f"mispricing_{kind}", band)
     # Where nothing pulls, prices say nothing of the value, which is as likely above as below.

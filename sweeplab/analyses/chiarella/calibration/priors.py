@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.priors import Derived, Known, Law, Prior, law_of
 
 PULL = "kappa", "kappa3"
@@ -52,6 +53,16 @@ def _per_trend(known: Known) -> Any:
     return np.sqrt(2 / known["alpha"] - 1) / known["sigma_n"]
 
 
+def _drift_volatility(score: Floats, known: Known) -> Any:
+    """Most drifts barely move. The top tenth reach far, as when an inflation ends."""
+    return known["sigma_n"] * (0.002 * np.exp(1.2 * score) + 0.08 * expit(5 * (score - 1.5)))
+
+
+def _first_drift_scale(known: Known) -> Any:
+    """Even a calm asset may yield some percent a year, and a drift that moves may be far out."""
+    return np.hypot(np.hypot(0.004, 0.1 * known["sigma_n"]), 15 * known["sigma_g"])
+
+
 def default_laws(model: str, noise_ratio: float) -> dict[str, float | Law | Derived]:
     """In an order in which each follows those that it depends on."""
     is_cubic = model == "cubic"
@@ -64,9 +75,8 @@ def default_laws(model: str, noise_ratio: float) -> dict[str, float | Law | Deri
         "kappa": _normal(0.01, 0.03) if is_cubic else _log_normal(0.02, 1),
         "kappa3": _log_normal(0.1, 1.5, lambda k: (0.04 / k["sigma_n"]) ** 2) if is_cubic else 0.0,
         "noise_ratio": _log_normal(noise_ratio, 0.8),
-        "sigma_g": _log_normal(0.002, 1.2, lambda known: known["sigma_n"]),
-        # Even a calm asset, such as a short bond, may yield some percent a year.
-        "drift_scale": Derived(lambda known: np.hypot(0.004, 0.1 * known["sigma_n"])),
+        "sigma_g": _drift_volatility,
+        "drift_scale": Derived(_first_drift_scale),
         "theta": lambda score, _: np.tanh(0.1 + 0.15 * score),
         "persistence": _logit_normal(0.88, 1.2),
         "reaction": _logit_normal(0.12, 0.8),

@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from sweeplab.analyses.chiarella.calibration.inputs import Monthly
+from sweeplab.errors import some
+
 LIKELY, SURE = 0.75, 0.95
 
 
@@ -23,8 +28,17 @@ def verdict(fit: Mapping[str, Any], *, is_pull_assumed: bool) -> str:
     return " ".join(sentences) + doubts
 
 
+def gaps(monthly: Monthly) -> str:
+    """A sentence to follow the verdict, if months are missing."""
+    months = monthly.dates.astype("datetime64[M]")
+    spans = [f"{months[i] + 1} to {months[i + 1] - 1}" for i in np.flatnonzero(monthly.skipped)]
+    return f" The prices skip {some(spans)}, which widens the bands after." if spans else ""
+
+
 def _mispricing(fit: Mapping[str, Any]) -> str:
     latest, low, high = (fit[f"latest_mispricing{end}"] for end in ("", "_low", "_high"))
+    if np.isnan(latest):
+        return "Without a pull there is no mispricing."
     form = "+.2f" if high - low > 0.1 else "+.2g"
     text = (
         f"If value pulls on this price, the latest mispricing is {latest:{form}} in logs, with a "
