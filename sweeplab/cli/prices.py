@@ -57,6 +57,8 @@ def fit(
 ) -> None:
     """Infer the mispricing of the prices in one file, and say whether to believe it."""
     from sweeplab.analyses.chiarella.calibration.estimators import is_two_step
+    from sweeplab.analyses.chiarella.calibration.inputs import FEWEST_MONTHS, to_monthly
+    from sweeplab.analyses.chiarella.calibration.stretches import require_free_prices
     from sweeplab.prices.files import read_assets
     from sweeplab.store.export import write_table
     from sweeplab.studies.running import local_folder, run_study, write_tables
@@ -94,6 +96,8 @@ def fit(
     options = {name: value for name, value in options.items() if value is not None}
     in_two_steps = is_two_step(drift_order, None, method)
     try:
+        if not in_two_steps and len(prices) >= FEWEST_MONTHS:
+            require_free_prices(to_monthly(prices))  # first, since it names what to exclude
         study = fit_study(asset, options, resamples if in_two_steps else 0)
         out = out or str(Path("storage", "fit", study.name))
         cubes = {s.name: s.result for s in run_study(study, out, workers=1, overwrite=overwrite)}

@@ -155,7 +155,7 @@ def _read(data: Any) -> tuple[Any, Floats]:
 
 
 def _require_no_hole(dates: pd.DatetimeIndex) -> None:
-    steps = dates[1:] - dates[:-1]
+    steps = pd.Series(dates[1:] - dates[:-1])
     if (holes := np.flatnonzero(steps > max(1.5 * steps.median(), _LONGEST_CLOSURE))).size:
         raise InputError(
             f"The dates of data jump from {dates[holes[0]]:%Y-%m-%d} to "

@@ -96,7 +96,7 @@ def fit_jointly(
     early = fitted(blind)
 
     def joined(first: Any, second: Any) -> Floats:
-        return np.where(np.arange(log_prices.size) < OPENING, first, second)
+        return np.asarray(np.where(np.arange(log_prices.size) < OPENING, first, second))
 
     return fit._replace(
         running_pull=joined(early.running_pull, fit.running_pull),

@@ -50,7 +50,7 @@ def _is_smoothed(returns: Floats) -> NDArray[np.bool_]:
     windows', since a market with little noise is smooth throughout, which the model can explain.
     """
     near, far = (_differences(returns, lag, _SMOOTH_MONTHS).mean(axis=1) for lag in (1, _FAR))
-    roughness = near / far
+    roughness = np.divide(near, far, out=np.ones_like(far), where=far > 0)
     return np.asarray(roughness < _SMOOTH * np.quantile(roughness, 0.75))
 
 
