@@ -13,10 +13,9 @@ import xarray as xr
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.store import reading
 from sweeplab.store.attributes import decoded, encoded
-from sweeplab.store.latex import tabular
+from sweeplab.store.latex import paper_table
 from sweeplab.store.selection import select, table_parts
 
-LATEX_ROWS = 10_000
 _Tables = Iterable[pd.DataFrame]
 # What a spreadsheet would run as a formula, or read as a number, a date or a truth value.
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -38,15 +37,18 @@ def export(
     """Write a cube, or the `results` and labels chosen, in the format that the file's suffix names.
 
     Tables hold by default the results that have one value a cell, and NetCDF holds everything.
+    LaTeX holds the main estimates, each with its interval or error in one cell.
     """
     path = Path(path).expanduser()
-    if (suffix := path.suffix.lower()) not in (*_TABLE_WRITERS, ".nc"):
-        raise unknown_name("file type", suffix, [*_TABLE_WRITERS, ".nc"])
+    if (suffix := path.suffix.lower()) not in (*_TABLE_WRITERS, ".tex", ".nc"):
+        raise unknown_name("file type", suffix, [*_TABLE_WRITERS, ".tex", ".nc"])
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or overwrite it (--overwrite).")
     cube = select(cube if isinstance(cube, xr.Dataset) else reading.open(cube), where or {})
     if suffix == ".nc":
         write_whole(path, lambda partial: _netcdf(cube, results, partial))
+    elif suffix == ".tex":
+        write_whole(path, lambda partial: partial.write_text(paper_table(cube, results), "utf-8"))
     else:
         write_table(table_parts(cube, results), path)
     return path
@@ -106,13 +108,6 @@ def _real(part: pd.DataFrame) -> pd.DataFrame:
     return part
 
 
-def _latex(parts: _Tables, path: Path) -> None:
-    table = next(iter(parts))
-    if len(table) > LATEX_ROWS:
-        raise InputError(f"A LaTeX table takes up to {LATEX_ROWS:,} rows. Select fewer (--where).")
-    path.write_text(tabular(table), encoding="utf-8")
-
-
 def _netcdf(cube: xr.Dataset, results: Sequence[str], path: Path) -> None:
     for name in set(results) - set(cube.variables):
         raise unknown_name("result", name, cube.variables)
@@ -129,5 +124,4 @@ def _netcdf(cube: xr.Dataset, results: Sequence[str], path: Path) -> None:
 _TABLE_WRITERS: dict[str, Callable[[_Tables, Path], None]] = {
     ".csv": _csv,
     ".parquet": _parquet,
-    ".tex": _latex,
 }

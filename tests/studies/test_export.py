@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +46,63 @@ def test_netcdf_holds_the_whole_cube(cube):
 def test_latex_escapes_labels_and_takes_a_selection(cube, sweeplab):
     assert sweeplab("export", "c.zarr", "c.tex", "--result", "y", "--where", "x=3")[0] == 0
     rows = Path("c.tex").read_text().splitlines()
-    assert r"S\&P\_500 \{$\kappa$\}\textbackslash{} & $3$ & $0.3333$ \\" in rows
+    assert r"S\&P\_500 \{$\kappa$\}\textbackslash{} & $3$ & $0.333$ \\" in rows
     assert len(rows) == len(LABELS) + 6
+
+
+def shown(path):
+    """Each row's cells, as a reader sees them."""
+    markup = r"\\(begin|end)\{tabular\}(\[t\]\{@\{\}c@\{\}\})?"
+    markup += r"|\\phantom\{.*?\}|\[-3pt\]|\\scriptsize|[${}]"
+    rows = (row for row in path.read_text().splitlines() if row.endswith(r" \\"))
+    return [re.sub(markup, "", row[:-3]).replace("\\\\", " ").split(" & ") for row in rows]
+
+
+def estimates(asset):
+    kappa, error = {"A": (0.04567, 0.0123), "B": (-0.2, 0.031)}[asset]
+    return {
+        **{"kappa": kappa, "kappa_se": error, "kappa_low": kappa - 0.1, "kappa_high": kappa + 0.1},
+        **{"sigma_n": 12.3456 if asset == "A" else 1.5, "p_kappa": 1e-5 if asset == "A" else 0.25},
+        "flags": "short & stale" if asset == "B" else "",
+    }
+
+
+def test_latex_has_symbols_even_decimals_and_errors_in_their_cells(sweeplab):
+    cube = sl.sweep(estimates, {"asset": ["A", "B", "C"]}, workers=1)
+    assert shown(sl.export(cube, "a.tex", results=["kappa", "kappa_se", "sigma_n", "p_kappa"])) == [
+        ["Asset", r"\kappa", r"\sigma_N", r"p(\kappa)", "Notes"],
+        ["A", "0.046 (0.012)", "12.35", "<0.001", ""],
+        ["B", "-0.200 (0.031)", "1.50", "0.250", "1"],
+        ["C", "--", "--", "--", "2"],
+        [r"\multicolumn5l\footnotesize ^1\,short \& stale"],
+        [r"\multicolumn5l\footnotesize ^2\,failed"],
+    ]
+    assert shown(sl.export(cube, "b.tex", results=["kappa"]))[1][1] == "0.05 [-0.05, 0.15]"
+
+
+def test_latex_tells_labels_apart_and_rounds_nothing_to_zero(sweeplab):
+    cube = xr.Dataset({"y": ("x", [1e-9, 2.0, np.inf])}, {"x": [1.0001, 1.0002, 2]})
+    assert shown(sl.export(cube, "a.tex"))[1:] == [
+        ["1.0001", r"1.00\times10^-9"],
+        ["1.0002", r"2.00\times10^0"],
+        ["2.0000", r"\infty"],
+    ]
+
+
+def test_a_calibration_fits_a_page(sweeplab):
+    assets = sl.assets("bundled").select(["SP500"])
+    cube = sl.sweep(sl.calibrate, {"asset": assets, "draws": 200}, workers=1)
+    head, row = shown(sl.export(cube, "fit.tex"))
+    assert head == [
+        "Asset",
+        r"\kappa",
+        r"\beta\gamma",
+        r"\sigma_N",
+        "Latest mispricing",
+        "Pr(reversion)",
+    ]
+    expected = [cube[f"latest_mispricing{end}"].item() for end in ("", "_low", "_high")]
+    assert [*map(float, re.findall(r"[-\d.]+", row[4]))] == pytest.approx(expected, abs=0.005)
 
 
 def test_tables_hold_only_what_latex_and_spreadsheets_can_take(sweeplab):
