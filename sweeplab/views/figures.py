@@ -1,6 +1,7 @@
 """Figures for a paper: the same plots, drawn by matplotlib, without a browser."""
 
 import re
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,10 @@ from sweeplab.views.summary.figures import figures_of
 
 FORMATS = ("pdf", "svg", "png")
 _PIXELS_PER_INCH = 100
+_FONT_SIZE = 9
 _SETTINGS: Any = {
     "text.parse_math": False,  # labels are text
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
@@ -33,8 +34,37 @@ _AXES = (
 )
 
 
-def save_figure(plot: Plot, path: PathLike, *, dpi: int = 200) -> Path:
-    """Save a view as PDF, SVG or PNG, according to the suffix of `path`."""
+def save_figure(
+    plot: Plot,
+    path: PathLike,
+    *,
+    size: float | tuple[float, float] | None = None,
+    font_size: float = _FONT_SIZE,
+    dpi: int = 200,
+) -> Path:
+    """Save a view as PDF, SVG or PNG, according to the suffix of `path`.
+
+    Parameters
+    ----------
+    plot
+        A plot from `sweeplab.views`.
+    path : str or path
+    size : float or (float, float), optional
+        The width in inches, or the width and the height. The file has exactly that size, so a
+        paper can include it unscaled. A width alone keeps the view's proportions.
+    font_size : float
+        Of the axes' labels, in points. Titles and legends keep their proportion to it.
+    dpi : int
+        Pixels per inch of a PNG.
+
+    Returns
+    -------
+    pathlib.Path
+
+    Examples
+    --------
+    >>> save_figure(plot, "figure.pdf", size=(3.4, 2.6), font_size=8)  # doctest: +SKIP
+    """
     target = Path(path)
     _check_format(target.suffix.removeprefix("."))
     if not isinstance(plot, hv.Element | hv.Overlay | hv.NdOverlay | hv.Layout):
@@ -46,13 +76,17 @@ def save_figure(plot: Plot, path: PathLike, *, dpi: int = 200) -> Path:
     options = [_options(chart) for chart in charts]
     width = columns * max(o.get("width") or WIDTH for o in options) / _PIXELS_PER_INCH
     height = rows * max(o.get("height") or 330 for o in options) / _PIXELS_PER_INCH
-    with mpl.rc_context(_SETTINGS):
+    if not (isinstance(font_size, Real) and 1 <= font_size <= 100):
+        raise InputError(f"font_size must be from 1 to 100 points, not {font_size!r}.")
+    if size is not None:
+        width, height = _inches(size, height / width)
+    with mpl.rc_context(_SETTINGS | {"font.size": font_size}):
         figure = Figure((width, height), layout="constrained")
         rooms = figure.subfigures(rows, columns, squeeze=False).flat
         for chart, room in zip(charts, rooms, strict=False):
             _draw(chart, room.add_subplot())
         with writing(target):
-            figure.savefig(target, dpi=dpi, bbox_inches="tight")
+            figure.savefig(target, dpi=dpi, bbox_inches="tight" if size is None else None)
     return target
 
 
@@ -68,6 +102,21 @@ def save_figures(path: PathLike, folder: PathLike, format: str = "pdf") -> list[
                     stem += f"-{len(saved)}"
                 saved.append(save_figure(figure.draw(), Path(folder, f"{stem}.{format}")))
     return saved
+
+
+def _inches(size: Any, proportion: float) -> tuple[float, float]:
+    sides: Any = [size, size * proportion] if isinstance(size, Real) else size
+    is_pair = isinstance(sides, list | tuple) and len(sides) == 2
+    if not (is_pair and all(isinstance(side, Real) and 0.5 <= float(side) <= 50 for side in sides)):
+        raise InputError(
+            f"size must be a width, or a width and a height, from 0.5 to 50 inches; not {size!r}."
+        )
+    return float(sides[0]), float(sides[1])
+
+
+def _points(usual: float) -> float:
+    """A size of text, in proportion to the chosen font size."""
+    return float(usual * mpl.rcParams["font.size"] / _FONT_SIZE)
 
 
 def _check_format(name: str) -> None:
@@ -90,7 +139,7 @@ def _translated(layer: Any) -> Any:
         options |= {"s": (0.72 * given["size"]) ** 2, "edgecolors": given.get("line_color")}
         options["marker"] = "s" if given.get("marker") == "square" else "o"
     if isinstance(layer, hv.Labels):
-        options |= {"size": 7, "horizontalalignment": given["text_align"]}
+        options |= {"size": _points(7), "horizontalalignment": given["text_align"]}
     if isinstance(layer, hv.Image):
         options |= {"colorbar": False, "interpolation": "nearest"}
     return layer.clone().opts(backend="matplotlib", **options)
@@ -102,7 +151,11 @@ def _draw(chart: Plot, axes: Any) -> None:
     options = {name: given[name] for name in _AXES if name in given}
     overlay = hv.Overlay([_translated(layer) for layer in layers])
     overlay.opts(
-        backend="matplotlib", aspect="auto", show_legend=False, fontsize={"title": 10}, **options
+        backend="matplotlib",
+        aspect="auto",
+        show_legend=False,
+        fontsize={"title": _points(10)},
+        **options,
     )
     renderer = hv.Store.renderers["matplotlib"]
     plot = renderer.plotting_class(overlay)(
@@ -120,8 +173,17 @@ def _draw(chart: Plot, axes: Any) -> None:
             numbers = "%g" if style.get("logz") else None  # its own powers of ten are maths
             bar = axes.figure.colorbar(artist, ax=axes, label=style.get("clabel"), format=numbers)
             bar.outline.set_visible(False)
-    look = {"handles": [*entries.values()], "labels": [*entries], "frameon": False, "fontsize": 8}
+    look = {
+        "handles": [*entries.values()],
+        "labels": [*entries],
+        "frameon": False,
+        "fontsize": _points(8),
+    }
     if entries and given.get("legend_position") == "right":
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), **look)
     elif entries:
-        axes.figure.legend(loc="outside lower center", ncols=given.get("legend_cols", 3), **look)
+        for count in range(given.get("legend_cols", 3), 0, -1):  # as many columns as fit
+            legend = axes.figure.legend(loc="outside lower center", ncols=count, **look)
+            if count == 1 or legend.get_window_extent().width <= axes.figure.bbox.width:
+                break
+            legend.remove()
