@@ -21,11 +21,23 @@ def fixed(value: Any) -> Fixed:
     return Fixed(value)
 
 
+class FailedCase(dict[str, Any]):
+    """A case that could not be prepared. It keeps the fields that are known, and the reason."""
+
+    def __init__(self, fields: Mapping[str, Any], reason: str) -> None:
+        super().__init__(fields)
+        self.reason = reason
+
+    def __missing__(self, field: str) -> Any:
+        raise InputError(self.reason)
+
+
 class Cases(Mapping[Any, Mapping[str, Any]]):
     """One axis of labelled cases, each of which sets several arguments.
 
     `cases` maps labels to dicts of arguments, or is a DataFrame with one row a case. A field named
-    in `optional` goes only to analyses that take it; any other unknown field is refused.
+    in `optional` goes only to analyses that take it; any other unknown field is refused. In a
+    sweep, the cases in `failures` become failed cells.
     """
 
     def __init__(
@@ -46,7 +58,7 @@ class Cases(Mapping[Any, Mapping[str, Any]]):
                     f"Case {label!r} must be a dict of arguments, such as {{'prices': series}}, "
                     f"not a {type(fields).__name__}. To pass a mapping whole, wrap it in fixed()."
                 )
-            self._cases[label] = dict(fields)
+            self._cases[label] = fields if isinstance(fields, FailedCase) else dict(fields)
 
     def __getitem__(self, label: Hashable) -> Mapping[str, Any]:
         return self._cases[label]
@@ -58,7 +70,13 @@ class Cases(Mapping[Any, Mapping[str, Any]]):
         return len(self._cases)
 
     def __repr__(self) -> str:
-        return f"<{len(self)} cases ({some(self, 8)}) with fields {', '.join(self.fields)}>"
+        failed = f"; see .failures for {some(self.failures)}" if self.failures else ""
+        return f"<{len(self)} cases ({some(self, 8)}) with fields {', '.join(self.fields)}{failed}>"
+
+    @property
+    def failures(self) -> dict[Any, str]:
+        """The reason for each case that could not be prepared."""
+        return {label: c.reason for label, c in self._cases.items() if isinstance(c, FailedCase)}
 
     @property
     def fields(self) -> list[str]:

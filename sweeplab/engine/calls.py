@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sweeplab.contract import Check, check_arguments, spec_of
 from sweeplab.engine.copies import DATA, GENERATORS, copier, copy_once, is_constant
@@ -42,12 +43,18 @@ class Caller:
         self.mutable += [name for name, c in self.columns.items() if c.values.dtype == object]
         self._copiers: dict[str, tuple[object, Callable[[], Any]]] = {}
         self._has_state = self._can_change(self.spec.bare)  # as a method or a partial has
-        self.late_checks = [check for check in self.spec.checks if self._is_late(check)]
+        self.late_checks = [c for c in self.spec.checks if self._is_late(c) or self._is_of_data(c)]
 
     def _is_late(self, check: Check) -> bool:
         """A check on an earlier sweep's results fails its own cells, and not the whole sweep."""
         columns = [self.columns[name] for name in check_arguments(check) if name in self.columns]
         return any(column.from_inputs or self.grid.group_by for column in columns)
+
+    def _is_of_data(self, check: Check) -> bool:
+        """A check on each case's own series fails that case, unless it fails them all."""
+        columns = [self.columns[name] for name in check_arguments(check) if name in self.columns]
+        held = (column.values.flat for column in columns if column.values.dtype == object)
+        return any(isinstance(value, pd.Series) for values in held for value in values)
 
     def _can_change(self, value: object) -> bool:
         if isinstance(value, (*DATA, functools.partial, types.MethodType)):
@@ -124,9 +131,12 @@ class Caller:
     def check_beforehand(self) -> None:
         """Run each check once for every combination of the arguments that it reads."""
         for check in self.spec.checks:
-            if check in self.late_checks:
+            if self._is_late(check):
                 continue
             cells, dims = self._combinations(check)
+            if self._is_of_data(check):
+                self._require_one(check, cells, dims)
+                continue
             for start in range(0, len(cells), _CHECKED_AT_ONCE):
                 self._check(check, cells[start : start + _CHECKED_AT_ONCE], dims)
         if (variant := self.spec.variant) is not None:
@@ -141,7 +151,21 @@ class Caller:
         """A cell for each combination of the arguments that a check reads, and their axes."""
         names = check_arguments(check)
         dims = tuple({dim for n in names if n in self.columns for dim in self.columns[n].dims})
-        return self.grid.cells_at({d: np.arange(len(self.grid.axes[d].labels)) for d in dims}), dims
+        cells = self.grid.cells_at({d: np.arange(len(self.grid.axes[d].labels)) for d in dims})
+        if self.grid.blocked is not None and set(self.grid.blocked.dims) <= set(dims):
+            cells = cells[self.grid.reasons(cells) == ""]
+        return cells, dims
+
+    def _require_one(self, check: Check, cells: Array, dims: tuple[str, ...]) -> None:
+        first = None
+        for cell in cells[:, None]:
+            try:
+                self._check(check, cell, dims)
+                return
+            except InputError as error:
+                first = first or error
+        if first:
+            raise first
 
     def _check(self, check: Check, cells: Array, dims: tuple[str, ...]) -> None:
         names = check_arguments(check)

@@ -166,12 +166,18 @@ def _add_cases(grid: Grid, name: str, cases: Cases, defaults: Mapping[str, Any])
     order = np.argsort(labels)
     grid.axes[name] = Axis(labels[order], kind, True, label_attrs(given, kind), np.argsort(order))
     rows = [cases[given[i]] for i in order]
+    failures = cases.failures
+    reasons = [failures.get(given[i], "") for i in order]
+    if failures:
+        grid.block(Column((name,), objects([text and f"InputError: {text}" for text in reasons])))
     for field in cases.fields:
         passed = field in defaults or field not in cases.optional
         default = defaults.get(field, _REQUIRED) if passed else None
         values = [row.get(field, default) for row in rows]
         for i, value in enumerate(values):
-            if value is _REQUIRED:
+            if value is _REQUIRED and reasons[i]:
+                values[i] = None
+            elif value is _REQUIRED:
                 raise InputError(f"Case {given[order[i]]!r} lacks {field!r}, which others set.")
             if default is None and is_missing(value):  # a DataFrame turns None into NaN
                 values[i] = None

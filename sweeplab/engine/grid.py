@@ -97,6 +97,13 @@ class Grid:
                 cells = (stride * indices[name][:, None] + cells).ravel()
         return cells
 
+    def block(self, more: Column) -> None:
+        """Add reasons along a new axis. A cell keeps the first that it was given."""
+        if (old := self.blocked) is not None:
+            first = old.values[..., None]
+            more = Column((*old.dims, *more.dims), np.where(first == "", more.values, first))
+        self.blocked = more
+
     def reasons(self, cells: Array) -> Array:
         if self.blocked is None:
             return np.full(len(cells), "", object)
