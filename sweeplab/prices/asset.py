@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sweeplab.contract import Cases
+from sweeplab.contract.entries import FailedCase
 from sweeplab.errors import InputError
 from sweeplab.prices.months import month_name, months_of
 from sweeplab.prices.sampling import dated, one_a_month
+from sweeplab.prices.splits import listed, may_split, without_split_notes
 
-ASSET_CLASSES = ("index", "commodity", "currency", "bond")
+ASSET_CLASSES = ("index", "commodity", "currency", "bond", "stock", "crypto")
 PUBLIC_DOMAIN = "public domain; the US Energy Information Administration asks to be cited"
 UNSTATED = "unchecked; see the publisher's terms"
 
@@ -23,13 +25,20 @@ class Asset(NamedTuple):
     real: bool = False
     averaged: bool | None = False
     dividends: "pd.Series[float] | None" = None
+    priced_until: str | None = None
+    possible_splits: str | None = None
 
 
-def as_cases(assets: Mapping[str, Asset]) -> Cases:
+def as_cases(assets: Mapping[str, Asset | FailedCase]) -> Cases:
     """Every field but `prices` is optional, and one that is None is left out."""
     cases: dict[str, dict[str, Any]] = {}
     for label, asset in assets.items():
-        fields = asset._replace(prices=asset.prices.rename(label))._asdict()
+        if isinstance(asset, FailedCase):
+            cases[label] = asset
+            continue
+        prices = asset.prices if may_split(asset.asset_class) else without_split_notes(asset.prices)
+        splits = listed(prices.attrs.get("possible_splits", {})) or None
+        fields = asset._replace(prices=prices.rename(label), possible_splits=splits)._asdict()
         cases[label] = {name: value for name, value in fields.items() if value is not None}
     return Cases(cases, optional=Asset._fields[1:])
 

@@ -10,15 +10,19 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sweeplab.contract import Cases
+from sweeplab.contract.entries import FailedCase
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.prices.asset import ASSET_CLASSES, Asset, as_cases, matching_dividends
 from sweeplab.prices.conversions import prices_from_returns, prices_from_yields
 from sweeplab.prices.monthly import monthly_prices
+from sweeplab.prices.months import periods
+from sweeplab.prices.oddities import while_listed
 from sweeplab.prices.reader import read_prices
 from sweeplab.prices.reading.grid import Rows
 from sweeplab.prices.reading.series import series_of
 from sweeplab.prices.reading.table import Table
 from sweeplab.prices.settings import CHOOSING, COMPANIONS, READING, Settings
+from sweeplab.prices.splits import may_split, stated_splits
 
 Location = str | os.PathLike[str]
 
@@ -59,10 +63,12 @@ def read_assets(
     only: Collection[str] | None = None,
     where: Mapping[Any, Any] | None = None,
     sheet: Any = None,
+    table: Any = None,
     asset_class: Any = None,
     deflator: Any = None,
     dividends: Any = None,
     exclude: Any = (),
+    splits: Any = None,
     kind: Any = "prices",
     real: Any = False,
     averaged: Any = None,
@@ -81,13 +87,18 @@ def read_assets(
     The other arguments apply to every asset, or are mappings from label to value. `deflator` and
     `dividends` are a column of the same table, a file, a mapping of `file` and `read_prices`'s
     arguments, or a Series. `kind` is "prices", "returns", "percent_returns" or "yields" (ten-year,
-    in percent). `real` and `averaged` only describe the prices. See `read_prices` for the rest.
+    in percent). `real` and `averaged` only describe the prices. See `monthly_prices` for
+    `exclude` and `splits`, and `read_prices` for the rest.
+
+    An asset that cannot be read keeps its label, and `.failures` gives the reason. A sweep makes
+    it a failed cell and runs the others. If none can be read, the first reason is raised.
     """
     settings = Settings(
         Path(base).expanduser(),
         column=column,
         where=where,
         sheet=sheet,
+        table=table,
         date_column=date_column,
         date_order=date_order,
         decimal=decimal,
@@ -97,6 +108,7 @@ def read_assets(
         deflator=deflator,
         dividends=dividends,
         exclude=exclude,
+        splits=splits,
         kind=kind,
         real=real,
         averaged=averaged,
@@ -111,17 +123,23 @@ def read_assets(
         )
 
     read_once = functools.cache(lambda file, options: read_prices(file, **dict(options)))
-    assets = {}
+    assets: dict[str, Asset | FailedCase] = {}
     for label in settings.wanted(shared or files, only):
         own = settings.of(label)
-        found = shared.get(label) or _single(settings.table(files[label], label), own, settings)
+        _check(own)
         try:
+            found = shared.get(label) or _single(settings.table(files[label], label), own, settings)
             for name in COMPANIONS:
                 own[name] = _companion(name, own[name], found, settings, read_once)
             assets[label] = _asset(found, own, states_averaging=averaged is not None)
         except InputError as error:
-            raise InputError(f"Asset {label!r}: {error}") from None
-    return as_cases(assets)
+            known = {"asset_class": own["asset_class"]} if own["asset_class"] else {}
+            assets[label] = FailedCase(known, f"Asset {label!r}: {error}")
+    cases = as_cases(assets)
+    if cases and len(cases.failures) == len(cases):
+        first, *others = cases.failures.values()
+        raise InputError(first + (f" The other {len(others):,} assets fail too." if others else ""))
+    return cases
 
 
 def _files(path: Any, settings: Settings) -> tuple[dict[str, Path], bool]:
@@ -213,7 +231,10 @@ def _companion(name: str, spec: Any, found: _Found, settings: Settings, read_onc
         raise InputError(f"The {name} file {error}") from None
 
 
-def _asset(found: _Found, own: dict[str, Any], states_averaging: bool) -> Asset:
+def _check(own: dict[str, Any]) -> None:
+    """A mistake in an argument is no fault of an asset, and is raised."""
+    periods(own["exclude"])
+    stated_splits(own["splits"])
     kind, asset_class = own["kind"] or "prices", own["asset_class"]
     if kind not in list(KINDS):
         raise unknown_name("kind", kind, KINDS)
@@ -222,9 +243,16 @@ def _asset(found: _Found, own: dict[str, Any], states_averaging: bool) -> Asset:
     for name in ("real", "averaged"):
         if own[name] not in (None, True, False):
             raise InputError(f"{name} must be true or false, not {own[name]!r}.")
+
+
+def _asset(found: _Found, own: dict[str, Any], states_averaging: bool) -> Asset:
+    kind, asset_class = own["kind"] or "prices", own["asset_class"]
     try:
         quoted = KINDS[kind](series_of(found.table, found.column, found.rows))
-        prices = monthly_prices(quoted, deflator=own["deflator"], exclude=own["exclude"])
+        quoted = while_listed(quoted) if may_split(asset_class) else quoted
+        prices = monthly_prices(
+            quoted, deflator=own["deflator"], exclude=own["exclude"], splits=own["splits"]
+        )
     except InputError as error:
         raise InputError(str(error).replace(*_REMEDIES[kind])) from None
     paid = own["dividends"]
@@ -235,4 +263,5 @@ def _asset(found: _Found, own: dict[str, Any], states_averaging: bool) -> Asset:
         real=bool(own["real"]) or own["deflator"] is not None,
         averaged=bool(own["averaged"]) if states_averaging else None,
         dividends=None if paid is None else matching_dividends(paid, quoted, prices),
+        priced_until=f"{prices.index[-1]:%Y-%m}",
     )

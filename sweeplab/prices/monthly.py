@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,15 @@ from sweeplab.prices.months import (
 )
 from sweeplab.prices.oddities import spike_notes, stale_notes
 from sweeplab.prices.sampling import Sampled, dated, one_a_month
+from sweeplab.prices.splits import (
+    SPLIT_NOTE,
+    daily_splits,
+    listed,
+    possible_splits,
+    split_notes,
+    stated_splits,
+    still_open,
+)
 
 MOST_GAPS = 0.2  # of the returns, each of which splicing sets to zero
 DEFLATOR_DELAY = 3  # months by which a price index may trail prices, or space its values
@@ -31,33 +40,46 @@ def monthly_prices(
     *,
     deflator: "pd.Series[float] | None" = None,
     exclude: Iterable[tuple[Any, Any]] = (),
+    splits: Mapping[Any, float] | None = None,
 ) -> "pd.Series[float]":
     """Return one price a month, stamped at the month's end, oldest first.
 
     Daily and weekly prices give each month's last one, without a partial last month. `deflator`
     is a price index: real = nominal × its last value / its value that month. `exclude` lists
     (first, last) years or months to leave out. Across those and any other gap, the earlier prices
-    are scaled so that the return is zero. `.attrs["notes"]` says what was done, and what looks odd.
+    are scaled so that the return is zero. `splits` maps months to the new shares for each old
+    one, as in {"1996-09": 2}, and earlier prices are divided by that. `.attrs["notes"]` says what
+    was done and what looks odd, and `.attrs["possible_splits"]` holds the jumps that look like one.
     """
-    spans = periods(exclude)
+    spans, stated = periods(exclude), stated_splits(splits)
     notes: list[str] = []
-    if deflator is None and not spans and _is_prepared(prices):
+    if deflator is None and not spans and not stated and _is_prepared(prices):
         dates, values = prices.index, np.asarray(prices.values, np.float64)
+        jumps: dict[str, float] = {}
     else:
-        dates, values, notes = _prepared(prices, deflator, spans)
+        dates, values, notes, jumps = _prepared(prices, deflator, spans, stated)
+    days = np.asarray(dates.values)
+    jumps = still_open(prices.attrs.get("possible_splits", {}) | jumps, days, stated)
+    jumps = possible_splits(days, values) | jumps
     result = pd.Series(values, dates, name=prices.name)
-    odd = stale_notes(dates, values) + spike_notes(dates, values, "M")
-    notes = [*prices.attrs.get("notes", ()), *notes, *odd]
+    odd = stale_notes(dates, values) + spike_notes(dates, values, "M") + split_notes(jumps)
+    earlier = [note for note in prices.attrs.get("notes", ()) if not note.startswith(SPLIT_NOTE)]
+    notes = [*earlier, *notes, *odd]
     result.attrs["notes"] = list(dict.fromkeys(notes))
+    if jumps:
+        result.attrs["possible_splits"] = jumps
     return result
 
 
 def _prepared(
-    prices: "pd.Series[float]", deflator: "pd.Series[float] | None", spans: list[tuple[int, int]]
-) -> tuple[pd.Index, Values, list[str]]:
+    prices: "pd.Series[float]",
+    deflator: "pd.Series[float] | None",
+    spans: list[tuple[int, int]],
+    splits: dict[int, float],
+) -> tuple[pd.Index, Values, list[str], dict[str, float]]:
     by_date = dated(prices)
     with naming_the_file(prices):
-        sampled = _without(one_a_month(by_date), spans)
+        sampled = _without(_adjusted(one_a_month(by_date), splits), spans)
         remedy = "Correct it, drop it, or leave that month out with exclude."
         _refuse_impossible(sampled, "price", remedy, prices)
         _refuse_sparse(sampled.months)
@@ -67,7 +89,18 @@ def _prepared(
         with naming_the_file(deflator):
             sampled = _deflated(sampled._replace(notes=sampled.notes + stale), deflator)
     months, values, notes = _spliced(sampled)
-    return month_end_index(months, by_date.index), values, notes
+    return month_end_index(months, by_date.index), values, notes, daily_splits(by_date)
+
+
+def _adjusted(sampled: Sampled, splits: dict[int, float]) -> Sampled:
+    months, values, notes = sampled
+    done = {month: ratio for month, ratio in splits.items() if (months < month).any()}
+    for month, ratio in done.items():
+        values = np.where(months < month, values / ratio, values)
+    if done:
+        named = listed({month_name(month): ratio for month, ratio in done.items()})
+        notes = [*notes, f"Adjusted the earlier prices for splits in {named}."]
+    return Sampled(months, values, notes)
 
 
 @contextlib.contextmanager

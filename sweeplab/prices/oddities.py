@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.errors import some
-from sweeplab.prices.months import Values
+from sweeplab.prices.months import Values, months_of, span_name
 
 STALE_MONTHS = 4
 SPIKE_SIZE = 12  # in mean absolute returns: about ten standard deviations of a normal law
@@ -27,6 +27,28 @@ def stale_notes(dates: pd.Index, prices: Values) -> list[str]:
         f"The price is stale, unchanged for {STALE_MONTHS} months or more, in "
         f"{some(' to '.join(span) for span in spans)}; exclude removes such periods."
     ]
+
+
+def while_listed(prices: "pd.Series[float]") -> "pd.Series[float]":
+    """Drop what vendors pad a column with: zeros at either end, or its last price repeated."""
+    values = prices.to_numpy()
+    priced = np.flatnonzero(values)
+    if not priced.size or values.min() < 0:
+        return prices
+    first, last = int(priced[0]), int(priced[-1])
+    moves = np.flatnonzero(np.diff(values[first : last + 1]))
+    months = months_of(prices.index.to_numpy())
+    if moves.size and months[last] - months[first + moves[-1] + 1] >= STALE_MONTHS - 1:
+        last = first + int(moves[-1]) + 1
+    if last - first + 1 == values.size:
+        return prices
+    listed = prices.iloc[first : last + 1]
+    note = (
+        f"Kept {span_name(months[first], months[last])}. Outside it the price is zero or never "
+        "changes again, as before a listing or after a delisting."
+    )
+    listed.attrs["notes"] = [*prices.attrs.get("notes", ()), note]
+    return listed
 
 
 def spike_notes(dates: pd.Index, prices: Values, unit: Literal["D", "M"]) -> list[str]:

@@ -17,6 +17,7 @@ def read_prices(
     column: str | int | None = None,
     where: Mapping[Any, object] | None = None,
     sheet: str | int | None = None,
+    table: str | int | None = None,
     date_column: str | int | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
@@ -28,17 +29,20 @@ def read_prices(
     The table, its dates and its notation are found from the contents. Whatever stays ambiguous is
     refused, with the argument that settles it: `column` and `date_column` (a name, or a position
     from 0), `where` (such as {"Country": "Japan"}), `sheet`, `date_order` ("dmy", "mdy" or "ymd"),
-    `decimal` ("." or ","), `missing` (further markers) or `encoding`. Values are kept as written,
-    zero and negative ones too. `.attrs["notes"]` says what was assumed or left out.
+    `decimal` ("." or ","), `missing` (further markers) or `encoding`. Of several tables under one
+    another the first is read, or the one whose title or position is `table`. Values are kept as
+    written, zero and negative ones too, except in CRSP's PRC. `.attrs["notes"]` says what was
+    assumed or left out.
     """
-    table = Table.read(
+    found = Table.read(
         Path(path).expanduser(),
         sheet=sheet,
+        table=table,
         date_column=date_column,
         date_order=date_order,
         decimal=decimal,
         missing=missing,
         encoding=encoding,
     )
-    rows = table.rows(where)
-    return series_of(table, table.price_column(column, besides=table.filters(where)), rows)
+    rows = found.rows(where)
+    return series_of(found, found.price_column(column, besides=found.filters(where)), rows)

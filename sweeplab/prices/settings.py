@@ -8,7 +8,7 @@ from typing import Any
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.prices.reading.table import Table
 
-READING = ("sheet", "date_column", "date_order", "decimal", "missing", "encoding")
+READING = ("sheet", "table", "date_column", "date_order", "decimal", "missing", "encoding")
 CHOOSING = ("column", "where")
 COMPANIONS = ("deflator", "dividends")
 
@@ -65,6 +65,6 @@ class Settings:
 def _is_per_asset(name: str, given: Any) -> bool:
     if not isinstance(given, Mapping):
         return False
-    if name == "where":
+    if name in ("where", "splits"):
         return any(isinstance(value, Mapping) for value in given.values())
     return name not in COMPANIONS or not {"file", "column"} & given.keys()

@@ -27,6 +27,7 @@ from sweeplab.prices.reading.grid import (
 from sweeplab.prices.reading.header import Column
 from sweeplab.prices.reading.layout import Layout, NoTableError, find_layout
 from sweeplab.prices.reading.numbers import is_missing
+from sweeplab.prices.reading.stacked import chosen_table
 
 
 @contextlib.contextmanager
@@ -81,6 +82,7 @@ class Table:
     date_order: str | None
     decimal: str | None
     missing: Collection[object]
+    notes: list[str]
 
     @classmethod
     def read(
@@ -88,6 +90,7 @@ class Table:
         path: Path,
         *,
         sheet: str | int | None = None,
+        table: str | int | None = None,
         date_column: Column | None = None,
         date_order: str | None = None,
         decimal: str | None = None,
@@ -96,9 +99,11 @@ class Table:
     ) -> "Table":
         with _located(str(path), lambda row: f"row {row + 1}"):
             name, layout = _only_table(grids(path, sheet, encoding), date_column)
+            part, notes = chosen_table(layout, table)
+            layout = layout if part is None else find_layout(part, date_column)
         markers = [missing] if np.isscalar(missing) else list(missing or ())
         source = f"{path}, sheet {name!r}" if name else str(path)
-        return cls(path, source, layout, date_order, decimal, markers)
+        return cls(path, source, layout, date_order, decimal, markers, notes)
 
     def located(self, rows: Rows | None = None) -> contextlib.AbstractContextManager[None]:
         """Put the file in front of a message, and the row if the fault is at one of `rows`."""
@@ -176,7 +181,9 @@ class Table:
 
     def name_column(self, rows: Rows) -> int | None:
         """The first column that is headed like a ticker and holds several."""
-        named = self.layout.header.called(vocabulary.SERIES_NAME, [self.layout.date])
+        header, date = self.layout.header, [self.layout.date]
+        named = header.called(vocabulary.LASTING_NAME, date)
+        named = named or header.called(vocabulary.SERIES_NAME, date)
         return next(iter(self._varying(rows, named)), None)
 
     def choice_of_rows(self, rows: Rows) -> str:

@@ -62,7 +62,7 @@ _CLOSE = _words(
     "cierre chiusura fechamento slot slotkoers zamkniecie zamknięcie закрытие 收盘 收盘价 終値"
 )
 _PRICE = _words(
-    "price last last_price settle settlement obs_value kurs preis zuletzt dernier cours prix "
+    "price prc last last_price settle settlement obs_value kurs preis zuletzt dernier cours prix "
     "precio último prezzo preço koers цена"
 )
 _ADJUSTED = _words(
@@ -73,10 +73,15 @@ _ADJUSTED_CLOSE = _words("adjusted") | {
     phrase for word in _CLOSE | _PRICE for how in _ADJUSTED for phrase in (how + word, word + how)
 }
 PRICE = (_ADJUSTED_CLOSE, _CLOSE, _PRICE)  # in order of preference
-NEVER_THE_PRICE = _words(
-    "open high low change chg volume vol volumen umsatz turnover open_interest flag flags id "
-    "year time_period"
+SIGNED_PRICE = _words("prc altprc")  # CRSP's, in which a minus marks a bid-ask midpoint
+VOLUME = _words(
+    "volume vol volumen umsatz turnover no_of_shares shares_traded quantity traded_quantity "
+    "total_traded_quantity"
 )
+NEVER_THE_PRICE = VOLUME | _words(
+    "open high low change chg open_interest flag flags id year time_period"
+)
+LASTING_NAME = _words("permno")  # which stays when a share changes its ticker
 SERIES_NAME = _words(
     "ticker symbol asset instrument series series_id security name isin permno ric country "
     "location ref_area geo commodity currency contract variable"
