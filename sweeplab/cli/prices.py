@@ -1,5 +1,6 @@
 """`sweeplab fit` and `sweeplab fetch`."""
 
+import math
 import re
 import textwrap
 from pathlib import Path
@@ -26,7 +27,9 @@ def _option(text: str, metavar: Text = None) -> Any:
 def fit(
     file: Annotated[Path, typer.Argument(help="Prices in a CSV, Excel or Parquet file.")],
     model: Annotated[str, _option("The pull towards value.", "linear|cubic")] = "linear",
-    asset_class: Annotated[Text, _option("Centres Σ.", "index|commodity|currency|bond")] = None,
+    asset_class: Annotated[
+        Text, _option("Centres Σ: index, stock, commodity, currency, bond or crypto.")
+    ] = None,
     noise_ratio: Annotated[float | None, _option("Hold Σ. [default: inferred]")] = None,
     alpha: Annotated[float | None, _option("Hold the trend's forgetting rate.")] = None,
     gamma: Annotated[float | None, _option("Hold the trend response's steepness.")] = None,
@@ -38,6 +41,7 @@ def fit(
     column: Annotated[Text, _option("The prices' column, by name or position from 0.")] = None,
     where: Annotated[Texts, _option("Keep only these rows.", "COLUMN=VALUE")] = None,
     sheet: Annotated[Text, _option("A workbook's sheet.")] = None,
+    table: Annotated[Text, _option("One of several tables, by title or position from 0.")] = None,
     date_column: Annotated[Text, _option("The dates' column.")] = None,
     date_order: Annotated[Text, _option("For ambiguous dates.", "dmy|mdy|ymd")] = None,
     decimal: Annotated[Text, _option("The decimal mark, or ' for 32nds.", ".|,|'")] = None,
@@ -51,6 +55,7 @@ def fit(
     exclude: Annotated[
         Texts, _option("Leave out a period, such as 1939:1945 or 2015:.", "FIRST:LAST")
     ] = None,
+    split: Annotated[Texts, _option("Adjust for a split, as in 1996-09=2.", "MONTH=RATIO")] = None,
     out: Annotated[Text, _option("[default: a new folder in storage/fit]")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace cubes in --out.")] = False,
     report: Annotated[bool, _option("Write the HTML report, with price and value.")] = True,
@@ -73,6 +78,8 @@ def fit(
             column=_name_or_position(column),
             where=_filters(where),
             sheet=sheet,
+            table=_name_or_position(table),
+            splits=_splits(split),
             date_column=_name_or_position(date_column),
             date_order=date_order,
             decimal=decimal,
@@ -88,7 +95,7 @@ def fit(
     prices = asset[file.stem]["prices"]
     span = f"{prices.index[0]:%Y-%m} to {prices.index[-1]:%Y-%m}"
     source = f"{asset[file.stem]['source']}, {len(prices):,} months, {span}"
-    reading = [source, *(f"  {note}" for note in prices.attrs.get("notes", ()))]
+    reading = [source, *(f"  {with_options(note)}" for note in prices.attrs.get("notes", ()))]
 
     given = {"alpha": alpha, "gamma": gamma, "noise_ratio": noise_ratio}
     given |= {"drift_order": drift_order}
@@ -109,13 +116,13 @@ def fit(
     finally:  # how the file was read bears on a failure too
         for line in reading:
             say(line)
-    table = (_say_two_steps if in_two_steps else _say_posterior)(model, *cells.values())
+    estimates = (_say_two_steps if in_two_steps else _say_posterior)(model, *cells.values())
     if asset_class is None and noise_ratio is None:
         say("If this is not a stock index, set --asset-class or --noise-ratio.")
 
     folder = local_folder(study, out)
     list(write_tables(study, cubes, out))
-    write_table([table], folder / "estimates.csv")
+    write_table([estimates], folder / "estimates.csv")
     say(f"\nResults: {folder}")
     if report:
         from sweeplab.views.report import write_report
@@ -169,6 +176,16 @@ def _filters(options: Texts) -> dict[Any, str]:
             raise InputError(f"A fit takes one series, so give --where one value of {name}.")
         filters[_name_or_position(name)] = value
     return filters
+
+
+def _splits(options: Texts) -> dict[str, float]:
+    try:
+        return {month: math.prod(map(float, ratios)) for month, ratios in pairs(options).items()}
+    except ValueError:
+        raise InputError(
+            "--split takes a month and the new shares for each old one, such as 1996-09=2 or, "
+            "for a reverse split, 2011-05=0.1."
+        ) from None
 
 
 def _period(text: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-_NAMES = "column|where|sheet|date_column|date_order|decimal|missing|encoding|exclude|kind"
+_NAMES = "column|where|sheet|table|date_column|date_order|decimal|missing|encoding|exclude|kind"
 _TEXT = r"""(?:'([^']*)'|"([^"]*)")"""
 
 
@@ -16,6 +16,7 @@ def with_options(message: str) -> str:
         return f"{message} The options of fit apply to the prices; a study can set the deflator's."
     message = re.sub(r"where=\{(.*?)\}", _filters, message)
     message = re.sub(r"missing=\[(.*?)\]", r"missing=\1", message)
+    message = re.sub(r"splits=\{(.*?)\}", _splits, message)
     named = rf"(?:(?<=Set )|(?<=with )|(?<=those in ))({_NAMES})\b(?!=)|\b({_NAMES})=(?=(\.\s*$)?)"
     return re.sub(named, _option, message)
 
@@ -23,6 +24,11 @@ def with_options(message: str) -> str:
 def _option(found: re.Match[str]) -> str:
     has_value = found[2] and not found[3]
     return "--" + (found[1] or found[2]).replace("_", "-") + " " * bool(has_value)
+
+
+def _splits(found: re.Match[str]) -> str:
+    pairs = re.findall(r"'(.*?)': ([\d.]+)", found[1])
+    return " ".join(f"--split {month}={float(ratio):g}" for month, ratio in pairs)
 
 
 def _filters(found: re.Match[str]) -> str:

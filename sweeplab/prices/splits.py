@@ -52,7 +52,7 @@ def split_like(returns: Values, rule: Rule = MONTHLY) -> dict[int, float]:
     found = {}
     for at in np.flatnonzero(abs(returns) > rule.least).tolist() if returns.size > _FEWEST else ():
         start = max(at - _HISTORY, 0)
-        others = np.delete(returns[start : start + _HISTORY + 1], at - start)
+        others = np.delete(returns[start : max(at + 1, _HISTORY)], at - start)
         deviation = max(math.sqrt(np.sort(others**2)[:-1].mean()), _CALMEST)  # less another split
         left = abs(returns[at] + np.log(_RATIOS))
         ratio = _RATIOS[left.argmin()]

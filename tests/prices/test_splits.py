@@ -60,7 +60,7 @@ def test_a_bad_price_or_a_fall_of_no_such_ratio_is_no_split():
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
-@given(st.integers(0, 1000), st.integers(37, 239))
+@given(st.integers(0, 1000), st.integers(36, 239))
 def test_the_rule_sees_no_later_return(seed, months):
     returns = 0.06 * np.random.default_rng(seed).standard_t(1.5, 240)
     whole = split_like(returns)

@@ -13,6 +13,7 @@ from sweeplab.prices.monthly import monthly_prices
 from sweeplab.prices.months import Days, Months, month_name, months_of, periods, span_name
 from sweeplab.prices.oddities import STALE_MONTHS
 from sweeplab.prices.sampling import dated, one_a_month
+from sweeplab.prices.splits import SPLIT_FLAG
 
 FEWEST_MONTHS = 24
 STALE_SHARE = 0.1
@@ -107,6 +108,7 @@ class Sample(NamedTuple):
             f"only {used} has dividends": shortened,
             "gaps spliced": bool(months[-1] - months[0] >= months.size),
             "stale prices": stale,
+            SPLIT_FLAG: "possible_splits" in monthly.attrs,
             "prices look month-averaged": averaged,
         }
         return cls(time, levels, log_prices, aligned, results, flags)

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from sweeplab.analyses.chiarella.calibration import estimators, inputs, joint_results
-from sweeplab.analyses.chiarella.calibration.caveats import flag_results
+from sweeplab.analyses.chiarella.calibration.caveats import flag_results, named_splits
 from sweeplab.analyses.chiarella.calibration.estimators import Given
 from sweeplab.analyses.chiarella.calibration.joint import fit_jointly
 from sweeplab.analyses.chiarella.calibration.results import (
@@ -21,6 +21,7 @@ from sweeplab.analyses.dynamics.estimates import DRAWS
 from sweeplab.contract import analysis
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import fit_model
+from sweeplab.prices.splits import may_split
 
 _MARKED = inputs.MARKED | {"noise_ratio_estimate": "noise_ratio"}
 
@@ -65,7 +66,7 @@ def calibrate(
     ----------
     prices : pandas.Series
         Price levels, indexed by date: 60 to 24,000 months of them.
-    asset_class : {"index", "commodity", "currency", "bond"}, optional
+    asset_class : {"index", "commodity", "currency", "bond", "stock", "crypto"}, optional
         Centres the prior of Σ on the paper's figure for that class.
     model : {"linear", "cubic"}
         The pull towards value. Only the cubic one can have two wells.
@@ -119,13 +120,15 @@ def _jointly(monthly: inputs.Monthly, arguments: dict[str, Any]) -> dict[str, An
     draws, seed = int(arguments["draws"]), int(arguments["seed"])
     log_prices, skipped = monthly.log_prices, monthly.skipped
     options = {"model": arguments["model"], "usual_ratio": ratio.value, "skipped": skipped}
+    options["may_split"] = may_split(arguments["asset_class"])
     fit = fit_jointly(log_prices, given, draws=draws, seed=seed, **options)
     source = ratio.source.replace("assumed:", "inferred: its prior is centred on")
     if "noise_ratio" in given:
         source = (
             "inferred: its prior as given" if "noise_ratio" in fit.prior.free else inputs.AS_GIVEN
         )
-    results = joint_results.joint_results(fit, log_prices, draws, seed)
+    splits = named_splits(arguments["prices"], arguments["asset_class"])
+    results = joint_results.joint_results(fit, log_prices, draws, seed, splits)
     return results | {"noise_ratio_source": source, "verdict": results["verdict"] + gaps(monthly)}
 
 
@@ -138,4 +141,5 @@ def _in_two_steps(log_prices: Floats, arguments: dict[str, Any]) -> dict[str, An
     for mark, name in inputs.MARKED.items():
         if results[name] == arguments[mark]:
             results[mark] = arguments[mark]
+    caveats |= named_splits(arguments["prices"], arguments["asset_class"])
     return results | flag_results(caveats) | histories(fit, log_prices)

@@ -13,6 +13,7 @@ from sweeplab.errors import InputError, unknown_name
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import highest_order
 from sweeplab.numerics.calibration.fit import Options, dedrift
+from sweeplab.prices.asset import ASSET_CLASSES
 from sweeplab.prices.monthly import monthly_prices
 
 FEWEST_MONTHS = 60
@@ -58,9 +59,12 @@ def assumed_ratio(asset_class: str | None, noise_ratio: float | None) -> Assumed
     if noise_ratio is not None:
         return AssumedRatio(float(noise_ratio), 0.0, AS_GIVEN)
     name = "index" if pd.isna(asset_class) or asset_class == "" else asset_class
-    if name not in CLASS_NOISE_RATIOS:
-        unknown = unknown_name("asset_class", name, CLASS_NOISE_RATIOS)
+    if name not in ASSET_CLASSES:
+        unknown = unknown_name("asset_class", name, ASSET_CLASSES)
         raise InputError(f"{unknown} For any other class, set noise_ratio.")
+    if name not in CLASS_NOISE_RATIOS:
+        source = f"assumed: Table 1, index, since it has no {name}"
+        return AssumedRatio(*CLASS_NOISE_RATIOS["index"], source)
     return AssumedRatio(*CLASS_NOISE_RATIOS[name], f"assumed: Table 1, {name}")
 
 

@@ -15,6 +15,7 @@ from sweeplab.analyses.chiarella.calibration.jumps import (
     capped,
     lingering,
     with_opening_capped,
+    without_splits,
 )
 from sweeplab.analyses.chiarella.calibration.priors import PULL, laws_given, without_pull
 from sweeplab.analyses.models.chiarella_drifting import chiarella_drifting
@@ -81,6 +82,7 @@ def fit_jointly(
     draws: int,
     seed: int,
     skipped: NDArray[np.int64] | int = 0,
+    may_split: bool = False,
 ) -> JointFit:
     """`given` holds the lag, and the numbers and priors that replace default priors."""
     returns, laws = np.diff(log_prices), laws_given(given, model, usual_ratio)
@@ -88,8 +90,9 @@ def fit_jointly(
     def fitted(kept: Floats) -> JointFit:
         return _fit(kept, laws, draws, seed, lingering(returns, kept, skipped))
 
-    fit = fitted(capped(with_opening_capped(returns)))
-    blind = capped(returns)
+    unsplit = without_splits(returns) if may_split else returns
+    fit = fitted(capped(with_opening_capped(unsplit)))
+    blind = capped(np.append(returns[:OPENING], unsplit[OPENING:]))
     if np.array_equal(blind[:OPENING], fit.filter.sample.data[:OPENING]):
         return fit
     # The opening's cap has seen its later months, so its own dates need a fit that has not.

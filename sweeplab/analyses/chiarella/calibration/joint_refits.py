@@ -56,5 +56,5 @@ def refit_jointly(
     given = {name: truth[name] for name in (*held, "lag")}
     ratio = assumed_ratio(asset_class, None).value
     fit = fit_jointly(log_prices, given, model=model, usual_ratio=ratio, draws=DRAWS, seed=seed)
-    found = joint_results(fit, log_prices, DRAWS, seed) | {"diverged": False}
+    found = joint_results(fit, log_prices, DRAWS, seed, {}) | {"diverged": False}
     return results | {name: found[name] for name in (*_KEPT, "converged", "diverged", "flags")}

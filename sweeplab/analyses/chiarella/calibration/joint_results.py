@@ -7,7 +7,7 @@ import numpy as np
 
 from sweeplab.analyses.chiarella.calibration import results as shared
 from sweeplab.analyses.chiarella.calibration.behaviour import bimodal_share, cycling_share
-from sweeplab.analyses.chiarella.calibration.caveats import flag_results, price_caveats
+from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results, price_caveats
 from sweeplab.analyses.chiarella.calibration.joint import JointFit
 from sweeplab.analyses.chiarella.calibration.jumps import widened
 from sweeplab.analyses.chiarella.calibration.priors import PULL
@@ -59,7 +59,9 @@ RESULTS = {
 }
 
 
-def joint_results(fit: JointFit, log_prices: Floats, count: int, seed: int) -> dict[str, Any]:
+def joint_results(
+    fit: JointFit, log_prices: Floats, count: int, seed: int, splits: Caveats
+) -> dict[str, Any]:
     """All results but the dates, and the source of Σ."""
     rng = np.random.default_rng([seed, 1])
     pulled, unpulled = fit.pulled, fit.unpulled or fit.pulled
@@ -70,7 +72,8 @@ def joint_results(fit: JointFit, log_prices: Floats, count: int, seed: int) -> d
     points["beta_gamma"] = points["beta"] * points["gamma"]
     points["sigma_v"] = points["sigma_n"] / points["noise_ratio"]
     check = check_filter(fit.filter, pulled.values, rng)
-    caveats = price_caveats(log_prices) | {
+    caveats = price_caveats(log_prices) | splits
+    caveats |= {
         "not_converged": (
             not all(map(estimates.is_converged, (pulled, unpulled))),
             "sampling error is large",

@@ -3,7 +3,7 @@
 A normal likelihood would bend every parameter to explain a crash or a bad price. So a return is
 capped, by a rule that sees only earlier ones. Nothing tells whether the part beyond the cap moved
 the value or the mispricing, and the bands widen to hold both. They do the same for the unknown
-return across a gap.
+return across a gap, and for a jump that looks like a share split but may be a crash.
 """
 
 import math
@@ -14,11 +14,20 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.mixtures import TAIL, Band
+from sweeplab.prices.splits import split_like
 
 _DEVIATIONS = 5  # or more, while there are few returns to judge by
 _MEMORY = 12  # months, of the recent variance
 _FADING = 0.99  # a month: a slow pull, which errs on the wide side
 OPENING = 36  # returns, which have too few before them to be judged by
+
+
+def without_splits(returns: Floats) -> Floats:
+    """Take the ratio out of each jump that looks like a split. The opening judges itself."""
+    kept = returns.copy()
+    for at, ratio in split_like(returns).items():
+        kept[at] += math.log(ratio)
+    return kept
 
 
 def capped(returns: Floats) -> Floats:

@@ -55,6 +55,7 @@ MARKS = {
 }
 PRICE_FLAGS = {
     "outlier": Result("One or two months dominate the variance"),
+    "split_like": Result("A jump looks like a share split"),
     "stale": Result("The price is pegged or stale for long"),
     "short": Result("Under ten years of prices"),
     "flags": FLAGS,

@@ -49,7 +49,7 @@ def _mispricing(fit: Mapping[str, Any]) -> str:
             text + "The band holds zero, so these prices do not tell whether it is dear or cheap."
         )
     side = "above" if low > 0 else "below"
-    if fit["outlier"] or fit["stale"]:
+    if fit["outlier"] or fit["split_like"] or fit["stale"]:
         return text + f"Do not take it to be {side} its value before you have checked the prices."
     if fit["probability_reversion"] < LIKELY:
         return text + f"That would put it {side} its value, but the pull itself is in doubt."
