@@ -1,6 +1,7 @@
 """How the engine scales with workers and with cells. Run it on a quiet machine."""
 
 import asyncio
+import logging
 import math
 import multiprocessing
 import statistics
@@ -107,7 +108,8 @@ def histories():
                 files_and_seconds(analysis, first, f"{scratch}/used")
             ours = files_and_seconds(analysis, grid, f"{scratch}/used")
             fresh = files_and_seconds(analysis, plain, f"{scratch}/fresh")
-        yield Ratio(f"{work}: files", "fresh", ours[0], fresh[0], "files", 1 / 3)
+        files = fresh[0] * max(len(earlier), 1)  # each scan would have a cube of its own
+        yield Ratio(f"{work}: files", "fresh", ours[0], files, "files", 1 / 3)
         yield Ratio(f"{work}: time", "fresh", ours[1], fresh[1] + grid.get("pause", 0), "s", 1 / 3)
 
 
@@ -141,6 +143,7 @@ async def _host(address, count):
 
 def host(address, count):
     dask.config.set(_SETTINGS)
+    logging.disable(logging.WARNING)
     asyncio.run(_host(address, count))
 
 

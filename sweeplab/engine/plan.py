@@ -163,8 +163,8 @@ class Plan:
     def refuse(self, differences: list[str], remark: str = "") -> NoReturn:
         raise MismatchError(
             f"The cube at {self.location.address} holds results of another sweep, and is left as "
-            f"it is: {'; '.join(differences)}. Undo the change, choose another store (--out), or "
-            f"replace the cube with overwrite=True (--overwrite). {remark}".rstrip()
+            f"it is: {'; '.join(differences)}. {remark and f'{remark} '}You can undo the change, "
+            "choose another store (--out), or replace the cube with overwrite=True (--overwrite)."
         )
 
     def accept_edits(self, gained: list[str]) -> None:

@@ -24,7 +24,7 @@ from sweeplab.engine.grid import Grid
 from sweeplab.engine.pace import LONGEST_BLOCK_SECONDS, Pace, Timing
 from sweeplab.engine.pickling import pickled
 from sweeplab.engine.schema import Schema
-from sweeplab.engine.supervisor import Limits
+from sweeplab.engine.supervisor import ONE_THREAD, Limits
 from sweeplab.engine.versions import processor
 from sweeplab.errors import StoreError
 from sweeplab.store.cells import Cells, Rows
@@ -94,6 +94,11 @@ class Runner:
         self.marker = seen or marker.Marker(mmap.mmap(-1, marker.BYTES))
         self.caller = Caller(job.analysis, job.grid)
         self._start = job.start._replace(folder=Start.now().folder)
+        # A cell process that was started with one BLAS thread is spared the import of SciPy.
+        is_single = seen is not None and ONE_THREAD.items() <= os.environ.items()
+        self._one_thread: Callable[[], Any] = (
+            contextlib.nullcontext if is_single else one_blas_thread
+        )
         self._cells: tuple[int, Cells] | None = None
         self._may_write, self._is_warm, self._has_sung = location is not None, False, False
 
@@ -146,7 +151,7 @@ class Runner:
         evaluation = Evaluation(caller, report.schema, pace, seconds, watch, self.marker)
         evaluation.is_warm, self._is_warm = self._is_warm, True
         try:
-            with one_blas_thread(), watch if self.job.is_watched else contextlib.nullcontext():
+            with self._one_thread(), watch if self.job.is_watched else contextlib.nullcontext():
                 outcomes, left = evaluation.run(cells)
         finally:
             self.marker.end()

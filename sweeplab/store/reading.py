@@ -58,7 +58,7 @@ def open_location(
     }
     cube = cube.isel(
         {
-            name: positions
+            name: _as_slice(positions)
             for name, positions in (order | dict(part or {})).items()
             if not np.array_equal(positions, np.arange(cube.sizes[name]))
         }
@@ -79,6 +79,13 @@ def open_location(
         elif name not in cube.indexes:
             changed[name] = variable
     return cube.assign(changed)[list(cube.variables)]
+
+
+def _as_slice(positions: Any) -> Any:
+    """Where it can be one, since zarr reads a slice several times as fast."""
+    if np.ndim(positions) and len(positions) and (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
 
 
 def _with_dask(variable: xr.Variable, chunks: Any) -> xr.Variable:
