@@ -40,6 +40,7 @@ class Block:
     then: Callable[[Report], None] | None = None  # makes the parts trials, for a single task
     is_of_witnesses: bool = False
     clones: int = 0
+    patience: float = math.inf  # after which a trial of a batch is given up
     is_suspect: bool = False  # it has been lost, so it runs in a process of its own
     is_retry: bool = False  # of a task that was lost for no known cause
     ready: list[Outcome] = field(default_factory=list)
@@ -123,14 +124,14 @@ class Dispatcher:
             task.layout = receiver.layout
         if self._is_own or block.is_suspect or self._timeout < math.inf:
             is_known = pace.seconds_per_cell and not block.then
-            task.limits = Limits(pace.patience if is_known else math.inf, self._timeout)
+            task.limits = Limits(pace.patience if is_known else block.patience, self._timeout)
         self._owned |= block.chunks
         self.flying[block], block.since = None, time.monotonic()
         self.pool.submit(block, task)
 
     def _handle(self, block: Block, event: Report | Lost | Straggler) -> None:
         self.last_news = time.monotonic()
-        if isinstance(event, Straggler) and block not in self.flying:
+        if isinstance(event, Straggler) and (block not in self.flying or block.then):
             return
         if block in self.flying:
             del self.flying[block]
@@ -172,7 +173,11 @@ class Dispatcher:
     def _recover(self, block: Block, lost: Lost) -> None:
         cells, *rest = block.parts
         block.is_suspect = True
-        if not block.is_retry and (block.then or not lost.cells) and lost.cause != "timeout":
+        if (
+            not block.is_retry
+            and (block.then or not lost.cells)
+            and lost.cause in ("crash", "worker")
+        ):
             self._continue(block, block.parts, is_retry=True)  # most likely no cell is to blame
             return
         verdict = _VERDICTS.get(lost.cause, "").format(timeout=self._timeout)

@@ -23,6 +23,8 @@ from sweeplab.engine.repeats import Repeats
 from sweeplab.engine.task import Runner
 from sweeplab.store.layout import FAILED, PENDING
 
+_FEW_WORKERS = 16  # whose last chunks the driver can write by itself
+
 
 class Driver:
     def __init__(
@@ -92,8 +94,18 @@ class Driver:
                 wanted = np.flatnonzero(self.status == state)
                 yield from group_blocks(self.job, wanted, self._block_size)
             else:
-                chunks = self.ledger.chunks
-                yield from chunk_blocks(self.job, chunks, self.status, state, self._block_size)
+                chunks, left = self.ledger.chunks, np.count_nonzero(self.status == state)
+                for block in chunk_blocks(self.job, chunks, self.status, state, self._block_size):
+                    yield from self._evened(block, int(left))
+                    left -= len(block.parts[0])
+
+    def _evened(self, block: Block, left: int) -> list[Block]:
+        """The last chunks are shared out in pieces, which the driver joins, so no worker idles."""
+        (cells,), slots = block.parts, self.dispatcher.pool.slots()
+        pieces = min(len(cells) // self.pace.cells_in(BLOCK_SECONDS / 6), 6)
+        if not 1 < slots <= _FEW_WORKERS or left > 1.5 * slots * len(cells) or pieces < 2:
+            return [block]
+        return [Block([piece]) for piece in np.array_split(cells, pieces)]
 
     def _shared_out(self, cells: int, shares: int, per_cell: float = 0.0) -> int:
         """At most `cells`, and few enough that every worker gets its `shares` of what is left."""

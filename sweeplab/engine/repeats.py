@@ -4,6 +4,7 @@ A result may be swayed by the cells before it, by the others in its batch, or by
 """
 
 import math
+import time
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
@@ -71,24 +72,28 @@ class Repeats:
         is_new = not plan.notes.get("is_repeated") and (plan.is_stored or plan.code.holds_objects)
         return self._is_own and (is_new or not self.dispatcher.pool.is_uniform)
 
-    def _ask(self, trials: list[Array]) -> Report:
+    def _ask(self, trials: list[Array], patience: float = math.inf) -> Report:
         reports: list[Report] = []
-        self.dispatcher.again.appendleft(Block(trials, then=reports.append))
+        self.dispatcher.again.appendleft(Block(trials, then=reports.append, patience=patience))
         self.dispatcher.run(until=lambda: bool(reports), is_probing=True)
         return reports[0]
 
     def check_batches(self) -> None:
         """Compute some new cells together, and then in reverse order without the first."""
+        pace, start = self.dispatcher.pace, time.monotonic()
         for size in _BATCH_SIZES if self.has_unchecked_batches else ():
             batches = [batch for batch in self._batches(size) if len(batch) > 1]
             if not batches:
                 break
-            report = self._ask([trial for batch in batches for trial in (batch, batch[:0:-1])])
+            # A cell that never ends must not hold up the others. Without a pace, one cannot tell.
+            is_known = pace.typical or size > _BATCH_SIZES[0]
+            patience = pace.patience + 2 * (time.monotonic() - start) if is_known else math.inf
+            report = self._ask([trial for b in batches for trial in (b, b[:0:-1])], patience)
             for batch, *trials in zip(
                 batches, report.trials[::2], report.trials[1::2], strict=True
             ):
                 self._compare_batches(batch, *map(succeeded, trials))
-            if report.trial_seconds > _BATCH_SECONDS or max(map(len, batches)) < size:
+            if not 0 < report.trial_seconds < _BATCH_SECONDS or max(map(len, batches)) < size:
                 break
         self.has_unchecked_batches = False
 
