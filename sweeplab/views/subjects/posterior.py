@@ -47,7 +47,8 @@ def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
         marks.line(time, mean, "at the time, with 95% band"),
     ]
     # The first months' bands are the prior's, and would flatten all the rest.
-    reach = 1.1 * float(np.maximum(-low, high)[min(12, time.size - 1) :].max())
+    reaches = np.asarray(np.maximum(-low, high))[min(12, time.size - 1) :]
+    reach = 1.1 * float(np.fmax.reduce(reaches, initial=1e-6))  # there are none if κ is held at 0
     title = phrases(selection(cell), "flagged" * bool(cubes.setting(cell, "flags")))
     y = "log mispricing, if value pulls"
     chances = [
