@@ -76,6 +76,11 @@ def read_factors(entries: object, argument: str = "bounds") -> dict[str, Factor]
 
 def read_ranges(entries: object, argument: str) -> dict[str, Range]:
     """For a search that moves smoothly through each parameter."""
+    for name, entry in entries.items() if isinstance(entries, Mapping) else ():
+        if isinstance(entry, list) and is_range_list(entry):
+            raise InputError(
+                f"{name}={entry} is a list of choices. Write {tuple(entry)} for a range."
+            )
     ranges = {}
     for name, factor in read_factors(entries, argument).items():
         if not isinstance(factor, Range):

@@ -24,6 +24,10 @@ _WIDEST_BAND = 1.5  # cells; where the noise blurs more, finer ones show nothing
 _MOST_FOLLOW_UPS = 3
 
 
+class TooManyClassesError(InputError):
+    """Each class takes a map of its own for each group of runs."""
+
+
 class NoisyMap(NamedTuple):
     map: Map
     cells: int  # a side, of the finest grid that was run
@@ -99,7 +103,7 @@ class _Reader:
             found = [np.clip(np.where(known, offsets, means[:, None]) / self.unit, -1e9, 1e9)]
         else:
             if (count := int(runs[known].max(initial=0)) + 1) > MOST_CLASSES:
-                raise InputError(
+                raise TooManyClassesError(
                     f"The result is noisy and takes over {MOST_CLASSES} values. Give the level "
                     "at which to trace its mean, such as level=0.5, or put the seed in fixed."
                 )

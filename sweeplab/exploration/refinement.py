@@ -11,7 +11,12 @@ from sweeplab.analyses.requirements import check_one_seed, require_count
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError, SweepError
 from sweeplab.exploration.factors import factor_coords, read_ranges
-from sweeplab.exploration.noisy_map import FEWEST_REPEATS, NoisyMap, trace_noisy
+from sweeplab.exploration.noisy_map import (
+    FEWEST_REPEATS,
+    NoisyMap,
+    TooManyClassesError,
+    trace_noisy,
+)
 from sweeplab.exploration.points import Points, Store, SweepOptions, read_columns
 from sweeplab.exploration.ranges import (
     Range,
@@ -114,11 +119,12 @@ def refine(
         points.seeding.warn_if_hidden()
         trial = _table(spans, np.array([0.5, 0, 0, 1, 1]), np.array([0.5, 0, 1, 0, 1]))
         points.check(trial, [result], scalar=True)
-        argument = points.seeding.argument
+        argument, repeats, is_noisy = points.seeding.argument, int(repeats), False
 
         def compute(*shares: Floats) -> Floats:
+            nonlocal is_noisy
             table = _table(spans, *shares)
-            table = _repeated(table, int(repeats), argument, int(seed)) if argument else table
+            table = _repeated(table, repeats, argument, int(seed)) if argument else table
             cube = points.run(table)
             if cube.attrs["results"]:
                 values = regions.encode(read_columns(cube, [result], scalar=True)[result])
@@ -128,21 +134,29 @@ def refine(
                 raise SweepError(
                     f"Every cell failed. One said: {message_of(cube['failure'].values[0])}"
                 )
-            return values.reshape(len(shares[0]), -1) if argument else values
+            if not argument or repeats == 1:
+                return values
+            values = values.reshape(-1, repeats)
+            is_noisy |= bool(np.ptp(np.nan_to_num(values, nan=-1), axis=1).any())
+            return values
 
+        noisy = None
         if argument:
-            noisy = trace_noisy(compute, regions.codes, regions.levels, start, resolution)
-            traced, finest, lost = noisy.map, noisy.cells, noisy.lost
-        else:
-            traced = subdivide(compute, regions.codes, start, resolution)
-            finest, lost = resolution, 0
+            try:
+                noisy = trace_noisy(compute, regions.codes, regions.levels, start, resolution)
+            except TooManyClassesError:
+                if is_noisy:
+                    raise
+                repeats = 1  # the seed changed nothing at any point of a whole grid
+        traced = noisy.map if noisy else subdivide(compute, regions.codes, start, resolution)
+        finest, lost = (noisy.cells, noisy.lost) if noisy else (resolution, 0)
 
     x, y = spans
     found = _dataset(traced, regions, spans, start, finest)
-    runs = int(traced.computed.sum()) * (int(repeats) if argument else 1)
-    if argument:
+    runs = int(traced.computed.sum()) * (repeats if noisy else 1)
+    if noisy:
         found = found.assign(_uncertainty(found, noisy, regions.codes(traced.values)))
-        found.attrs |= {"repeats": int(repeats), "seed": int(seed)}
+        found.attrs |= {"repeats": repeats, "seed": int(seed)}
     caveats = {f"{lost:,} of {runs:,} runs gave no result": lost}
     return found.assign_attrs(
         flags=join_flags(caveats | dict.fromkeys(points.seeding.caveats, True)),

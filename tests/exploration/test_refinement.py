@@ -205,3 +205,13 @@ def test_a_level_must_suit_the_result():
         trace(disc, "radius", start=32)
     with pytest.raises(InputError, match="is text"):
         trace(disc, "name", level=1)
+
+
+def test_a_count_with_many_values_is_mapped_if_its_seed_changes_nothing():
+    square, options = {"a": (0, 1), "b": (0, 1)}, {"workers": 1, "progress": False}
+    options |= {"start": 32, "resolution": 64}
+    count = sl.batched(lambda a, b, seed=0: {"y": np.floor(20 * a) + (b > 2) * (seed % 2)})
+    found = sl.refine(count, square, "y", **options)
+    assert (found.y == np.floor(20 * found.a)).all()
+    with pytest.raises(InputError, match="noisy and takes over 12"):
+        sl.refine(count, square | {"b": (0, 3)}, "y", **options)
