@@ -8,6 +8,7 @@ import numpy as np
 from scipy import signal
 
 import sweeplab as sl
+from validation.sensitivity import normal_draws
 
 STUDIES = 100
 
@@ -33,7 +34,29 @@ def autoregression(phi, a, b, mean, seed):
     }
 
 
+@sl.batched
+def scaled(mu, sd, seed=0):
+    """The mean of 196 draws, which says nothing of their deviation."""
+    return {"mean": mu + sd * normal_draws(seed).squeeze() / 14}
+
+
+@sl.batched
+def traded_off(mu, a, b, seed=0):
+    """Only a × b is identified, and a alone sets the noise in the mean."""
+    mean = mu + a * normal_draws(2 * seed).squeeze() / 14
+    return {"mean": mean, "product": a * b + 0.05 * normal_draws(2 * seed + 1).squeeze()}
+
+
 CASES = {
+    "Mean, with a scale": Case(
+        scaled, {"mu": (-5, 5), "sd": (0.1, 10, "log")}, {"mu": 1.0, "sd": 9.0}, {}
+    ),
+    "Mean, with a product": Case(
+        traded_off,
+        {"mu": (-5, 5), "a": (0.2, 5), "b": (0.2, 5)},
+        {"mu": 1.0, "a": 4.0, "b": 0.25},
+        {},
+    ),
     "AR(1), with a product": Case(
         autoregression,
         {"phi": (-0.5, 0.98), "a": (0.2, 3), "b": (0.2, 3), "mean": (-5, 5)},

@@ -98,7 +98,7 @@ def match_moments(
         points.check(factor_table(ranges, trial), observed)
         runs = _Runs(points, ranges, observed, int(seed))
         fits = Search(runs.gaps, len(ranges), size, int(seed)).fits()
-        inference = infer(fits)
+        inference = infer(fits, runs.gaps)
 
     inherited = target.get("flags", "")
     caveats = [f"target: {phrase}" for phrase in flag_phrases(np.asarray(inherited).item())]
@@ -261,7 +261,9 @@ def _dataset(
         },
         "identified": labelled(each, found.identified, "The moments pin the parameter down"),
         "correlation": labelled(pairs, found.correlation * known, "Correlation of the estimates"),
-        "j_statistic": labelled((), fit.distance * known, "Hansen's J: the weighted distance left"),
+        "j_statistic": labelled(
+            (), found.distance * known, "Hansen's J: the weighted distance left"
+        ),
         "j_degrees_of_freedom": labelled((), found.degrees_of_freedom, "Moments to spare"),
         "j_p_value": labelled((), found.p_value * known, "Chance of so large a J under the model"),
         "observed": labelled("moment", observed, "The target", "the moment's"),

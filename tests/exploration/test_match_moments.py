@@ -153,3 +153,14 @@ def test_the_stylised_facts_match_their_definitions():
 def test_what_is_no_series_of_returns_is_refused(returns, message):
     with pytest.raises(InputError, match=message):
         sl.stylised_facts(returns)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_interval_allows_for_the_loudest_noise_that_fits(seed):
+    scaled = sl.batched(
+        lambda mu, sd, seed=0: {"m": mu[:, None] + sd[:, None] * noise(seed, 2) / 10}
+    )
+    fit = match(scaled, {"mu": (-5, 5), "sd": (0.1, 10, "log")}, {"m": [0.5, 1.5]}, seed=seed)
+    assert fit.identified.values.tolist() == [True, False]
+    assert_allclose(fit.high[0] - fit.low[0], 2 * 1.96 / 2**0.5, rtol=0.3)
+    assert fit.j_p_value > 0.2
