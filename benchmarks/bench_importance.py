@@ -12,7 +12,7 @@ from SALib.analyze import delta
 
 import sweeplab as sl
 from benchmarks.measure import Ratio, cpu_seconds
-from validation.importance import PLANTED, planted_runs, runs
+from validation.importance import PLANTED, boxed, planted_runs, ranked, runs
 from validation.sensitivity import ISHIGAMI, ishigami
 
 SAMPLES = 100_000
@@ -38,11 +38,11 @@ def with_salib(table) -> list[float]:
 def sampled() -> Ratio:
     table, theirs = runs(ISHIGAMI, SAMPLES, 0, even=False), []
     peer = cpu_seconds(lambda: theirs.extend(with_salib(table)), repeats=1, warm=False)
-    np.testing.assert_allclose(sl.importance(table, "y").delta, theirs, atol=0.01)
+    np.testing.assert_allclose(ranked(table).delta, theirs, atol=0.01)
     return Ratio(
         "`importance` of 10⁵ samples of 3 parameters: first-order, delta and PAWN",
         f"SALib's delta alone, {RESAMPLES} resamples",
-        cpu_seconds(lambda: sl.importance(table, "y")),
+        cpu_seconds(lambda: ranked(table)),
         peer,
         "s",
         5,
@@ -55,13 +55,13 @@ def region(samples: int) -> Ratio:
     def with_prim():
         return prim.Prim(table.drop(columns="hit"), table.hit * 1.0, threshold=0.5).find_box()
 
-    found = sl.find_region(table, "hit")
+    found = boxed(table)
     assert found.parameter[found.restricted].values.tolist() == [*PLANTED]
     assert with_prim().density > 0.9
     return Ratio(
         f"`find_region` in {samples:,} samples of 8 parameters",
         "Project Platypus's `prim`",
-        cpu_seconds(lambda: sl.find_region(table, "hit")),
+        cpu_seconds(lambda: boxed(table)),
         cpu_seconds(with_prim, repeats=1, warm=False),
         "s",
         3,

@@ -87,6 +87,18 @@ def planted_runs(samples: int, seed: int, flipped: float = 0.0) -> pd.DataFrame:
     return table.assign(hit=inside ^ (rng.random(samples) < flipped))
 
 
+def inputs(table: pd.DataFrame) -> list[str]:
+    return [name for name in table if name not in ("y", "hit", "seed")]
+
+
+def ranked(table: pd.DataFrame, **options) -> xr.Dataset:
+    return sl.importance(table, "y", parameters=inputs(table), **options)
+
+
+def boxed(table: pd.DataFrame) -> xr.Dataset:
+    return sl.find_region(table, "hit", parameters=inputs(table))
+
+
 def _row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
@@ -114,15 +126,15 @@ def indices(studies: int) -> None:
             *(("Ishigami", True), ("Sobol g", True)),
             *(("Sobol g", False), ("Ishigami, noisy", False)),
         ):
-            found = [sl.importance(runs(KNOWN[name], size, seed, even), "y") for seed in seeds]
+            found = [ranked(runs(KNOWN[name], size, seed, even)) for seed in seeds]
             truth = {"first_order": KNOWN[name].indices["first_order"]}
             _score(f"{name}, {'Sobol points' if even else 'at random'}", size, found, truth)
         unused += [one.influential.sel(parameter="unused").item() for one in found]
         for noise in (0, 2):
-            found = [sl.importance(gaussian_runs(size, seed, noise), "y") for seed in seeds]
+            found = [ranked(gaussian_runs(size, seed, noise)) for seed in seeds]
             truth = {"shapley": gaussian_shapley(noise)}
             _score("Correlated normal" + ", noisy" * bool(noise), size, found, truth)
-        found = [sl.importance(gaussian_runs(size, seed, 0, np.eye(4)), "y") for seed in seeds]
+        found = [ranked(gaussian_runs(size, seed, 0, np.eye(4))) for seed in seeds]
         _score("Independent normal", size, found, gaussian_shifts())
         unused += [one.influential.sel(parameter="d").item() for one in found]
     for count in (6, 32):
@@ -140,7 +152,7 @@ def regions(studies: int) -> None:
     for size, flipped in ((500, 0), (4096, 0), (4096, 0.05), (4096, 0.5)):
         fresh, rows = planted_runs(200_000, 10**6, flipped), []
         for seed in range(studies):
-            found = sl.find_region(planted_runs(size, seed, flipped), "hit")
+            found = boxed(planted_runs(size, seed, flipped))
             named = found.parameter[found.restricted].values.tolist()
             inside = np.ones(len(fresh), bool)
             for name in named:

@@ -1,7 +1,6 @@
 """Any cube as parameters and one result: which vary, and how to read it in bounded memory."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,18 +12,13 @@ from numpy.typing import NDArray
 from sweeplab.errors import InputError, some, unknown_name
 from sweeplab.exploration.boxes import is_ordered, labelled_choices
 from sweeplab.exploration.points import read_names, values_and_missing
-from sweeplab.exploration.samples import SEEDS, case_fields, sample_axis, varies
+from sweeplab.exploration.questions import ROW, Question
+from sweeplab.exploration.samples import SEEDS, case_fields, holds_one_draw, sample_axis, varies
 from sweeplab.exploration.seeds import SeedArgument
 from sweeplab.numerics.arrays import Bools
 from sweeplab.numerics.exploration.anova import Block, blocks
-from sweeplab.store import reading
 from sweeplab.store.kinds import as_arguments
-from sweeplab.store.layout import DONE
-from sweeplab.store.selection import stored_name
 
-Cube = xr.Dataset | pd.DataFrame | str | os.PathLike[str]
-
-ONE_DRAW = "noise not measured: each point holds one draw of it"
 BLOCK_VALUES = 2**22
 _FEW = 64  # values of a parameter
 
@@ -55,34 +49,24 @@ class Table(NamedTuple):
 class Cells:
     def __init__(
         self,
-        cube: Cube,
-        result: str | xr.DataArray,
+        question: Question,
         parameters: str | Sequence[str] | None,
         seed_argument: SeedArgument,
-        reads: Sequence[str] = (),
     ) -> None:
-        """`result` is missing wherever one of the results that it `reads` is."""
+        """The result is missing wherever one of the results that it reads is."""
         named = read_names("parameters", parameters)
-        self.cube = data = as_cube(cube)
-        is_computed = not isinstance(result, str)
-        self.result = result = _result(data, result)
-        self.name, self.reads = str(result.name or "result"), list(reads)
-        self.is_untraced = is_computed and not reads and self.name not in data.data_vars
-        if is_computed and self.name in data.data_vars:
-            self.reads.append(self.name)  # a comparison keeps the name of what it compares
+        self.cube, self.result = data, result = question.cube, question.result
+        self.name, self.reads = str(result.name or "result"), question.reads or []
         if not isinstance(seed_argument, str | None) and seed_argument is not False:
             raise InputError(f"seed_argument must be a name or False, not {seed_argument!r}.")
-        self.is_guessed = isinstance(cube, pd.DataFrame) and not named
-        if isinstance(cube, pd.DataFrame):
-            named = named or [
-                str(name) for name in data.data_vars if name not in (self.name, *SEEDS)
-            ]
-        for name in named:
-            if name not in data.variables:
-                raise unknown_name("parameter", name, data.variables)
         seeds = {False: (), None: SEEDS}.get(seed_argument, (seed_argument,))  # type: ignore[arg-type]
         if isinstance(seed_argument, str) and seed_argument not in data.variables:
             raise unknown_name("seed_argument", seed_argument, data.coords)
+        if ROW in data.dims and not named:
+            named = _only_column(data, {*(self.reads[:1] or [self.name]), *SEEDS, *seeds})
+        for name in named:
+            if name not in data.variables:
+                raise unknown_name("parameter", name, data.variables)
 
         cells = {*(data["status"].dims if "status" in data else result.dims)}
         cells = cells if "status" in data or not named else {d for n in named for d in data[n].dims}
@@ -91,13 +75,6 @@ class Cells:
         self.result = result.transpose(*self.axes, *self.own)
         self.seed_axis = next((a for a in self.axes if a in seeds and a not in named), None)
         self.has_seeds = any(name in data.variables and data[name].size > 1 for name in seeds)
-        given = {*data.variables, *data.attrs.get("defaults", ()), *data.attrs.get("fixed", ())}
-        is_varied = any(
-            data[name].size > 1 and set(data[name].dims) <= set(self.axes)
-            for name in seeds
-            if name in data.variables
-        )
-        self.has_one_draw = bool(given & {*seeds}) and not is_varied
         found = sample_axis(data)
         self.sample_axis: str | None = found if found in self.axes else None
         if not named:
@@ -110,6 +87,22 @@ class Cells:
         self.is_grid = {*named, *lone, self.seed_axis} - {None} == {*self.axes}
         if not self.is_grid and len(self.axes) == 1:
             self.sample_axis = self.axes[0]
+        # A grid's decomposition sees noise only along an axis of seeds.
+        replicated = [self.seed_axis or ""] if self.is_grid else self.axes
+        if not {*seeds} & {*named} and holds_one_draw(data, replicated, seeds):
+            raise InputError(
+                f"The analysis takes a seed, and {self.name} holds one draw of its noise, or one "
+                "mean. A parameter that only shifts the random numbers would pass for a cause. "
+                'Sweep an axis such as "seed": range(16) and keep it in the result, or give each '
+                "row of a design its own seed. If there is no noise, pass seed_argument=False."
+            )
+        if question.reads is None and (holed := self._holed()):
+            raise InputError(
+                f"{some(holed)} can be missing in this cube. A comparison is then false without "
+                "meaning so, and this array does not say which results it read. Write it as text, "
+                'such as "(y > 0) & (z > y)", and the cells that lack those are left out. Or drop '
+                f"{some(holed)} from the cube, if the array does not read them."
+            )
 
     def _check(self) -> None:
         if not self.parameters:
@@ -125,23 +118,32 @@ class Cells:
                     f"{self.axes}. Leave it out of parameters."
                 )
 
-    def caveats(self, table: "Table | None" = None) -> dict[str, bool]:
-        """What any answer from these cells must say. With a `table`, they were read as a sample."""
-        seeds = self.result.sizes[self.seed_axis] if table and self.seed_axis else 1
-        results = self.cube.attrs.get("results", self.cube.data_vars) if self.is_untraced else ()
-        holed = [
-            str(name)
-            for name in results
-            if name in self.cube
-            and set(self.cube[name].dims) == set(self.axes)
-            and self.cube[name].dtype.kind == "f"
-            and (self.cube[name].isnull() & (self.cube.get("status", DONE) == DONE)).any()
+    def _holed(self) -> list[str]:
+        """The results that are missing in some cell where ours is not."""
+        names = self.cube.attrs.get("results", self.cube.data_vars)
+        return [
+            name
+            for name in names
+            if name in self.cube.data_vars
+            and name not in ("flags", "failure", *self.parameters)
+            and self._has_holes(self.cube.variables[name])
         ]
+
+    def _has_holes(self, source: xr.Variable) -> bool:
+        others = [dim for dim in source.dims if dim not in self.axes]
+        room = max(self.places, math.prod(source.sizes[dim] for dim in others))
+        for block in blocks(self.shape, self.extent(room)):
+            part = source.isel(dict(zip(self.axes, block, strict=True)), missing_dims="ignore")
+            is_known = xr.Variable(self.axes, ~self.read(block)[1].all(axis=-1))
+            if (_missing(part).any(others) & is_known).any():
+                return True
+        return False
+
+    def caveats(self) -> dict[str, bool]:
+        """What an answer must say, if these cells were read as a sample."""
+        seeds = self.result.sizes[self.seed_axis] if self.seed_axis else 1
         return {
-            ONE_DRAW: self.has_one_draw,
-            f"all points share {seeds} seeds, whose luck can pass for an effect": 1 < seeds < _FEW,
-            f"a comparison is false where {some(holed)} is NaN: write it as text, or select "
-            "the other cells": bool(holed),
+            f"all points share {seeds} seeds, whose luck can pass for an effect": 1 < seeds < _FEW
         }
 
     def seeds_of(self, table: "Table") -> NDArray[np.intp] | None:
@@ -184,9 +186,8 @@ class Cells:
         result = self.result.variable.isel(at)
         values, missing = values_and_missing(cube, result, {self.name, *self.reads})
         for name in self.reads:
-            if set(cube[name].dims) <= set(result.dims):
-                source = cube.variables[name].set_dims(result.sizes)
-                missing |= values_and_missing(xr.Dataset(), source, ())[1]
+            reduced = [dim for dim in cube[name].dims if dim not in result.dims]
+            missing |= _missing(cube.variables[name]).all(reduced).set_dims(result.sizes).to_numpy()
         if values.dtype.kind == "f":
             missing |= np.isinf(values)
         shape = *values.shape[: len(self.axes)], -1
@@ -227,30 +228,16 @@ class Cells:
         return np.asarray(values[tuple(places[:, self.axes.index(str(d))] for d in array.dims)])
 
 
-def as_cube(cube: Cube) -> xr.Dataset:
-    if isinstance(cube, pd.DataFrame):
-        cube = cube.rename(columns={"status": "status_"} if "failure" not in cube else {})
-        return cube.reset_index(drop=True).rename(columns=str).rename_axis("row_").to_xarray()
-    if isinstance(cube, str | os.PathLike):
-        return reading.open(cube, chunks=None)
-    if not isinstance(cube, xr.Dataset):
-        raise InputError(f"Give a cube, its address or a DataFrame, not a {type(cube).__name__}.")
-    return cube
+def _missing(source: xr.Variable) -> xr.Variable:
+    return xr.Variable(source.dims, values_and_missing(xr.Dataset(), source, ())[1])
 
 
-def _result(cube: xr.Dataset, result: object) -> xr.DataArray:
-    if isinstance(result, str):
-        if (name := stored_name(cube, result)) not in cube.data_vars:
-            raise unknown_name("result", result, cube.attrs.get("results", cube.data_vars))
-        result = cube[name]
-    if not isinstance(result, xr.DataArray):
-        raise InputError(f"Give a result's name or a DataArray, not a {type(result).__name__}.")
-    if result.dtype.kind not in "biufOUT":
-        raise InputError(f"{result.name} must hold real numbers or text, not {result.dtype}.")
-    for dim in result.dims:
-        if dim not in cube.dims or not result.get_index(dim).equals(cube.get_index(dim)):
-            raise InputError(
-                f"The values along {dim} are not the cube's. Select from the cube first, and "
-                "compute from that selection."
-            )
-    return result
+def _only_column(table: xr.Dataset, used: set[str]) -> list[str]:
+    """Nothing in a table tells a parameter from another result, which would explain ours best."""
+    others = [str(name) for name in table.data_vars if name not in used]
+    if len(others) > 1:
+        raise InputError(
+            "A table does not say which columns are parameters, and which are results. Name the "
+            f"parameters with parameters=[...], from among {some(others)}."
+        )
+    return others

@@ -1,6 +1,5 @@
 """`find_region`: the box of parameters in which a condition holds."""
 
-import ast
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +13,8 @@ from sweeplab.analyses.requirements import check_one_seed, require_number
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError
 from sweeplab.exploration.boxes import Box, Limits, fit_box, in_words, inside, is_ordered
-from sweeplab.exploration.cells import Cells, Cube, Table, as_cube
+from sweeplab.exploration.cells import Cells, Table
+from sweeplab.exploration.questions import Cube, read_question
 from sweeplab.exploration.ranges import labelled
 from sweeplab.exploration.seeds import SeedArgument
 from sweeplab.numerics.arrays import Bools
@@ -47,11 +47,13 @@ def find_region(
         True or false in each cell, as `cube.modes > 1` is; or text such as `"modes > 1"`. Cells
         without a result are left out, unless the condition is about them: `cube.status == 2`.
     parameters : list of str, optional
-        By default the axes, and the arguments that differ between the cases of a sample.
+        By default the axes, and the arguments that differ between the cases of a sample. A table
+        needs them named.
     held_out : float
         The share of the cells that the search does not see, and that measure the box.
     seed_argument : str or False, optional
         The axis or field that holds seeds, which is noise and no parameter. By default `seed`.
+        A cube with one draw of the noise is refused, unless this is False.
     seed : int
         Chooses the held-out cells.
 
@@ -73,17 +75,17 @@ def find_region(
     """
     require_number("held_out", held_out, lambda x: (x >= 0.05) & (x <= 0.9), "from 0.05 to 0.9")
     check_one_seed(seed)
-    data = as_cube(cube)
-    marks, read = _read_condition(data, condition)
-    if isinstance(cube, pd.DataFrame) and parameters is None:
-        parameters = [str(name) for name in data.data_vars if name not in (*read, "seed")]
-    cells = Cells(data, marks, parameters, seed_argument, read)
+    data, marks, reads = question = read_question(cube, condition)
+    if marks.dtype != bool and marks.attrs.get("kind") != "boolean":
+        raise InputError("The condition must be true or false in each cell, as cube.modes > 1 is.")
+    reads = [str(marks.name)] if reads == [] and marks.name in data else reads
+    cells = Cells(question._replace(result=marks == 1, reads=reads), parameters, seed_argument)
     if cells.own:
         raise InputError(
             f"The condition runs along {cells.own[0]}, and must be one truth value a cell. Select "
             f'one, or reduce it, as in (...).any("{cells.own[0]}").'
         )
-    table, dropped = _usable(cells, int(seed))
+    table, dropped, is_about_gaps = _usable(cells, int(seed))
     table.refuse_labels()
     marked, size = table.values[:, 0], len(table.rows)
     if min(count := int(marked.sum()), size - count) < _FEWEST:
@@ -111,8 +113,10 @@ def find_region(
         "most cells in the box lack the condition": is_real and density[0] < _POOR,
         f"{dropped:,} of {size + dropped:,} cells have no result, and are left out": dropped,
     }
-    caveats |= cells.caveats(table)
+    caveats |= cells.caveats()
     subject = condition if isinstance(condition, str) else "The condition"
+    if is_about_gaps:
+        subject += " holds only where there is no result. It"
     sentence = f"{subject} holds in {marked.mean():.0%} of the cells"
     sentence += (
         f", and in {density[0]:.0%} of those with {in_words(box)}. That box holds "
@@ -154,37 +158,16 @@ def find_region(
     return xr.Dataset(variables, coords, attrs)
 
 
-def _read_condition(cube: xr.Dataset, condition: Any) -> tuple[xr.DataArray, list[str]]:
-    """The condition, and the results that it is known to read."""
-    read: list[Any] = [getattr(condition, "name", None)]
-    if isinstance(condition, str):
-        try:
-            tree = ast.parse(condition.strip(), mode="eval")
-            read = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
-            condition = cube.eval(condition.strip())
-        except Exception as error:
-            raise InputError(
-                f"The condition {condition!r} cannot be read: {error}. Write it in the cube's "
-                'names, as in "(modes > 1) & (dip > 0.01)".'
-            ) from None
-    elif isinstance(condition, pd.Series) and list(cube.dims) == ["row_"]:
-        condition = cube["row_"].copy(data=condition.to_numpy()).rename(condition.name)
-    if not isinstance(condition, xr.DataArray) or not (
-        condition.dtype == bool or condition.attrs.get("kind") == "boolean"
-    ):
-        raise InputError("The condition must be true or false in each cell, as cube.modes > 1 is.")
-    return condition == 1, [name for name in read if name in cube.data_vars]
-
-
-def _usable(cells: Cells, seed: int) -> tuple[Table, int]:
+def _usable(cells: Cells, seed: int) -> tuple[Table, int, bool]:
     """A comparison with NaN is false without meaning so, so cells without a result are left out."""
     table = cells.table(MOST_SEARCHED, seed)
     marked, missing = table.values[:, 0], table.missing[:, 0]
-    if {"status", "failure"} & {*cells.reads} or (marked.any() and missing[marked].all()):
+    is_about_gaps = bool(marked.any() and missing[marked].all())
+    if {"status", "failure"} & {*cells.reads} or is_about_gaps:
         missing = np.zeros_like(missing)  # the condition asks where results are missing
         if "status" in cells.cube and cells.cube["status"].sizes == cells.result.sizes:
             missing = cells.at(cells.cube["status"], table.places) == PENDING
-    return table.take(~missing), int(missing.sum())
+    return table.take(~missing), int(missing.sum()), is_about_gaps
 
 
 def _share(holds: Bools, among: Bools, rows: Any) -> tuple[float, float, float]:

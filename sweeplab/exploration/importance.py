@@ -13,11 +13,12 @@ from sweeplab.contract import one_blas_thread
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError
 from sweeplab.exploration.boxes import describe_failures
-from sweeplab.exploration.cells import Cells, Cube, Table
+from sweeplab.exploration.cells import Cells, Table
 from sweeplab.exploration.grid_indices import Grid
 from sweeplab.exploration.outputs import ROUNDING, own_dimensions
+from sweeplab.exploration.questions import Cube, read_question
 from sweeplab.exploration.ranges import labelled
-from sweeplab.exploration.sample_indices import Draws
+from sweeplab.exploration.sample_indices import LEAST_EXPLAINED, Draws
 from sweeplab.exploration.seeds import SeedArgument
 from sweeplab.numerics.arrays import Bools
 from sweeplab.numerics.exploration.given_data import INDICES
@@ -27,6 +28,7 @@ from sweeplab.numerics.exploration.shapley import MOST_INPUTS
 MOST_SAMPLED = 2**20  # cells of a sample
 _MOST_VALUES = 2**25
 _MOST_SEARCHED = 2**16  # cells, for where the failures lie
+_LEAST_SHAPLEY = 0.005  # a smaller share can be the fit's own error
 _WIDE = 0.1  # the reach of an interval that leaves a ranking in doubt
 
 _EACH = ("parameter",)
@@ -83,16 +85,19 @@ def importance(
     cube : xarray.Dataset, path or pandas.DataFrame
         A cube or its address, or a table with a row a run.
     result : str or xarray.DataArray
-        A result, or something computed from the cube, such as `cube.modes > 1`. One along time or
-        another dimension of its own gets indices along it.
+        A result, or something computed from the cube, such as `cube.modes > 1` or the text
+        `"up > down"`. One along time or another dimension of its own gets indices along it.
     parameters : list of str, optional
-        By default the axes, and the arguments that differ between the cases of a sample.
+        By default the axes, and the arguments that differ between the cases of a sample. A table
+        needs them named.
     shapley : bool, optional
-        Whether a sample gets Shapley effects. By default it does if its parameters are correlated.
+        Whether a sample gets Shapley effects. By default it does if its parameters are correlated,
+        or act mostly through their interactions.
     second_order : bool
         Add the indices of pairs, on a full grid.
     seed_argument : str or False, optional
         The axis or field that holds seeds, which is noise and no parameter. By default `seed`.
+        A cube with one draw of the noise is refused, unless this is False.
     max_dropped : float
         The share of the cells that may lack a result. Beyond it, the indices are NaN.
     seed : int
@@ -118,7 +123,7 @@ def importance(
     require_bool("shapley", bool(shapley) if shapley is None else shapley)
     require_number("max_dropped", max_dropped, lambda x: (x >= 0) & (x < 1), "a share below 1")
     check_one_seed(seed)
-    cells = Cells(cube, result, parameters, seed_argument)
+    cells = Cells(read_question(cube, result), parameters, seed_argument)
     is_exact = cells.is_grid and not shapley
     if second_order and not is_exact:
         raise InputError("second_order needs a full grid. For other ranges, use sensitivity().")
@@ -174,7 +179,6 @@ def _reach(report: Report, name: str) -> float:
 
 def _of_grid(cells: Cells, pairs: bool, max_dropped: float, seed: int) -> list[Report]:
     grid, size = Grid(cells, pairs), math.prod(cells.shape)
-    shared = cells.caveats()
     found, regions, reports = grid.indices(), dict[bytes, str](), []
     most = min(_MOST_SEARCHED, _MOST_VALUES // cells.places)
     table = cells.table(most, seed) if grid.missing.any() else None
@@ -198,7 +202,7 @@ def _of_grid(cells: Cells, pairs: bool, max_dropped: float, seed: int) -> list[R
             chance = 4 * max(report["noise_share"], 0) / math.sqrt(size / 4)
             influential = report["total_order"] > chance
         report["dropped"] = dropped
-        reports.append(_ranked(report, report["total_order"], influential, caveats | shared))
+        reports.append(_ranked(report, report["total_order"], influential, caveats))
     return reports
 
 
@@ -206,12 +210,13 @@ def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int
     table = cells.table(min(MOST_SAMPLED, _MOST_VALUES // cells.places), seed)
     table.refuse_labels()
     draws, size = Draws(table, cells.name, seed, cells.seeds_of(table)), len(table.rows)
-    shared, seeds = cells.caveats(table), cells.seeds_of(table)
+    shared, seeds = cells.caveats(), cells.seeds_of(table)
     pair, is_small = draws.dependent_pair(), len(cells.parameters) <= MOST_INPUTS
     if shapley and not is_small:
         raise InputError(
             f"Shapley effects take {MOST_INPUTS} parameters. Choose them in parameters."
         )
+    may_switch = shapley is None and is_small and cells.places == 1
     shapley = bool(pair and is_small) if shapley is None else shapley
     ranking, regions, reports = "shapley" if shapley else "first_order", dict[bytes, str](), []
     for place, (values, missing) in enumerate(zip(table.values.T, table.missing.T, strict=True)):
@@ -223,6 +228,11 @@ def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int
             if refused or too_few or constant
             else draws.indices(values, kept, shapley, cells.has_seeds)
         )
+        alone = float(report["first_order"].sum())
+        interacts = report.get("together", 0) > 2 * alone
+        if interacts and may_switch:
+            return _of_sample(cells, True, max_dropped, seed)
+        explained = 1 - float(report["unexplained"]) if shapley else alone
         where = _dropped(table, place, regions) if dropped else ""
         caveats = {
             "constant": constant,
@@ -235,18 +245,19 @@ def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int
             ),
         }
         moves_mean, *shifts = (report[name] > report[f"{name}_unused"] for name in INDICES)
-        if (
-            seeds is not None
-        ):  # the shuffles cannot see the seeds' luck, and only this allows for it
+        # The shuffles cannot see the seeds' luck, and only the interval allows for it.
+        if seeds is not None:
             moves_mean, shifts = moves_mean & (report["first_order_low"] > 0), []
-        alone = float(report["first_order"].sum())
+        if shapley:  # only this sees an effect that comes wholly through interactions
+            chance = np.maximum(2 * (report["shapley"] - report["shapley_low"]), _LEAST_SHAPLEY)
+            shifts.append(report["shapley"] > chance)
+        # Without seeds, what the indices leave is no known noise, and may be any parameter's.
+        is_unsure = bool(interacts) or (explained < LEAST_EXPLAINED and not cells.has_seeds)
+        remedy = "try shapley=True" if interacts else "use sensitivity(), or give noisy runs' seeds"
         caveats |= shared | {
-            f"{' and '.join(pair)} are correlated: if one is a result, name the parameters": (
-                pair and cells.is_guessed
-            ),
-            f"the parameters' separate effects make only {alone:.0%} of the variance": (
-                alone < 0.5 and not (shapley or cells.has_seeds)
-            ),
+            f"not ranked: the indices explain only {explained:.0%} of the variance, so {remedy}": (
+                is_unsure
+            )
         }
         # An effect on the expected result comes before one on its spread or its shape alone.
         scores = (
@@ -255,7 +266,8 @@ def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int
             else np.where(moves_mean, report[ranking], report["delta"] - 1)
         )
         report |= {"dropped": dropped, "standard_deviation": _deviation(values[kept])}
-        reports.append(_ranked(report, scores, np.any([moves_mean, *shifts], axis=0), caveats))
+        report = _ranked(report, scores, np.any([moves_mean, *shifts], axis=0), caveats)
+        reports.append(report | {"rank": report["rank"] * (np.nan if is_unsure else 1)})
     return reports
 
 

@@ -12,9 +12,14 @@ from sweeplab.exploration.outputs import MOST_CLASSES, too_many_classes
 from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.exploration.given_data import INDICES, Index, Output, Sample, seed_luck
 from sweeplab.numerics.exploration.jackknife import GROUPS
-from sweeplab.numerics.exploration.shapley import shapley_effects, strongest_dependence
+from sweeplab.numerics.exploration.shapley import (
+    shapley_effects,
+    strongest_dependence,
+    surely_explained,
+)
 
 _SUFFIXES = dict(zip(Index._fields, ("", "_low", "_high", "_unused"), strict=True))
+LEAST_EXPLAINED = 0.5  # of the variance; below it, the rest could overturn a ranking
 _MOST_REGRESSED = 2**16  # cells
 _FEWEST_DRAWS, _DRAWS_A_PARAMETER = 32, 4
 
@@ -82,9 +87,13 @@ class Draws:
             for suffix, side in (("", 0), ("_low", -1), ("_high", 1)):
                 moved = found[f"first_order{suffix}"] - luck + side * reach
                 found[f"first_order{suffix}"] = moved.clip(0, 1)
-        if shapley:
-            some = self._some(kept)
-            points, draws = self.points[:, kept][:, some], len(pd.unique(sample.rows[some]))
+        if not shapley and found["first_order"].sum() >= LEAST_EXPLAINED:
+            return found
+        some = self._some(kept)
+        points, draws = self.points[:, kept][:, some], len(pd.unique(sample.rows[some]))
+        if not shapley:
+            found["together"] = np.array(surely_explained(points, output.channels[:, some], draws))
+        else:
             shares, margins, left = shapley_effects(
                 points, output.channels[:, some], sample.groups[some], draws
             )

@@ -1,9 +1,12 @@
 """Telling a sample of points in a space of parameters from a grid of them."""
 
+from collections.abc import Collection
+
 import pandas as pd
 import xarray as xr
 
 from sweeplab.exploration.seeds import OTHER_NAMES
+from sweeplab.store.attributes import decoded
 
 SEEDS = ("seed", *OTHER_NAMES)
 _MANY_CASES = 64
@@ -12,6 +15,16 @@ _MANY_CASES = 64
 def varies(array: xr.DataArray) -> bool:
     values = array.to_numpy().ravel()
     return len(pd.unique(values[:_MANY_CASES])) > 1 or len(pd.unique(values)) > 1
+
+
+def holds_one_draw(cube: xr.Dataset, axes: Collection[str], seeds: Collection[str] = SEEDS) -> bool:
+    """Whether the analysis takes a seed, and the cells along `axes` cannot measure its noise."""
+    attrs = decoded(cube.attrs)
+    given = {*cube.variables, *attrs.get("defaults", ()), *attrs.get("fixed", ())} & {*seeds}
+    return bool(given) and not any(
+        set(cube[name].dims) <= set(axes) and varies(cube[name])
+        for name in given & {*cube.variables}
+    )
 
 
 def case_fields(cube: xr.Dataset, axis: str) -> list[str]:

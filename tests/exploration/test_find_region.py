@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import sweeplab as sl
 from sweeplab.errors import InputError
-from validation.importance import PLANTED, planted_runs
+from validation.importance import PLANTED, boxed, planted_runs
 
 EIGHT = {f"x{i}": (0, 1) for i in range(8)}
 
@@ -39,13 +39,13 @@ def test_a_planted_box_is_found_in_a_design(tmp_path):
 def test_any_slab_is_found_and_nothing_else(place, low, width, seed):
     table = planted_runs(3000, seed)
     table["hit"] = table[f"x{place}"].between(low, low + width)
-    found = sl.find_region(table, table.hit)
+    found = sl.find_region(table, table.hit, parameters=[*EIGHT])
     assert np.flatnonzero(found.restricted).tolist() == [place]
     assert_allclose([found.low[place], found.high[place]], [low, low + width], atol=0.02)
 
 
 def test_noise_seldom_brings_in_an_irrelevant_parameter():
-    boxes = [sl.find_region(planted_runs(3000, seed, flipped=0.05), "hit") for seed in range(20)]
+    boxes = [boxed(planted_runs(3000, seed, flipped=0.05)) for seed in range(20)]
     assert sum(box.parameter[box.restricted].values.tolist() == [*PLANTED] for box in boxes) >= 19
 
 
@@ -76,7 +76,7 @@ def test_cells_without_a_result_count_only_when_asked_about():
 
 
 def test_a_condition_that_no_box_explains_is_flagged():
-    found = sl.find_region(planted_runs(2000, 0, flipped=0.5), "hit")
+    found = boxed(planted_runs(2000, 0, flipped=0.5))
     assert not found.restricted.any()
     assert found.flags == "no box does better than chance"
 
@@ -101,4 +101,16 @@ def test_a_condition_that_cannot_have_a_region_is_refused(condition, message):
 def test_an_end_keeps_the_digits_that_it_needs():
     table = sl.design({"rho": (0, 1), "b": (0, 1)}, 4096)
     table["rho"] = 1 - 10 ** (-4 * table.rho)
-    assert sl.find_region(table.assign(y=table.rho < 0.9996), "y").box == "rho ≤ 0.9996"
+    assert boxed(table.assign(hit=table.rho < 0.9996)).box == "rho ≤ 0.9996"
+
+
+def test_missing_results_never_shape_a_combined_condition():
+    def holed(a, b):
+        return {"y": np.nan if b > 12 else a, "z": 1, "up": a > 9}
+
+    cube = sweep(holed, {"a": range(20), "b": range(20)})
+    with pytest.raises(InputError, match="as text"):
+        sl.find_region(cube, (cube.y > 9) & (cube.z > 0))
+    assert sl.find_region(cube, "(y > 9) & (z > 0)").box == "a ≥ 10"
+    assert sl.find_region(cube, "~up").box == "a ≤ 9"
+    assert "only where there is no result" in sl.find_region(cube, ~(cube.y > -1)).sentence.item()

@@ -12,6 +12,8 @@ from SALib.analyze import delta, pawn
 import sweeplab as sl
 from sweeplab.errors import InputError
 from sweeplab.exploration import cells
+from sweeplab.views.subjects.importance import in_words
+from sweeplab.views.summary.ranking import has_ranking, ranking_findings
 from validation import importance as truths
 from validation import sensitivity as known
 
@@ -95,7 +97,7 @@ def test_a_sample_meets_the_closed_forms(name):
 
 def test_delta_and_pawn_agree_with_salib():
     table = truths.runs(known.ISHIGAMI, 4000, 0, even=False)
-    x, y, found = table.to_numpy()[:, :3], table.y.to_numpy(), sl.importance(table, "y")
+    x, y, found = table.to_numpy()[:, :3], table.y.to_numpy(), truths.ranked(table)
     problem = {"num_vars": 3, "names": list("abc")}
     assert_allclose(found.pawn, pawn.analyze(problem, x, y)["median"], atol=0.005)
     grid, slices = np.linspace(y.min(), y.max(), 100), np.linspace(0, 4000, 17)
@@ -106,22 +108,22 @@ def test_delta_and_pawn_agree_with_salib():
 
 def test_heavy_tails_and_units_do_not_change_delta():
     table = truths.gaussian_runs(4000, 0, 0, np.eye(4))
-    plain = sl.importance(table, "y")
+    plain = truths.ranked(table)
     for y in (np.exp(3 * table.y), 1e200 * table.y):
-        assert_allclose(sl.importance(table.assign(y=y), "y").delta, plain.delta, atol=0.01)
+        assert_allclose(truths.ranked(table.assign(y=y)).delta, plain.delta, atol=0.01)
 
 
 @pytest.mark.parametrize("noise", [0, 2])
 def test_correlated_inputs_get_shapley_effects(noise):
     table, truth = truths.gaussian_runs(4096, 0, noise), truths.gaussian_shapley(noise)
-    found = sl.importance(table, "y")
+    found = truths.ranked(table)
     assert_allclose(found.shapley, truth, atol=0.03)
     assert_allclose(found.unexplained, 1 - truth.sum(), atol=0.03)
-    assert "are correlated" in sl.importance(table, "y", shapley=False).flags.item()
+    assert "are correlated" in truths.ranked(table, shapley=False).flags.item()
 
 
 def test_shapley_splits_an_interaction_evenly():
-    found = sl.importance(truths.runs(known.ISHIGAMI, 8192, 0), "y", shapley=True)
+    found = truths.ranked(truths.runs(known.ISHIGAMI, 8192, 0), shapley=True)
     assert_allclose(found.shapley, np.mean([*known.ISHIGAMI.indices.values()], axis=0), atol=0.02)
 
 
@@ -134,7 +136,7 @@ def test_repeating_a_row_under_many_seeds_makes_chance_no_smaller():
 
 def test_copies_of_a_draw_count_once():
     table = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["a", "b", "y"])
-    assert not sl.importance(table.loc[table.index.repeat(20)], "y").influential.any()
+    assert not truths.ranked(table.loc[table.index.repeat(20)]).influential.any()
 
 
 @pytest.mark.parametrize("is_grid", [True, False])
@@ -158,10 +160,10 @@ def test_missing_cells_are_flagged_and_many_are_refused(is_grid):
 
 
 def test_too_few_samples_give_no_ranking():
-    found = sl.importance(truths.runs(known.ISHIGAMI, 16, 0), "y")
+    found = truths.ranked(truths.runs(known.ISHIGAMI, 16, 0))
     assert found.flags.item().startswith("too few samples")
     assert found["rank"].isnull().all()
-    assert "wide intervals" in sl.importance(truths.runs(known.ISHIGAMI, 64, 0), "y").flags.item()
+    assert "wide intervals" in truths.ranked(truths.runs(known.ISHIGAMI, 64, 0)).flags.item()
 
 
 @pytest.mark.parametrize(
@@ -171,6 +173,8 @@ def test_too_few_samples_give_no_ranking():
         ({"parameters": ["x11"]}, "Did you mean 'x1'"),
         ({"second_order": True}, "full grid"),
         ({"cube": [1, 2]}, "Give a cube"),
+        ({"cube": pd.DataFrame({"y": [], "x": []})}, "is empty"),
+        ({"seed_argument": ["x1"]}, "a name or False"),
         ({"cube": pd.DataFrame({"y": [1, 2], "x": [0, 0]})}, "x must vary"),
         (
             {"cube": pd.DataFrame({"y": range(99), "run": [*map(str, range(99))]})},
@@ -180,7 +184,9 @@ def test_too_few_samples_give_no_ranking():
 )
 def test_bad_input_says_what_is_wrong(options, message):
     with pytest.raises(InputError, match=message):
-        sl.importance(**{"cube": truths.runs(known.ISHIGAMI, 64, 0), "result": "y"} | options)
+        sl.importance(
+            **{"cube": truths.runs(known.ISHIGAMI, 64, 0)[["x1", "y"]], "result": "y"} | options
+        )
 
 
 def test_the_luck_of_shared_seeds_is_no_effect():
@@ -193,7 +199,31 @@ def test_the_luck_of_shared_seeds_is_no_effect():
         found = sl.importance(sweep(shifted, {"p": points, "seed": range(start, start + 8)}), "y")
         held.append((found.first_order_low <= [0.481, 0]) & (found.first_order_high >= [0.481, 0]))
     assert np.mean(held) >= 0.85
-    assert "noise not measured" in sl.importance(sweep(shifted, {"p": points}), "y").flags.item()
+
+
+def test_one_draw_of_the_noise_gets_no_ranking_and_no_box():
+    @sl.batched
+    def shifted(a, burn_in, seed=0):
+        return {"y": a + known.normal_draws(seed * 100 + burn_in)}
+
+    grid = {"a": np.linspace(0, 1, 8), "burn_in": range(8)}
+    plain, seeded = sweep(shifted, grid), sweep(shifted, grid | {"seed": range(3)})
+    for cube, y in (
+        (plain, plain.y),
+        (seeded, seeded.y.mean("seed")),
+        (seeded.isel(seed=[1]), seeded.y.isel(seed=[1])),
+        (
+            points := sweep(shifted, {"p": sl.design({"a": (0, 1), "burn_in": range(8)}, 64)}),
+            points.y,
+        ),
+    ):
+        for question in (sl.importance, sl.find_region):
+            with pytest.raises(InputError, match="one draw of its noise"):
+                question(cube, y > 0.5)
+    assert sl.importance(plain, "y", seed_argument=False)["rank"].notnull().all()
+    assert not has_ranking(plain)
+    assert has_ranking(seeded)
+    assert "sweep seeds" in next(iter(ranking_findings(plain))).text
 
 
 def test_a_computed_result_is_missing_where_its_source_is():
@@ -203,4 +233,56 @@ def test_a_computed_result_is_missing_where_its_source_is():
     )
     for computed in ((cube.y > 4).astype(float), cube.t == "3"):
         assert sl.importance(cube, computed).flags.item().startswith("refused")
-    assert "false where y is NaN" in sl.importance(cube, cube.y > cube.z).flags.item()
+    for combined in (cube.y > cube.z, (cube.y > cube.z) * 1.0):
+        with pytest.raises(InputError, match=r"y, t can be missing.*as text"):
+            sl.importance(cube, combined)
+    assert sl.importance(cube, "y > z").dropped == 30
+    assert sl.importance(cube, cube.y - cube.z).dropped == 30  # arithmetic keeps the NaN
+    whole = cube.sel(c=range(7))
+    assert_allclose(sl.importance(whole, whole.y > whole.z).total_order, [1, 0])
+    assert sl.importance(cube.drop_vars(["y", "t"]), cube.a * cube.z + cube.c).dropped == 0
+
+
+def test_a_tables_other_results_are_never_taken_for_parameters():
+    table = sl.design(UNIT, 1024).eval("y = a + 0.5 * b").eval("square = y**2")
+    for question, asked in ((sl.importance, "y"), (sl.find_region, "y > 1")):
+        with pytest.raises(InputError, match=r"parameters=.*a, b, c, square"):
+            question(table, asked)
+    with pytest.raises(InputError, match="parameters="):
+        sl.find_region(table[["a", "c", "y"]], "(y > 1) & (c > 0.2)")
+    found = sl.importance(table, "y", parameters=[*UNIT])
+    assert_allclose(found.first_order, [0.8, 0.2, 0], atol=0.02)
+
+
+@pytest.mark.parametrize("dtype", ["boolean", "Int64", "Float64", "string", "category", object])
+def test_pandas_missing_values_are_cells_without_a_result(dtype):
+    table = sl.design(UNIT, 256)
+    table["y"] = (table.a > 0.5).astype(dtype).mask(table.index < 5, pd.NA)
+    for asked in ("y", table.y):
+        found = sl.importance(table, asked, parameters=[*UNIT])
+        assert (found.dropped, found["rank"][0]) == (5, 1)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("shape", [np.sign, np.positive])
+def test_parameters_that_act_only_together_outrank_a_trivial_one(shape, noise):
+    table = sl.design(dict.fromkeys("abcd", (-1, 1)), 4096)
+    table["y"] = shape(table.a * table.b) + 0.1 * table.c
+    if noise:
+        table["seed"] = range(4096)
+        table["y"] += np.random.default_rng(0).normal(size=4096)
+    found = truths.ranked(table)
+    assert sorted(found["rank"][:2]) == [1, 2]
+    assert not found.influential[3]
+    alone = truths.ranked(table, shapley=False)
+    assert alone["rank"].isnull().all()
+    assert "not ranked" in alone.flags.item()
+
+
+def test_a_variance_that_no_index_explains_gives_no_ranks():
+    table = sl.design(UNIT, 2048).eval("y = sin(300 * a * b) + 0.5 * c")
+    for shapley in (None, True):
+        found = truths.ranked(table, shapley=shapley)
+        assert found["rank"].isnull().all()
+        assert "not ranked" in in_words(found)
+    assert truths.ranked(table.assign(seed=range(2048)))["rank"][2] == 1  # the rest is noise

@@ -31,7 +31,8 @@ def plane(a, b, kind="x", seed=0):
 STUDY = """
 [sweeps.points]
 analysis = "lab_model.py:plane"
-grid.point = { design = { a = [0, 1], b = [0, 1], kind = ["x", "y"] }, samples = 512 }
+grid.point.samples = 512
+grid.point.design = { a = [0, 1], b = [0, 1], kind = ["x", "y"], seed = [0, 1000000, "integer"] }
 
 [sensitivities.paths]
 analysis = "lab_model.py:plane"

@@ -60,8 +60,7 @@ def shapley_effects(
 ) -> Effects:
     """`points` are [input, cell], and `channels` [channel, cell] with a variance of 1 in all."""
     count, size = points.shape
-    levels = [len(np.unique(x)) for x in points]
-    terms = _terms(levels, min(_MOST_TERMS, max(draws // _DRAWS_A_TERM, count + 1)))
+    terms = _terms(points, draws)
     products = _products(points, channels, groups, terms)
     whole, outputs = products.sum(axis=0), np.arange(len(terms), products.shape[1])
     uses = np.array([sum(1 << i for i, _ in term) for term in terms])
@@ -91,8 +90,20 @@ def shapley_effects(
     return Effects(shares[0], np.hypot(margin(shares), correction), unexplained)
 
 
-def _terms(levels: list[int], most: int) -> list[Term]:
+def surely_explained(points: Floats, channels: Floats, draws: int) -> float:
+    """The share of the variance that all inputs explain together, less what chance could add."""
+    count = len(terms := _terms(points, draws))
+    whole = _products(points, channels, np.zeros(points.shape[1], np.intp), terms)[0]
+    gram, cross = whole[:count, :count], whole[:count, count:]
+    weights = np.linalg.solve(gram + _RIDGE * points.shape[1] * np.eye(count), cross)
+    left = 1 - (weights * cross).sum() / np.trace(whole[count:, count:])
+    return float(1 - left * (1 + (count + 4 * math.sqrt(2 * count)) / (draws - count)))
+
+
+def _terms(points: Floats, draws: int) -> list[Term]:
     """The simplest products of up to three inputs. Those in the values make a quadratic exact."""
+    levels = [len(np.unique(x)) for x in points]
+    most = min(_MOST_TERMS, max(draws // _DRAWS_A_TERM, len(points) + 1))
 
     def candidates() -> Iterator[tuple[float, Term]]:
         yield 0, ()

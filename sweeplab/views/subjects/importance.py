@@ -39,6 +39,8 @@ def in_words(found: xr.Dataset) -> str:
         return ""
     if not one["influential"].any():
         return f"No parameter is seen to move {result}."
+    if found["rank"].isnull().all():
+        return f"The parameters of {result} are not ranked: too much of its variance is left over."
     parts, unseen = [], []
     for place in np.argsort(-one[index].to_numpy(), kind="stable"):
         row = one.isel(parameter=place)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import xarray as xr
 
 from sweeplab.errors import InputError
+from sweeplab.exploration.samples import holds_one_draw
 from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
 from sweeplab.views.subjects.entries import Finding, Findings
@@ -17,6 +18,10 @@ _MOST_IN_GRID, _MOST_IN_SAMPLE = 200_000, 2**14  # cells
 
 
 def has_ranking(cube: xr.Dataset) -> bool:
+    return _has_several(cube) and not holds_one_draw(cube, cubes.axes_of(cube))
+
+
+def _has_several(cube: xr.Dataset) -> bool:
     others = ("seed", cubes.sample_axis_of(cube))
     axes = [axis for axis in cubes.axes_of(cube) if axis not in others and cube.sizes[axis] > 1]
     return len(axes) + len(cubes.sample_fields(cube)) > 1 and bool(main_results(cube))
@@ -39,6 +44,8 @@ def _rankings(cube: xr.Dataset) -> Iterator[xr.Dataset]:
 
 
 def ranking_findings(cube: xr.Dataset) -> Findings:
+    if _has_several(cube) and not has_ranking(cube):
+        yield Finding("The cube holds one draw of the noise. To rank its parameters, sweep seeds.")
     for found in _rankings(cube) if has_ranking(cube) else ():
         # The cube's own findings already count its cells without a result.
         flagged = "; ".join(p for p in caveats(found).split("; ") if "have no result" not in p)
@@ -52,5 +59,5 @@ def ranking_caption(cube: xr.Dataset) -> str:
 
 
 def ranking_plot(cube: xr.Dataset) -> Plot:
-    nothing = "No ranking: too few cells have results that vary"
+    nothing = "No ranking: too few cells or seeds have results that vary"
     return panels([*map(importance_plot, _rankings(cube))] or [chart([], nothing, height=140)])
