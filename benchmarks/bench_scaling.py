@@ -147,10 +147,11 @@ def host(address, count):
     asyncio.run(_host(address, count))
 
 
-def many_workers(counts=(16, 32, 64, 128), seconds=30):
+def many_workers(counts=(16, 32, 64, 128), nap=4.0, rounds=10):
     """Real Dask workers that write their own chunks, 32 to a process so that they fit in memory.
 
     The cells count as built-in, since a user's function would need a process for each worker.
+    They are long, so that the writes of so many workers fit in two cores.
     """
 
     def cell(x, seconds):
@@ -175,12 +176,13 @@ def many_workers(counts=(16, 32, 64, 128), seconds=30):
             client.wait_for_workers(count)
             sl.sweep(analysis, {"x": range(count), "seconds": 0.5}, client=client, progress=False)
             tasks.clear()
-            grid, before = {"x": range(4 * seconds * count), "seconds": 0.25}, time.process_time()
+            grid, before = {"x": range(rounds * count), "seconds": nap}, time.process_time()
             cube = sl.sweep(analysis, grid, client=client, store=f"{scratch}/cube", progress=False)
             cpu, starts = time.process_time() - before, cube.start.values
-        busy = 100 * 0.25 * len(starts) / (count * (np.ptp(starts) + 0.25))
+        busy = 100 * nap * len(starts) / (count * (np.ptp(starts) + nap))
         first, last = starts.min() + np.array([0.25, 0.75]) * np.ptp(starts)
-        steady = 100 * 0.25 * np.sum((first < starts) & (starts <= last)) / (count * (last - first))
+        overlap = np.clip(starts + nap, first, last) - np.clip(starts, first, last)
+        steady = 100 * overlap.sum() / (count * (last - first))
         yield Ratio(f"{count} sleeping workers: time busy", "all of it", 100, busy, "%")
         yield Ratio("  in the middle half of the run", "all of it", 100, steady, "%", 0.9)
         yield Ratio(
