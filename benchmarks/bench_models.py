@@ -4,6 +4,8 @@ Our times include the pilots, the other starts, the errors and the modes, and co
 of the run itself. The peers stop at the sums and histograms.
 """
 
+import functools
+import math
 import os
 import subprocess
 import sys
@@ -58,10 +60,11 @@ MODELS = {
 }
 
 
-def swept(analysis, grid, repeats=2):
+def swept(analysis, grid, repeats=1):
     """CPU seconds a cell, after a call that compiles."""
-    cells = sl.sweep(analysis, grid, workers=1).status.size
-    return cpu_seconds(lambda: sl.sweep(analysis, grid, workers=1), repeats, warm=False) / cells
+    analysis(**{name: np.ravel(values)[0].item() for name, values in grid.items()})
+    run = functools.partial(sl.sweep, analysis, grid, workers=1, progress=False)
+    return cpu_seconds(run, repeats, warm=False) / math.prod(map(np.size, grid.values()))
 
 
 def case(name):
@@ -79,16 +82,16 @@ def case(name):
 
 def shared_seed(name, vectors, target):
     model, axis, settings, peer = case(name)
-    steps = 2**24 if settings else 2**22
-    ours = swept(model.simulate, axis(192) | settings | {"duration": steps * peer[2]}) / steps
+    steps = 2**22 if settings else 2**20
+    ours = swept(model.simulate, axis(1024) | settings | {"duration": steps * peer[2]}) / steps
     theirs = model_peers.jax_seconds(*peer, shares_seed=True)
     return Ratio(f"{name}, a shared seed, {vectors}", "JAX", ours * 1e9, theirs * 1e9, "ns", target)
 
 
 def own_seeds(name):
     model, axis, settings, peer = case(name)
-    steps = 2**24 if settings else 2**22
-    grid = axis(1) | settings | {"duration": steps * peer[2], "seed": range(64)}
+    steps = 2**22 if settings else 2**20
+    grid = axis(1) | settings | {"duration": steps * peer[2], "seed": range(512)}
     ours = swept(model.simulate, grid) / steps
     peers = {
         "scalar numba": model_peers.scalar_seconds(*peer),
@@ -118,7 +121,7 @@ def hessians() -> Iterator[Ratio]:
     for name in MODELS:
         model, axis, settings, (equations, parameters, dt, _) = case(name)
         steps = 2**16
-        grid = axis(256) | settings | {"duration": steps * dt}
+        grid = axis(1024) | settings | {"duration": steps * dt}
         ours = swept(model.sloppiness, grid)
         theirs = model_peers.jax_hessian_seconds(
             equations, parameters, dt, steps, equations.states[0]

@@ -11,11 +11,21 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats, Indices, Seeds
 from sweeplab.numerics.compile.jit import inlined, lane_kernel
-from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros, in_every_lane, load, store, where
+from sweeplab.numerics.compile.lanes import (
+    WIDTH,
+    aligned_zeros,
+    in_every_lane,
+    load,
+    loader,
+    store,
+    where,
+)
 from sweeplab.numerics.random.noise import box_muller, philox
 from sweeplab.numerics.random.quads import normal_quad
 
 _CAPACITY = 1024  # draws at a time: few enough to stay in the first-level cache
+_WIDE = 2 * WIDTH  # a quad is a long chain of operations, so more lanes go through it together
+_load_wide = loader(_WIDE)
 _ROOT_HALF = math.sqrt(0.5)
 
 
@@ -61,7 +71,7 @@ def brownian(seeds: Seeds, level: int, motions: int, *, in_pairs: bool = False) 
         coarse=coarse,
         coarse_start=np.ones(1, np.intp),  # which no chunk starts at
         bridges=bridges,
-        scratch=aligned_zeros(4, _CAPACITY // 4 + WIDTH),
+        scratch=aligned_zeros(4, _CAPACITY // 4 + _WIDE),
     )
 
 
@@ -114,12 +124,12 @@ def _draw_pairs(noise: Brownian, start: int, count: int, stream: int, out: Float
 @inlined
 def _draw_quads(noise: Brownian, start: int, count: int, stream: int, out: Floats) -> None:
     """A quad serves four steps in a row."""
-    paths, vectors = noise.paths, noise.paths // WIDTH
-    is_aligned = paths % WIDTH == 0 and count >= 4
+    paths, vectors = noise.paths, noise.paths // _WIDE
+    is_aligned = paths % _WIDE == 0 and count >= 4
     first = column = 0  # the row of a quad's first step, and the vector within that step
-    for row in range((max(count // 4, 1) * paths + WIDTH - 1) // WIDTH):
-        index = load(noise.steps, row) + np.uint64(start >> 2)
-        quad = normal_quad(load(noise.seeds, row), index, np.uint64(stream))
+    for row in range((max(count // 4, 1) * paths + _WIDE - 1) // _WIDE):
+        index = _load_wide(noise.steps, row) + np.uint64(start >> 2)
+        quad = normal_quad(_load_wide(noise.seeds, row), index, np.uint64(stream))
         for step in range(4):
             if is_aligned:
                 store(out, first + step * vectors + column, quad[step])
