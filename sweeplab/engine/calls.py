@@ -70,6 +70,11 @@ class Caller:
             self._copiers[name] = value, copier(value)
         return self._copiers[name][1]()
 
+    def quickest_call(self) -> Callable[..., Any]:
+        """Takes the arguments by keyword. Most functions need nothing done around them."""
+        is_plain = not (self.mutable or self.late_checks or self._has_state)
+        return self.spec.bare if is_plain else lambda **arguments: self.call(arguments)
+
     def call(self, arguments: dict[str, Any]) -> Any:
         for name in self.mutable:
             arguments[name] = self._copy(name, arguments[name])
@@ -81,12 +86,11 @@ class Caller:
         return self.grid.pick(column.values, column.dims, cells)
 
     def singles(self, cells: Array) -> Iterator[dict[str, Any]]:
-        names = list(self.columns)
+        names, fixed = list(self.columns), self.fixed
         lists = [self._values(column, cells).tolist() for column in self.columns.values()]
         for row in zip(*lists, strict=True) if names else itertools.repeat((), len(cells)):
             arguments = dict(zip(names, row, strict=False))
-            arguments.update(self.fixed)
-            yield arguments
+            yield arguments | fixed if fixed else arguments
 
     def batches(self, cells: Array, names: Collection[str] | None = None) -> list[Array]:
         """Split cells into those that agree on every argument that is not an array."""

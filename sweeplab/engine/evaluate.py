@@ -118,13 +118,13 @@ class Evaluation:
         return [outcome for outcome in outcomes if len(outcome.cells)], left
 
     def _run_singles(self, cells: Array) -> Array:
-        start, clock, call = time.perf_counter(), time.perf_counter, self.caller.call
+        start, clock, call = time.perf_counter(), time.perf_counter, self.caller.quickest_call()
         count, numbers, marks, flags = 0, cells.tolist(), self.marker.slots, self._flags
         self.marker.begin(cells[:1])
         for count, arguments in enumerate(self.caller.singles(cells), 1):
             marks[CELLS] = cell = numbers[count - 1]
             try:
-                returned = call(arguments)
+                returned = call(**arguments)
                 if self._quick and self._quick(returned, self._count):
                     self._cells[self._count] = cell
                     self._count += 1
