@@ -202,6 +202,12 @@ def test_a_smoothed_stretch_is_refused_with_its_dates(walk):
         sl.calibrate(prices.mask(is_early, prices.rolling(6, 1, center=True).mean()))
 
 
+def test_a_long_calm_is_refused(walk):
+    returns = np.log(walk(0, 600)).diff().fillna(0) * np.repeat([0.1, 1], [168, 432])
+    with pytest.raises(sl.InputError, match=r"From 1900-01 to 191\d-\d\d .* managed"):
+        sl.calibrate(np.exp(returns.cumsum()))
+
+
 def test_a_gap_is_named_and_widens_the_later_band(walk):
     prices = walk(0, 400)
     holed = sl.monthly_prices(prices.drop(prices.index[-62:-2]))

@@ -9,6 +9,7 @@ from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
 
 _PEG_MONTHS, _PEG_RATIO = 24, 20
+_CALM_MONTHS, _CALM_RATIO = 96, 6
 _FAR = 6  # months between returns that no smoothing is likely to link
 _STRAIGHT_MONTHS, _STRAIGHT_REPEATS, _STRAIGHT = 24, 11, 0.03
 _SMOOTH_MONTHS, _SMOOTH = 96, 0.58
@@ -18,17 +19,19 @@ _MOST_NAMED = 10
 def require_free_prices(monthly: Monthly) -> None:
     returns = np.diff(monthly.log_prices)
     pegged = f"pegged or stale: it moves under 1/{_PEG_RATIO} as much as usual"
-    _refuse(monthly, _is_pegged(returns), _PEG_MONTHS, pegged)
+    _refuse(monthly, _is_calm(returns, _PEG_MONTHS, _PEG_RATIO), _PEG_MONTHS, pegged)
     interpolated = "interpolated: half of its returns repeat the one before"
     _refuse(monthly, _is_interpolated(returns), _STRAIGHT_MONTHS, interpolated)
-    if returns.size > _SMOOTH_MONTHS:
+    if returns.size > max(_CALM_MONTHS, _SMOOTH_MONTHS):
+        managed = f"managed or stale: it moves under 1/{_CALM_RATIO} as much as usual"
+        _refuse(monthly, _is_calm(returns, _CALM_MONTHS, _CALM_RATIO), _CALM_MONTHS, managed)
         smoothed = "smoothed: its returns follow each other far more closely than elsewhere"
         _refuse(monthly, _is_smoothed(returns), _SMOOTH_MONTHS, smoothed)
 
 
-def _is_pegged(returns: Floats) -> NDArray[np.bool_]:
+def _is_calm(returns: Floats, length: int, ratio: float) -> NDArray[np.bool_]:
     usual = np.sort(np.square(returns - np.median(returns)))[:-2].mean()  # less one bad price
-    return np.asarray(sliding_window_view(returns, _PEG_MONTHS).var(axis=1) * _PEG_RATIO**2 < usual)
+    return np.asarray(sliding_window_view(returns, length).var(axis=1) * ratio**2 < usual)
 
 
 def _differences(returns: Floats, lag: int, length: int) -> Floats:
