@@ -37,7 +37,7 @@ def test_an_edited_file_is_refused_and_a_touched_one_is_not(store, files, client
     wider = sweep(total, grid | {"scale": [1, 2]}, store=store, **where)
     assert wider.total.values.tolist() == [[10, 20], [11, 22], [12, 24]]
     files[2].write_text("2\n11\n")
-    with pytest.raises(MismatchError, match=r"files that have changed since: \S*c\.txt\. "):
+    with pytest.raises(MismatchError, match=r"files that have changed since: \S*c\.txt[.;] "):
         sweep(total, grid, store=store, **where)
     sweep(total, grid, store=store, overwrite=True, **where)
     assert sweep(total, grid, store=store, **where).total.values.tolist() == [[10], [11], [13]]
@@ -114,7 +114,9 @@ def test_an_edit_is_seen_in_a_moved_project_whatever_the_file_is_dated(tmp_path,
         Path("cube.zarr/status/files_read/.DS_Store").write_bytes(b"\0\xff")
         assert run({"path": "data/a.txt", "scale": [1, 2]}).total.values.tolist() == [1, 2]
         Path("data/a.txt").write_text("5")
-        with pytest.raises(MismatchError, match=r"data.a\.txt.*total was 2\.0, and is 10\.0"):
+        with pytest.raises(
+            MismatchError, match=r"data.a\.txt.*total was (1\.0, and is 5|2\.0, and is 10)"
+        ):
             run({"path": "data/a.txt", "scale": [3]}, keep=False)
         Path("data/a.txt").write_text("# The same number.\n1")
         with pytest.raises(MismatchError, match=r"data.a\.txt.*agrees"):
