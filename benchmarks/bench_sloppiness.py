@@ -89,15 +89,16 @@ def hessians() -> Iterator[Ratio]:
     alone = cpu_seconds(lambda: sl.sloppiness(**US, months=10**6), 7) * 1e3
     forward = cpu_seconds(lambda: forward_differences(PEER_CELL, noise)) * 1e3
     by_jacfwd = cpu_seconds(jax_hessians(PEER_CELL, noise), 2) * 1e3
+    # Derived tangents have a cell in each lane, so a lone cell has targets 2.5 times lower.
     work, peer = "One Hessian of 10⁶ months", "forward differences in numba"
-    yield Ratio(f"{work}, both drawing noise", peer, alone, forward + drawing, "ms", 10)
-    yield Ratio(f"{work}, both drawing noise", "jax.jacfwd", alone, by_jacfwd + drawing, "ms", 20)
+    yield Ratio(f"{work}, both drawing noise", peer, alone, forward + drawing, "ms", 4)
+    yield Ratio(f"{work}, both drawing noise", "jax.jacfwd", alone, by_jacfwd + drawing, "ms", 8)
     # With γ as calibrations find it, tanh saturates, and is slower for both.
     sharp = US | {"beta": 0.008, "gamma": 54}
     alone = cpu_seconds(lambda: sl.sloppiness(**sharp, months=10**6), 7) * 1e3
     theta = np.r_[list(sharp.values())[:-1], PEER_CELL[-1]]
     forward = cpu_seconds(lambda: forward_differences(theta, noise)) * 1e3
-    yield Ratio("The same, with γ = 54", peer, alone, forward + drawing, "ms", 10)
+    yield Ratio("The same, with γ = 54", peer, alone, forward + drawing, "ms", 4)
 
 
 def phases() -> Iterator[Ratio]:

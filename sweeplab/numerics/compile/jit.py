@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import get_host_cpu_features
 
 from sweeplab.errors import SweeplabError
 from sweeplab.numerics.compile.kernel_cache import KernelCache, sources_of
@@ -18,6 +19,12 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "n
 
 if numba.config.DISABLE_JIT:
     raise SweeplabError("sweeplab's kernels run only when compiled. Unset NUMBA_DISABLE_JIT.")
+
+
+def widest_lanes() -> int:
+    """Four vectors of the processor that numba compiles for. More would spill to memory."""
+    features = numba.config.CPU_FEATURES
+    return 32 if "+avx512f" in (get_host_cpu_features() if features is None else features) else 16
 
 
 def kernel(function: F) -> F:

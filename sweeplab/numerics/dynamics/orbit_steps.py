@@ -9,6 +9,7 @@ import numpy as np
 from sweeplab.numerics.compile.calculus import ZERO, nodes, substitute, tangent
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import Expr, apply, symbol, where
+from sweeplab.numerics.compile.jit import widest_lanes
 from sweeplab.numerics.compile.program import Program
 
 # Dormand and Prince's pair: the stages, the fifth-order weights, and the error's weights.
@@ -144,5 +145,5 @@ def orbit_program(equations: Equations) -> Program:
     leading = [f"{row} {i}" for i in range(len(series)) for row in SERIES_ROWS]
     leading += [f"{row} " for row in FLOW_ROWS]
     leading += [f"jitter {i}" for i in range(len(probes))]
-    lanes, width = (32, 16) if equations.is_continuous else (64, 32)
+    lanes, width = (32, 16) if equations.is_continuous else (64, widest_lanes())
     return Program(stages, leading=leading, lanes=lanes, width=width)

@@ -62,6 +62,7 @@ class Pilot(NamedTuple):
     accurate_step: Floats
     fastest_rate: Floats
     elapsed: Floats
+    windows: Indices  # each is twice as long as the one before
     settled: Bools
     escaped: Bools
 
@@ -73,12 +74,22 @@ class Pilot(NamedTuple):
         return job, np.minimum(self.steps, job.first_steps() if is_adaptive else np.inf)
 
 
-def run_pilot(job: Job, dt: float | None, longest: Floats) -> Pilot:
-    """Follow each cell for about its `longest` time at most. A given `dt` is kept."""
+def run_pilot(
+    job: Job, dt: float | None, longest: Floats, first_window: Indices | None = None
+) -> Pilot:
+    """Follow each cell for about its `longest` time at most. A given `dt` is kept.
+
+    A pilot that is told its `first_window` is one of several, and keeps no rates.
+    """
     equations, cells = job.equations, len(job.seeds)
     count, series = len(equations.states), len(equations.series)
     is_adaptive = equations.is_continuous and dt is None
     steps = job.first_steps() if is_adaptive else np.full(cells, float(dt or 1))
+    # A window costs something whatever its length, so a long run skips the shortest.
+    shortest = np.log2(np.maximum(longest / steps / 2**15, 1)) * (not is_adaptive)
+    windows = (
+        np.minimum(shortest, 8).astype(np.intp) if first_window is None else first_window.copy()
+    )
     found = Pilot(
         points=np.full((series, cells, POINTS), np.nan),
         extent=np.zeros((series, cells)),
@@ -86,10 +97,11 @@ def run_pilot(job: Job, dt: float | None, longest: Floats) -> Pilot:
         accurate_step=np.full(cells, np.inf),
         fastest_rate=np.zeros(cells),
         elapsed=np.zeros(cells),
+        windows=windows,
         settled=np.zeros(cells, bool),
         escaped=np.zeros(cells, bool),
     )
-    states, windows = job.starts.copy(), np.zeros(cells, np.intp)
+    states = job.starts.copy()
     rejections, longest_step = np.zeros((2, cells))
     active, ceiling = np.arange(cells), np.full(cells, np.inf)
     while active.size:
@@ -101,7 +113,7 @@ def run_pilot(job: Job, dt: float | None, longest: Floats) -> Pilot:
             spans = np.ptp(points, axis=2)
             extent = np.fmax(found.extent[:, active], spans)
             settled = _has_settled(points, found.points[:, active], extent)
-        if equations.is_continuous:
+        if is_adaptive or (equations.is_continuous and first_window is None):
             at = points[:count, :, 3::4], used, extent[:count]
             rates = rates_along(
                 equations,
@@ -203,8 +215,14 @@ def from_other_starts(
     away = (np.maximum(size, 1) * reach)[..., None] * directions(count, len(_RADII))[:, None]
     alive = np.flatnonzero(~first.escaped)
     starts = (mean[..., None] + away * _RADII)[:, alive].reshape(count, -1)
+    is_adaptive = job.equations.is_continuous and dt is None
     each = np.repeat(alive, len(_RADII))
-    others = run_pilot(job.take(each)._replace(starts=starts), dt, longest[each])
+    others = run_pilot(
+        job.take(each)._replace(starts=starts),
+        dt,
+        longest[each],
+        np.maximum(first.windows[each] - 2 - 2 * is_adaptive, 0),
+    )
     others.points[:, others.escaped | ~others.settled] = np.nan
     points = np.full((len(first.points), cells, len(_RADII), POINTS), np.nan)
     points[:, alive] = others.points.reshape(len(points), len(alive), len(_RADII), POINTS)

@@ -50,8 +50,8 @@ def rates_along(
     owners = np.r_[np.arange(count), np.repeat(np.arange(count), shocks)]
 
     def mean(term: Floats) -> Floats:
-        known = np.nan_to_num(term, nan=0.0, posinf=_LARGEST, neginf=-_LARGEST)
-        return mean_over_points(np.broadcast_to(known, points.shape[1:]))
+        known = np.where(np.isnan(term), 0.0, np.clip(term, -_LARGEST, _LARGEST))
+        return mean_over_points(np.atleast_1d(known))  # a constant has one point
 
     with np.errstate(all="ignore"):
         squared_move = np.zeros((count, cells))

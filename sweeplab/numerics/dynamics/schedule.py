@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Bools, Floats, Indices, Seeds
+from sweeplab.numerics.compile.jit import widest_lanes
 from sweeplab.numerics.compile.program import Program
 from sweeplab.numerics.random.brownian import Brownian, brownian
 
 # A step is one long chain of operations, so the processor needs several vectors to work on.
-TILE, TILE_WIDTH = 64, 32
+TILE, TILE_WIDTH = 64, widest_lanes()
 BASE_STEP = 0.25
 MOST_STEPS = 1e11  # in one cell; about two hours
 _TOLERANCE = 0.0025  # the relative bias of the variance that a default step aims to stay under
