@@ -61,8 +61,8 @@ MODELS = {
 
 
 def swept(analysis, grid, repeats=1):
-    """CPU seconds a cell, after a call that compiles."""
-    analysis(**{name: np.ravel(values)[0].item() for name, values in grid.items()})
+    """CPU seconds a cell, after a sweep of one cell that imports and compiles."""
+    sl.sweep(analysis, {name: np.ravel(v)[0].item() for name, v in grid.items()}, workers=1)
     run = functools.partial(sl.sweep, analysis, grid, workers=1, progress=False)
     return cpu_seconds(run, repeats, warm=False) / math.prod(map(np.size, grid.values()))
 
