@@ -197,5 +197,9 @@ class Dispatcher:
         self._continue(block, [_without(cells, culprits), *parts, *rest], is_retry=not lost.cells)
 
 
+def is_timeout(failure: object) -> bool:
+    return isinstance(failure, str) and failure.startswith(_VERDICTS["timeout"].partition("{")[0])
+
+
 def _without(cells: Array, others: Array | list[int]) -> Array:
     return np.asarray(cells[~np.isin(cells, others)])

@@ -76,7 +76,10 @@ def build_grid(
 ) -> Grid:
     """Sort the entries into axes and fixed values, and refuse what the analysis cannot take."""
     if inputs is not None and not isinstance(inputs, xr.Dataset):
-        raise InputError("inputs= takes a cube from sweep() or open(), or a Dataset made of one.")
+        raise InputError(
+            "inputs= takes a cube from sweep() or open(). To pass on one result, write "
+            'cube[["y"]] or cube[["y"]].mean("seed"), which keep the fixed arguments.'
+        )
     inherited = 1 if inputs is None else math.prod(map(inputs.sizes.__getitem__, axes_of(inputs)))
     entries, given = check_entries(analysis, entries, inherited)
     defaults = defaults_of(analysis)

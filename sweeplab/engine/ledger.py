@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from sweeplab.engine.evaluate import Outcome, done_and_failed
 from sweeplab.engine.files_read import OWN
 from sweeplab.engine.pace import BLOCK_SECONDS
-from sweeplab.engine.plan import Plan
+from sweeplab.engine.plan import DISPUTED, Plan
 from sweeplab.engine.schema import Schema
 from sweeplab.engine.task import Report, Runner
 from sweeplab.errors import ClusterError, StoreError, some
@@ -89,11 +90,21 @@ class Ledger:
             n for n, h in files.items() if OWN not in (h, known.get(n)) and known.get(n, h) != h
         ]
         if differing:
-            raise ClusterError(
-                f"Workers hold different copies of {some(differing)}. Give them all the same one, "
-                "then run the sweep again, with overwrite=True (--overwrite) if it has a store."
+            self.dispute(
+                f"Workers hold different copies of {some(differing)}. Give them all the same one."
             )
         known |= {name: digest for name, digest in files.items() if known.get(name) != OWN}
+
+    def dispute(self, message: str) -> NoReturn:
+        """Nobody knows which worker is right, so no later run may trust the cube unchecked."""
+        if self.layout and self.plan.is_stored:
+            self.plan.notes[DISPUTED] = True
+            self.note()
+            message += (
+                f" The cube at {self.plan.location.address} may mix their results. Replace it "
+                "with overwrite=True (--overwrite), or check it with keep=True (--keep)."
+            )
+        raise ClusterError(message)
 
     def hold(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:

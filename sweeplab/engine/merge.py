@@ -72,7 +72,9 @@ def merge(
     >>> merge(parts).y.values.tolist()
     [1.0, 4.0, 9.0]
     """
-    if isinstance(cubes, str | os.PathLike | xr.Dataset) or not (given := list(cubes)):
+    if isinstance(cubes, str | os.PathLike | xr.Dataset | xr.DataArray) or not (
+        given := list(cubes)
+    ):
         raise InputError("merge() takes a list of cubes, and then the store to join them in.")
     location = locate(store)
     if root := read_root(location):

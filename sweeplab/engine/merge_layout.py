@@ -18,10 +18,10 @@ from sweeplab.store.kinds import REAL
 from sweeplab.store.layout import INPUT_DATE, Field, Layout, Record
 
 
-def refuse(source: Source, *reasons: str) -> NoReturn:
+def refuse(source: Source, *reasons: str, remedy: str = "") -> NoReturn:
     raise MismatchError(
         f"Nothing was merged, since {source.name} disagrees with the cubes before it: "
-        f"{'; '.join(reasons)}."
+        f"{'; '.join(reasons)}.{remedy and f' {remedy}'}"
     )
 
 
@@ -51,17 +51,16 @@ def _join_attrs(layout: Layout, source: Source) -> None:
     history = {v["fingerprint"]: v for v in [*new["code_versions"], *old["code_versions"]]}
     order = dict.fromkeys(v["fingerprint"] for v in [*old["code_versions"], *new["code_versions"]])
     conflicts, edits = changes(old, new, (), {})
-    is_later = bool(edits) and not any(changes(new, old, (), {}))  # it was kept through an edit
-    if conflicts or (edits and not is_later):
+    if conflicts:
         refuse(source, *conflicts, *edits)
+    if edits:
+        refuse(source, *edits, remedy="First sweep each with today's code and keep=True (--keep).")
     if (
         old.get("inputs_fingerprint", "") != new.get("inputs_fingerprint", "")
         and "inputs_fingerprint" in old.keys() & new.keys()
     ):
         refuse(source, "its inputs came from other code or arguments")
-    layout.attrs = attrs = (new if is_later else old) | {
-        "code_versions": [history[f] for f in order]
-    }
+    layout.attrs = attrs = old | {"code_versions": [history[f] for f in order]}
     every = [v for a in (old, new) for v in [*a.get("other_versions", ()), a["versions"]]]
     if others := [v for i, v in enumerate(every) if v not in [*every[:i], attrs["versions"]]]:
         attrs["other_versions"] = others

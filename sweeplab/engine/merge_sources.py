@@ -8,8 +8,9 @@ import numpy as np
 import xarray as xr
 
 from sweeplab.engine.files_read import file_records
+from sweeplab.engine.plan import DISPUTED
 from sweeplab.engine.sources import versions_in
-from sweeplab.errors import InputError, some
+from sweeplab.errors import InputError, MismatchError, some
 from sweeplab.store.attributes import decoded
 from sweeplab.store.cells import Cells
 from sweeplab.store.kinds import Array
@@ -33,10 +34,17 @@ class Source:
     def __init__(self, cube: Cube, name: str) -> None:
         self.name, self.notes, self.files = name, dict[str, Any](), list[dict[str, str]]()
         self._stored: Cells | None = None
+        if not isinstance(cube, xr.Dataset | str | os.PathLike):
+            raise InputError(f"merge takes whole cubes, and {name} is a {type(cube).__name__}.")
         if not isinstance(cube, xr.Dataset):
             location = locate(cube)
             root, self.name = existing_root(location), location.address
             self.notes, self.files = read_notes(location), [*file_records(location).values()]
+            if self.notes.get(DISPUTED):
+                raise MismatchError(
+                    f"Nothing was merged, since the workers that wrote {self.name} disagreed. "
+                    "First check it, by a sweep with keep=True (--keep), or replace it."
+                )
             self._stored = None if root.foreign() else Cells(location, root)
             sizes = {
                 n: m["shape"][0] for n, m in root.arrays.items() if m.get("dimension_names") == [n]

@@ -35,6 +35,8 @@ from sweeplab.store.layout import (
 )
 from sweeplab.store.location import Location, Memory
 
+DISPUTED = "is_disputed"  # the note on a cube whose workers disagreed
+
 
 class Plan:
     """Reads the cube, if there is one, and changes nothing in it."""
@@ -48,7 +50,7 @@ class Plan:
         unchecked: Collection[str] = (),
     ) -> None:
         self.grid, self.location, self.code = grid, location, fingerprint_of(analysis)
-        self.is_stored, self._unchecked = not isinstance(location, Memory), {*unchecked}
+        self.is_stored, self.unchecked = not isinstance(location, Memory), {*unchecked}
         self.replaces_results = overwrite and bool((read_attrs(location) or {}).get("results"))
         stored = None if overwrite else read_layout(location)
         # A cube in which nothing ever succeeded has nothing to mix or to lose.
@@ -85,7 +87,7 @@ class Plan:
 
     @property
     def tolerances(self) -> dict[str, float]:
-        return tolerances(self.notes, self._unchecked)
+        return tolerances(self.notes, self.unchecked)
 
     @property
     def chunks_written(self) -> int:
@@ -121,6 +123,8 @@ class Plan:
         conflicts, self.edits = changes(stored.attrs, self.attrs, defaulted, self.grid.fixed)
         if conflicts:
             self.refuse(conflicts + self.edits)
+        if self.notes.pop(DISPUTED, False) and any(done.shape[1] for done in self.done()):
+            self.edits.append("the workers of an earlier run disagreed")
         if files := changed_files(self.location, Start.now()):
             self._edited_files = files
             self.edits.append(f"the analysis read files that have changed since: {some(files)}")
@@ -189,9 +193,9 @@ class Plan:
         for positions in self.cells.done(chunks) if self.cells else ():
             yield np.pad(positions, [(0, len(self.grid.axes) - len(positions)), (0, 0)])
 
-    def stored_values(self, position: Array) -> dict[str, Array]:
+    def stored_values(self, positions: list[Array]) -> list[dict[str, Array]]:
         assert self.cells is not None
-        return self.cells.values(position[: len(self.cells.shape)])
+        return self.cells.values(np.stack(positions, axis=1)[: len(self.cells.shape)])
 
     def _claimed(self, dims: tuple[str, ...]) -> Array:
         """Where along `dims` the cube has a cell that is done."""

@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,25 +98,35 @@ def changes(
             is_edit = (
                 name not in before
                 or name not in after
-                or _is_path(fixed.get(name, new["defaults"].get(name)))
+                or _is_moved(_value(old, name), fixed.get(name, new["defaults"].get(name)))
             )
             (edits if is_edit and not any(along) else conflicts).append(
                 f"{name} holds other data" if was == now else f"{name} was {was}, and is {now}"
             )
-    if new["code_fingerprint"] in [v["fingerprint"] for v in old.get("code_versions", ())]:
+    # An earlier version is an edit too, since it was never checked on the later one's cells.
+    if new["code_fingerprint"] == old["code_fingerprint"]:
         return conflicts, edits
     if old["versions"]["python"] != new["versions"]["python"]:
         edits.append(f"it was computed under Python {old['versions']['python']}")
-    elif old["code_fingerprint"] != new["code_fingerprint"]:
+    else:
         before, after = old["code_fingerprints"], new["code_fingerprints"]
         edited = [name for name in after if before.get(name, after[name]) != after[name]]
         edits.append(f"the code changed: {some(edited or sorted(before.keys() ^ after.keys()))}")
     return conflicts, edits
 
 
-def _is_path(value: object) -> bool:
-    """A project's folder may have moved."""
-    return isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.exists(value))
+def _value(attrs: dict[str, Any], name: str) -> object:
+    return (attrs["defaults"] | attrs["fixed"]).get(name, _NOT_JSON)
+
+
+def _is_moved(old: object, new: object) -> bool:
+    """A project's folder may have moved. A mere word is no path, even if a file has its name."""
+    if not isinstance(new, str) or not os.path.exists(new):
+        return isinstance(new, os.PathLike)
+    if not isinstance(old, str):
+        return old is _NOT_JSON and bool(Path(new).parent.parts)
+    was, now = Path(old), Path(new)
+    return was.name == now.name or bool(was.parent.parts and now.parent.parts)
 
 
 def _setting(attrs: dict[str, Any], name: str) -> str:

@@ -16,13 +16,13 @@ from sweeplab.engine.compare import (
     is_fractional,
     noise,
 )
-from sweeplab.engine.dispatch import Block, Dispatcher
+from sweeplab.engine.dispatch import Block, Dispatcher, is_timeout
 from sweeplab.engine.ledger import Ledger
 from sweeplab.engine.repeats import UNCHECKED, naming_worker, note_scatter
 from sweeplab.engine.task import Report
 from sweeplab.engine.versions import differences
 from sweeplab.engine.witnesses import Witnesses
-from sweeplab.errors import some
+from sweeplab.errors import InputError, some
 from sweeplab.store.failure import message_of
 from sweeplab.store.kinds import Array, blank, recast
 from sweeplab.store.layout import VERSION
@@ -48,7 +48,8 @@ class Recheck:
         assert stored is not None
         ledger.schema = replace(stored, may_grow=bool(plan.edits))
         cells = np.array(list(self.witnesses.stored))
-        parts = np.array_split(cells, min(len(cells), 2 * self.dispatcher.pool.slots()))
+        calls = self.grid.leaders(cells)
+        parts = np.array_split(calls, min(len(calls), 2 * self.dispatcher.pool.slots()))
         found = {
             c: v for trial in self._compute([[part] for part in parts]) for c, v in trial.items()
         }
@@ -62,8 +63,17 @@ class Recheck:
         if len(cells) > 1:
             agree = f"All {len(cells)} cells that were computed again agree"
         gained = [name for name in ledger.schema.fields if name not in stored.fields]
-        if plan.edits and all(plan.tolerances.get(name) == math.inf for name in stored.fields):
+        skipped = [name for name in stored.fields if plan.tolerances.get(name) == math.inf]
+        if plan.edits and len(skipped) == len(stored.fields):
             plan.refuse(plan.edits, "No result repeats, so nothing can show that this is harmless.")
+        if plan.edits and (noisy := [name for name in skipped if name not in plan.unchecked]):
+            plan.refuse(
+                plan.edits,
+                f"A cell gives another {some(noisy)} each time, so nothing can show that this is "
+                "harmless. To keep such a result unchecked, name it in unchecked= (--unchecked), "
+                "with keep=True (--keep).",
+            )
+        agree += f" ({some(skipped)} not compared)" if skipped else ""
         if plan.edits and not keep:
             plan.refuse(
                 plan.edits,
@@ -126,8 +136,16 @@ class Recheck:
         return not self._changed(cell, now)
 
     def _refuse(self, changed: dict[int, list[str]], found: dict[int, Values | str]) -> None:
-        plan, cell = self.plan, next(iter(changed))
+        plan = self.plan
         assert plan.stored is not None
+        changed = {c: names for c, names in changed.items() if not is_timeout(found[c])}
+        if not changed:
+            raise InputError(
+                f"A finished cell of {plan.location.address} ran out of time when it was computed "
+                "again, so the cube could not be checked, and is left as it is. Raise timeout= "
+                "(--timeout) above the time that the finished cells take."
+            )
+        cell = next(iter(changed))
         now, where = found[cell], f"at {self.grid.describe(cell)}, " if self.grid.axes else ""
         if isinstance(now, str):
             example = f"a cell that was done now fails with {message_of(now).removesuffix('.')}"

@@ -22,7 +22,7 @@ from sweeplab.engine.dispatch import Block, Dispatcher
 from sweeplab.engine.ledger import Ledger
 from sweeplab.engine.probe import thinned
 from sweeplab.engine.task import Report
-from sweeplab.errors import ClusterError, InputError, some
+from sweeplab.errors import InputError, some
 from sweeplab.store.kinds import Array
 from sweeplab.store.layout import DONE
 
@@ -217,7 +217,7 @@ class Repeats:
         names = [n for n, share in shares.items() if share >= ROUNDING > noisy.get(n, 0)]
         for name in names - naming_worker(found, names, report).keys():
             what, one, other = first_difference(name, original[name], found[name])
-            raise ClusterError(
+            self.ledger.dispute(
                 f"Workers disagree: at {self.grid.describe(cell)}, {what} is {one} on one, and "
                 f"{other} on another. Give them the same files, libraries and environment. "
                 + UNCHECKED

@@ -193,6 +193,7 @@ def estimate(
     """Time a few cells in this process, and say what the sweep would cost. Nothing is stored."""
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
     plan = Plan(analysis, checked, locate(store), overwrite)
+    plan.unchecked |= {*plan.notes.get("unchecked", ())}  # the sweep itself asks for their names
     witnesses = choose_witnesses(plan, keep) if plan.edits else None
     job = Job(
         analysis,

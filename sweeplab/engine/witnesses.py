@@ -3,6 +3,7 @@
 The grid need not hold them: an axis's labels are its values, and a case's fields are recorded.
 """
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,13 +17,14 @@ from sweeplab.engine.grid import Column, Grid
 from sweeplab.engine.plan import Plan
 from sweeplab.engine.probe import GOLDEN, thinned
 from sweeplab.engine.records import MEMBERS
-from sweeplab.errors import MismatchError
+from sweeplab.errors import MismatchError, some
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
 from sweeplab.store.layout import DONE, INPUT_DATE, VERSION
 
 _SHARE, _MOST = 0.02, 32
 _KEEP_SHARE, _KEEP_FEWEST, _KEEP_MOST = 0.1, 16, 512
+_QUICK_BYTES = 2**28
 _CHUNKS, _CANDIDATES, _SPARE = 64, 4096, 4
 _COVER_SECONDS = 5.0
 _UNKNOWN = object()
@@ -36,47 +38,110 @@ class Witnesses:
 
 def choose_witnesses(plan: Plan, is_thorough: bool) -> Witnesses | None:
     """None if no cell is done."""
+    arguments = _Arguments(plan)
+    if not (found := (_thorough if is_thorough else _routine)(plan, arguments)):
+        return None
+    grid, cells = arguments.grid([position for position, _ in found])
+    return Witnesses(grid, dict(zip(cells, (values for _, values in found), strict=True)))
+
+
+def _thorough(plan: Plan, arguments: "_Arguments") -> list[tuple[Array, Values]]:
+    """From the whole cube, whatever the grid holds, since an edit is accepted for all of it."""
+    assert plan.cells is not None
+    candidates, versions, done = _census(plan)
+    if not done:
+        return []
+    named = max((len({*candidates[row]}) for row in _text_axes(plan)), default=0)
+    quick = min(
+        int(_COVER_SECONDS / plan.notes.get("seconds", math.inf)),
+        _QUICK_BYTES // plan.cells.bytes_per_cell,
+        _CANDIDATES,
+    )
+    count = max(min(max(int(_KEEP_SHARE * done), _KEEP_FEWEST, named), _KEEP_MOST), quick)
+    shares = [(candidates, count)]
+    if len(made_by := np.unique(versions)) > 1:
+        shares += [(candidates[:, versions == version], _KEEP_FEWEST) for version in made_by]
+    spread = (p for pool, most in shares for p in itertools.islice(_spread(plan, pool), most))
+    chosen = list({position.tobytes(): position for position in spread}.values())
+    if unknown := [p for p in chosen if not all(map(arguments.are_known, arguments.members(p).T))]:
+        plan.refuse(
+            plan.edits,
+            "This grid leaves out finished cells whose arguments the cube cannot hold, so they "
+            f"cannot be checked: {some(arguments.omitted(unknown))}. Include them with keep=True.",
+        )
+    return list(zip(chosen, plan.stored_values(chosen), strict=True))
+
+
+def _census(plan: Plan) -> tuple[Array, Array, int]:
+    """Done cells that cover each case and version of the code, their versions, and the count."""
+    assert plan.cells is not None
+    assert plan.stored is not None
+    cells, rng = plan.cells, np.random.default_rng(plan.notes.get("checks", 0))
+    is_versioned = len(plan.stored.attrs.get("code_versions", ())) > 1
+    # A column is a position, a version and a lot. The lowest lots stay.
+    pool, done = np.zeros((len(plan.grid.axes) + 2, 0), np.int64), 0
+
+    def drawn(pool: Array) -> Array:
+        pool = pool[:, np.argsort(pool[-1])]
+        stays = np.arange(pool.shape[1]) < _CANDIDATES
+        for row in _text_axes(plan):
+            stays[np.sort(np.unique(pool[row], return_index=True)[1])[:_CANDIDATES]] = True
+        for version in np.unique(pool[-2]):
+            stays[np.flatnonzero(pool[-2] == version)[:_KEEP_FEWEST]] = True
+        return pool[:, stays]
+
+    for chunk, positions in zip(cells.written, plan.done(), strict=True):
+        count = positions.shape[1]
+        versions = np.zeros(count, np.int64)
+        if is_versioned and count:
+            within = positions[: len(chunk)] - cells.corner(chunk)
+            versions[:] = np.nan_to_num(cells.read(VERSION, cells.region(chunk))[tuple(within)])
+        pool = np.hstack([pool, np.vstack([positions, versions, rng.integers(2**62, size=count)])])
+        pool, done = drawn(pool) if pool.shape[1] > 4 * _CANDIDATES else pool, done + count
+    pool = drawn(pool)
+    return pool[:-2], pool[-2], done
+
+
+def _routine(plan: Plan, arguments: "_Arguments") -> list[tuple[Array, Values]]:
     candidates, done = _candidates(plan)
     if not done:
-        return None
+        return []
     count = min(max(int(_SHARE * done), 1), _MOST)
-    if is_thorough:
-        count = min(max(int(_KEEP_SHARE * done), _KEEP_FEWEST), _KEEP_MOST)
     # Each case or text may have data of its own, so all are tried if that takes only a moment.
     named = min(max((len({*candidates[row]}) for row in _text_axes(plan)), default=0), _MOST)
     is_covering = named > count and named * plan.notes.get("seconds", math.inf) < _COVER_SECONDS
     count, spare = (named, 0) if is_covering else (count, _SPARE * (named < 2 or count < named))
-    arguments = _Arguments(plan)
     # A case that the grid lacks is rebuilt from the cube's records, but only if need be.
     usable = arguments.are_given(candidates)
     chosen = _spread(plan, candidates[:, usable] if usable.any() else candidates)
-    found: list[tuple[Array, Values]] = []
-    for position in chosen:
+    found: list[Array] = []
+    for position in itertools.islice(chosen, 2 * _KEEP_MOST):
         if len(found) >= count + spare:
             break
         members = arguments.members(position)
         is_repeated = any(
-            (members == other[:, None]).all(axis=0).any()
-            for other, _ in found
-            if len(members.T) > 1
+            (members == other[:, None]).all(axis=0).any() for other in found if len(members.T) > 1
         )
         if not is_repeated and all(map(arguments.are_known, members.T)):
-            found.append((position, plan.stored_values(position)))
+            found.append(position)
     if not found:
         raise MismatchError(
             f"Before it adds to the cube at {plan.location.address}, a sweep computes a finished "
             "cell again, and the cube cannot hold that cell's arguments. Include one of its "
             "finished cases in this grid, or choose another store."
         )
-    found.sort(key=lambda pair: _says_little(pair[1]))
-    size = len(arguments.members(found[0][0]).T)
-    found = found[: count if is_thorough or is_covering else max(count // size, 1)]
-    grid, cells = arguments.grid([position for position, _ in found])
-    return Witnesses(grid, dict(zip(cells, (values for _, values in found), strict=True)))
+    pairs: list[tuple[Array, Values]] = list(zip(found, plan.stored_values(found), strict=True))
+    pairs.sort(key=lambda pair: _says_little(pair[1]))
+    size = len(arguments.members(pairs[0][0]).T)
+    return pairs[: count if is_covering else max(count // size, 1)]
 
 
 def _text_axes(plan: Plan) -> list[int]:
-    return [i for i, name in enumerate(plan.grid.axes) if plan.records[name].values.dtype == object]
+    return [
+        row
+        for row, (name, axis) in enumerate(plan.grid.axes.items())
+        if axis.of_cases or plan.records[name].values.dtype == object
+    ]
 
 
 def _says_little(values: Values) -> int:
@@ -116,7 +181,7 @@ def _spread(plan: Plan, candidates: Array) -> Any:
     score = -np.abs(ranks - start[:, None]).sum(axis=0)
     weights = np.ones(len(ranks))
     weights[_text_axes(plan)] = 2 * len(ranks)
-    for _ in range(min(candidates.shape[1], 2 * _KEEP_MOST)):
+    for _ in range(candidates.shape[1]):
         best = int(score.argmax())
         yield candidates[:, best]
         distance = np.minimum(distance, np.abs(ranks - ranks[:, best, None]).sum(axis=0))
@@ -134,6 +199,7 @@ class _Arguments:
         }
         for name, positions in plan.positions.items():
             self.indices[name][positions] = np.arange(len(positions))
+        self._values: dict[tuple[object, ...], Any] = {}
         self.records = {
             (record.attrs["argument"], record.attrs["kind"] == "series"): record
             for record in plan.records.values()
@@ -160,7 +226,23 @@ class _Arguments:
     def are_known(self, position: Array) -> bool:
         return all(self.value(name, position) is not _UNKNOWN for name in self.columns)
 
+    def omitted(self, positions: list[Array]) -> list[str]:
+        """The labels of these cells that the grid lacks."""
+        labels = (
+            f"{axis}={pd.Index(self.plan.records[axis].values[[i]]).tolist()[0]!r}"
+            for position in positions
+            for axis, i in zip(self.axes, position, strict=True)
+            if self.indices[axis][i] < 0 and any(axis in c.dims for c in self.columns.values())
+        )
+        return sorted({*labels})
+
     def value(self, name: str, position: Array) -> Any:
+        key = (name, *(position[self.axes.index(dim)] for dim in self.columns[name].dims))
+        if key not in self._values:
+            self._values[key] = self._value(name, position)
+        return self._values[key]
+
+    def _value(self, name: str, position: Array) -> Any:
         column, at = self.columns[name], dict(zip(self.axes, position.tolist(), strict=True))
         index = tuple(self.indices[dim][at[dim]] for dim in column.dims)
         if min(index, default=0) >= 0:
@@ -196,6 +278,7 @@ class _Arguments:
     def grid(self, chosen: list[Array]) -> tuple[Grid, list[int]]:
         """The smallest grid that holds these cells, and their numbers in it."""
         plan, needed = self.plan, np.concatenate([*map(self.members, chosen)], axis=1)
+        needed = np.unique(needed, axis=1) if self.axes else needed
         grid = Grid(fixed=plan.grid.fixed, group_by=plan.grid.group_by)
         index: dict[str, dict[int, int]] = {}
         for name, row in zip(self.axes, needed, strict=True):

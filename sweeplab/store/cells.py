@@ -93,13 +93,20 @@ class Cells:
         for chunk, status in self.states(self.written if chunks is None else chunks):
             yield np.argwhere(status == DONE).T + self.corner(chunk)
 
-    def values(self, position: Array) -> dict[str, Array]:
-        """The results of one cell, by the names that the analysis gives them."""
-        names, region = self.root.per_cell, tuple(position.tolist())
-        read = self.location.together(
-            read_array(self.location, self.arrays[name], region) for name in names
-        )
-        return dict(zip(map(self.result_name, names), read, strict=True))
+    def values(self, positions: Array) -> list[dict[str, Array]]:
+        """The results of each cell, by the names that the analysis gives them."""
+        names, found = self.root.per_cell, dict[int, dict[str, Array]]()
+        results = [*map(self.result_name, names)]
+        for rows in split_by_chunk(positions, self.chunks).values():
+            first, last = positions[:, rows].min(axis=1), positions[:, rows].max(axis=1)
+            region = tuple(map(slice, first.tolist(), (last + 1).tolist()))
+            read = self.location.together(
+                read_array(self.location, self.arrays[name], region) for name in names
+            )
+            for row in np.arange(positions.shape[1])[rows].tolist():
+                at: Any = (*(positions[:, row] - first), ...)
+                found[row] = {n: v[at].copy() for n, v in zip(results, read, strict=True)}
+        return [found[row] for row in sorted(found)]
 
     def read_chunk(self, chunk: Chunk) -> Rows:
         """The cells of a chunk that are done or have failed."""

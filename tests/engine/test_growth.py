@@ -67,7 +67,7 @@ def test_a_harmless_edit_keeps_the_finished_cells(project, store, log, old, new,
         sweep(edited, grid, store=store)
     log.take()
     sweep(edited, grid, store=store, keep=True)
-    assert len(log.take()) == 19 + 1 + 3
+    assert len(log.take()) == 197 + 1 + 3
     cube = sweep(edited, grid, store=store).compute()
     done = cube.where(cube.status == 1, drop=True)
     assert (done.y == 1.5 * done.x + 7).all()

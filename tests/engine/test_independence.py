@@ -16,7 +16,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sweeplab as sl
-from sweeplab.errors import ClusterError
+from sweeplab.errors import ClusterError, MismatchError
 
 sweep = functools.partial(sl.sweep, workers=1, progress=False)
 RATES = [0.1, 0.2, 0.3, 0.4]
@@ -139,13 +139,18 @@ def test_workers_with_different_copies_of_a_file_are_an_error(uneven, store):
             sl.sweep(read, {"x": range(200)}, client=uneven, store=where)
 
 
-def test_workers_that_differ_in_what_cannot_be_seen_are_an_error(uneven):
+def test_workers_that_differ_in_what_cannot_be_seen_are_an_error(uneven, store):
     def scaled(x):
         time.sleep(0.02)
         return {"y": (x + 1) * int(os.environ["GAIN"][-1]), "pid": os.getpid()}
 
-    with pytest.raises(ClusterError, match=r"Workers disagree: at x=\d+, y is"):
-        sl.sweep(scaled, {"x": range(200)}, client=uneven)
+    with pytest.raises(ClusterError, match=r"Workers disagree: at x=\d+, y is") as caught:
+        sl.sweep(scaled, {"x": range(200)}, client=uneven, store=store)
+    # Whether any cell was stored depends on which worker took the first ones.
+    if (store / "zarr.json").exists() and (sl.open(store).status == 1).any():
+        assert "may mix their results" in str(caught.value)
+        with pytest.raises(MismatchError, match="disagreed"):
+            sl.sweep(scaled, {"x": range(200)}, client=uneven, store=store)
     cube = sl.sweep(scaled, {"x": range(200)}, client=uneven, unchecked="y")
     assert len(np.unique(cube.pid)) > 1
 

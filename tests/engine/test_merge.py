@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import sweeplab as sl
 from sweeplab.cli import app
 from sweeplab.engine.merge import merge
-from sweeplab.errors import MismatchError
+from sweeplab.errors import InputError, MismatchError
 
 sweep = functools.partial(sl.sweep, workers=1, progress=False)
 
@@ -88,13 +88,24 @@ def test_cubes_that_disagree_are_refused(parts, store, monkeypatch, files_of, ch
     assert files_of(parts[0]) == before
 
 
-def test_a_cube_that_was_kept_through_an_edit_joins_its_earlier_version(tmp_path):
+def test_a_cube_that_was_kept_through_an_edit_joins_only_one_of_its_latest_code(tmp_path):
     for name, xs in (("old", [1]), ("new", [2])):
         sweep(lambda x: {"y": x}, {"x": xs}, store=tmp_path / name)
-    sweep(lambda x: {"y": x, "z": -x}, {"x": [3]}, store=tmp_path / "new", keep=True)
+    edited = functools.partial(sweep, lambda x: {"y": x, "z": -x}, keep=True)
+    edited({"x": [3]}, store=tmp_path / "new")
+    for names in (["old", "new"], ["new", "old"]):
+        with pytest.raises(MismatchError, match=r"code changed.*keep=True"):
+            merge([tmp_path / name for name in names])
+    edited({"x": [1]}, store=tmp_path / "old")
     cube = merge([tmp_path / "old", tmp_path / "new"])
     assert cube.code_version.values.tolist() == [0, 0, 1]
     np.testing.assert_array_equal([cube.y, cube.z], [[1, 2, 3], [np.nan, np.nan, -3]])
+
+
+def test_one_result_is_no_cube(expected):
+    for cubes in ([expected.y], expected.y, [3]):
+        with pytest.raises(InputError, match="takes"):
+            merge(cubes)
 
 
 def test_the_command_joins_the_folders_of_a_study(parts, expected, tmp_path):
