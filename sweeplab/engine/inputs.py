@@ -12,11 +12,11 @@ import xarray as xr
 from sweeplab.engine.fingerprint import short_hash
 from sweeplab.engine.grid import Axis, Column, Grid, Upstream
 from sweeplab.engine.labels import label_attrs, make_labels
-from sweeplab.errors import InputError, StoreError
+from sweeplab.errors import InputError, StoreError, some
 from sweeplab.store.attributes import decoded
 from sweeplab.store.failure import message_of
 from sweeplab.store.kinds import Array, as_arguments, objects
-from sweeplab.store.layout import DONE, FAILED, RESERVED
+from sweeplab.store.layout import DONE, FAILED, RESERVED, VERSION
 from sweeplab.store.reading import IDENTITY
 
 # Each built-in analysis means something else by it.
@@ -56,10 +56,19 @@ def grid_from_inputs(
                 f"The inputs were computed with a {name} that a cube cannot hold. "
                 f"Give {name} in this grid too, or add it with inputs.assign({name}=...)."
             )
+    is_stripped = "fixed" not in attrs and any("kind" in v.attrs for v in cube.data_vars.values())
+    if is_stripped and (unset := [name for name in wanted if name not in grid.columns]):
+        raise InputError(
+            f"The inputs have lost their cube's fixed arguments, which may include {some(unset)}. "
+            'Select results with cube[["y"]], which keeps them, or restore them with '
+            "inputs.assign_attrs(cube.attrs). To use the defaults, pass inputs.drop_attrs()."
+        )
     # A mean over seeds averages `status` too, and then only the values tell what is missing.
     is_whole = {*RESERVED, *attrs.get("axes", ())} <= {*cube.variables}
     is_whole = is_whole and cube["status"].dtype.kind in "iu"
     grid.blocked = _blocked(cube, dims) if is_whole else _absent(cube, dims, grid.columns)
+    if is_whole and len(attrs.get("code_versions", ())) > 1 and VERSION in cube.variables:
+        _block_gained(grid, cube, dims, [{*v["results"]} for v in attrs["code_versions"]])
     # A later link may need what describes the cases, a selected label, or the value behind one.
     described = [n for n, c in cube.coords.items() if c.attrs.get("argument") == n]
     for name in map(str, dict.fromkeys([*described, *dims, *cube.attrs.get("axes", ())])):
@@ -151,10 +160,32 @@ def _absent(
     results = [source.variable for source in sources if source.name in cube.data_vars]
     is_absent = xr.Variable(dims, np.full([cube.sizes[dim] for dim in dims], bool(results)))
     for result in results:
-        is_missing = result == "" if result.dtype.kind in "OTU" else result.isnull()
-        is_absent = is_absent & is_missing.all([dim for dim in result.dims if dim not in dims])
+        is_absent = is_absent & _is_missing(result, dims)
     reasons = np.where(is_absent.to_numpy(), "Its input is missing.", "").astype(object)
     return Column(dims, reasons) if is_absent.any() else None
+
+
+def _is_missing(result: xr.Variable, dims: tuple[str, ...]) -> xr.Variable:
+    is_missing = result == "" if result.dtype.kind in "OTU" else result.isnull()
+    return is_missing.all([dim for dim in result.dims if dim not in dims])
+
+
+def _block_gained(
+    grid: Grid, cube: xr.Dataset, dims: tuple[str, ...], returned: list[set[str]]
+) -> None:
+    """Block the cells that were computed before the function gained a result that passes on."""
+    every, versions = set[str]().union(*returned), cube[VERSION].variable.compute()
+    shape = [cube.sizes[dim] for dim in dims]
+    reasons = grid.blocked.values if grid.blocked else np.full(shape, "", object)
+    for name in grid.columns:
+        if (source := _source(cube, name)) is None or source.name not in cube.data_vars:
+            continue
+        needed = {source.attrs.get("result", source.name)} & every or every  # if renamed, any
+        older = [number for number, names in enumerate(returned) if not needed <= names]
+        lacks = versions.copy(data=np.isin(versions, older)) & _is_missing(source.variable, dims)
+        reason = f"Its input is missing: that cell was computed before the code returned {name}."
+        reasons = np.where(lacks.transpose(*dims).to_numpy(), reason, reasons).astype(object)
+    grid.blocked = Column(dims, reasons) if (reasons != "").any() else None
 
 
 def _column(source: xr.DataArray, axes: tuple[str, ...], default: object) -> Column:

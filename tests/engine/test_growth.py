@@ -239,6 +239,18 @@ def test_a_reduced_cube_serves_as_inputs(store, how):
     assert sl.failures(chained).message.tolist() == ["Its input is missing."]
 
 
+def test_inputs_that_have_lost_their_fixed_arguments_are_refused():
+    cube = sweep(lambda x, seed, k: {"y": x}, {"x": [1], "seed": [0, 1], "k": 2})
+    link, mean = functools.partial(sweep, lambda y, k=0: {"z": y + k}), cube.y.mean("seed")
+    for inputs in (mean, mean.to_dataset()):
+        with pytest.raises(sl.InputError, match=r'cube\[\["y"\]\]'):
+            link(inputs=inputs)
+    assert link(inputs=cube[["y"]].mean("seed")).z == 3
+    assert link(inputs=mean.to_dataset().assign_attrs(cube.attrs)).z == 3
+    assert link({"k": 5}, inputs=mean.to_dataset()).z == 6
+    assert link(inputs=mean.to_dataset().drop_attrs()).z == 1
+
+
 def count_files(store):
     return sum(len(files) for _, _, files in os.walk(store))
 

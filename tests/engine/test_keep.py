@@ -93,6 +93,16 @@ def test_each_label_is_checked_even_if_cells_are_slow(store):
         keep(lambda name, seed: {"y": seed + (name == "a22")}, grid, store=store)
 
 
+@pytest.mark.parametrize("name", ["z", "w"])
+def test_a_gained_result_does_not_reach_dependants_of_old_cells(store, name):
+    sweep(lambda x: {"y": np.nan}, {"x": [1]}, store=store)
+    cube = keep(lambda x: {"y": np.nan, name: -x}, {"x": [1, 2]}, store=store)
+    signs = sweep(lambda z: {"sign": int(z < 0)}, inputs=cube.rename({name: "z"}))
+    np.testing.assert_array_equal(signs.sign, [np.nan, 1])
+    assert "before the code returned z" in sl.failures(signs).message[0]
+    assert sweep(lambda y: {"one": 1}, inputs=cube).one.values.tolist() == [1, 1]
+
+
 def test_a_cube_without_axes_is_kept(store):
     for version in (plain, lambda x: {"y": x + 0}, plain):
         assert keep(version, {"x": 2}, store=store).y == 2
