@@ -87,23 +87,21 @@ def fit_jointly(
     """`given` holds the lag, and the numbers and priors that replace default priors."""
     returns, laws = np.diff(log_prices), laws_given(given, model, usual_ratio)
 
-    def fitted(kept: Floats) -> JointFit:
-        return _fit(kept, laws, draws, seed, lingering(returns, kept, skipped))
-
     unsplit = without_splits(returns) if may_split else returns
-    fit = fitted(capped(with_opening_capped(unsplit)))
+    kept = capped(with_opening_capped(unsplit))
+    fit = _fit(kept, laws, draws, seed, lingering(returns, kept, skipped))
     blind = capped(np.append(returns[:OPENING], unsplit[OPENING:]))
-    if np.array_equal(blind[:OPENING], fit.filter.sample.data[:OPENING]):
+    if np.array_equal(blind[:OPENING], kept[:OPENING]):
         return fit
     # The opening's cap has seen its later months, so its own dates need a fit that has not.
-    early = fitted(blind)
+    early = _fit(blind[:OPENING], laws, draws, seed, lingering(returns, blind, skipped))
 
-    def joined(first: Any, second: Any) -> Floats:
-        return np.asarray(np.where(np.arange(log_prices.size) < OPENING, first, second))
+    def joined(first: Floats, second: Floats) -> Floats:
+        return np.concatenate([first[..., :OPENING], second[..., OPENING:]], axis=-1)
 
     return fit._replace(
         running_pull=joined(early.running_pull, fit.running_pull),
-        filtered=Band(*joined(early.filtered, fit.filtered)),
+        filtered=Band(*joined(np.array(early.filtered), np.array(fit.filtered))),
         lingering=joined(early.lingering, fit.lingering),
         smoothed_lingering=fit.lingering,
     )
