@@ -108,7 +108,10 @@ def _routine(plan: Plan, arguments: "_Arguments") -> list[tuple[Array, Values]]:
         return []
     count = min(max(int(_SHARE * done), 1), _MOST)
     # Each case or text may have data of its own, so all are tried if that takes only a moment.
-    named = min(max((len({*candidates[row]}) for row in _text_axes(plan)), default=0), _MOST)
+    # Many cases that are only numbered are the points of a design.
+    labels = [plan.records[name].values for name in plan.grid.axes]
+    rows = [r for r in _text_axes(plan) if labels[r].dtype == object or len(labels[r]) <= _MOST]
+    named = min(max((len({*candidates[row]}) for row in rows), default=0), _MOST)
     is_covering = named > count and named * plan.notes.get("seconds", math.inf) < _COVER_SECONDS
     count, spare = (named, 0) if is_covering else (count, _SPARE * (named < 2 or count < named))
     # A case that the grid lacks is rebuilt from the cube's records, but only if need be.
