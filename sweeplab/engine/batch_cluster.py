@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,9 +23,18 @@ _CLASSES = {
 }
 
 
-def check_batch_system(system: str, jobs: int) -> None:
-    import dask_jobqueue  # noqa: F401  # it adds its defaults to Dask's configuration
+def _jobqueue() -> Any:
+    """Its import makes Ctrl+C exit with status 0, as if the study had finished."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    import dask_jobqueue
 
+    if signal.getsignal(signal.SIGINT) is not on_interrupt:
+        signal.signal(signal.SIGINT, on_interrupt)
+    return dask_jobqueue
+
+
+def check_batch_system(system: str, jobs: int) -> None:
+    _jobqueue()  # it adds its defaults to Dask's configuration
     if system not in _CLASSES:
         raise unknown_name("batch system", system, _CLASSES)
     if jobs < 1:
@@ -41,8 +51,7 @@ def check_batch_system(system: str, jobs: int) -> None:
 @contextlib.contextmanager
 def batch_cluster(system: str, jobs: int) -> Iterator[Client]:
     """Keep `jobs` jobs in the queue, replace those that end, and cancel them all at the end."""
-    import dask_jobqueue
-
+    dask_jobqueue = _jobqueue()
     settings = dask.config.get(f"jobqueue.{system}")
     listening = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     options: dict[str, Any] = {

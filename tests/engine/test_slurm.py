@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 import sweeplab as sl
+from sweeplab.engine.batch_cluster import _jobqueue
 
 CONFIGURATION = """
 ClusterName=test
@@ -105,7 +105,7 @@ def test_jobs_that_are_cancelled_or_run_out_of_time_are_replaced(
     listening = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with (
-        SLURMCluster(
+        _jobqueue().SLURMCluster(
             cores=1, memory="2GB", scheduler_options=listening, worker_extra_args=local
         ) as cluster,
         ThreadPoolExecutor(1) as thread,
