@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ import dask
 from distributed import Client, Security
 
 from sweeplab.engine.cluster import QUIET_HTTP
+from sweeplab.engine.interrupts import keeping_ctrl_c
 from sweeplab.errors import ClusterError, InputError, unknown_name
 
 _CLASSES = {
@@ -25,11 +25,8 @@ _CLASSES = {
 
 def _jobqueue() -> Any:
     """Its import makes Ctrl+C exit with status 0, as if the study had finished."""
-    on_interrupt = signal.getsignal(signal.SIGINT)
-    import dask_jobqueue
-
-    if signal.getsignal(signal.SIGINT) is not on_interrupt:
-        signal.signal(signal.SIGINT, on_interrupt)
+    with keeping_ctrl_c():
+        import dask_jobqueue
     return dask_jobqueue
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import signal
 import socket
 import threading
 import webbrowser
@@ -14,6 +13,7 @@ import psutil
 from bokeh.settings import settings
 from panel.io.server import get_server
 
+from sweeplab.engine.interrupts import keeping_ctrl_c
 from sweeplab.errors import InputError
 from sweeplab.views.dashboard.page import app
 from sweeplab.views.dashboard.panes import explaining, pane
@@ -56,16 +56,14 @@ def listening(path: PathLike, port: int, address: str) -> Iterator[tuple[Any, st
             holder.append(app(path))
         return holder
 
-    on_interrupt = signal.getsignal(signal.SIGINT)
     try:
-        server = get_server(page, port=port, address=address, title="sweeplab")
+        with keeping_ctrl_c():  # Panel takes it for good
+            server = get_server(page, port=port, address=address, title="sweeplab")
     except OSError as error:
         raise InputError(
             f"Cannot listen on {address}, port {port}: {error.strerror}. "
             "Choose an address of this machine, and another port or 0 for any free one."
         ) from None
-    if signal.getsignal(signal.SIGINT) is not on_interrupt:  # Panel takes Ctrl+C for good
-        signal.signal(signal.SIGINT, on_interrupt)
     # Bokeh's environment variables overrule a server's arguments, and its settings overrule those.
     origins = [f"{host}:{server.port}" for host in own_hosts(address)]
     named = [origin for origin in settings.allowed_ws_origin() if "*" not in origin]
