@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.bootstrap import bootstrap_p_value
 from sweeplab.numerics.calibration.fit import Fit, Options, estimate, fit_model
 from sweeplab.numerics.calibration.surrogates import flipped_walks
 
@@ -24,9 +25,7 @@ class NullTest(NamedTuple):
 
     def p_values(self) -> dict[str, float]:
         """How often a walk's statistic is at least the data's, counting the data as one."""
-        exceeding = np.count_nonzero(~(self.surrogates < self.observed), axis=0)
-        chances = (1 + exceeding) / (1 + len(self.surrogates))
-        chances[np.isnan(self.observed)] = np.nan
+        chances = bootstrap_p_value(self.observed, self.surrogates)
         return {name: float(chances[STATISTICS.index(of)]) for name, of in TESTS.items()}
 
     def quantiles(self, levels: Floats | tuple[float, ...]) -> Floats:

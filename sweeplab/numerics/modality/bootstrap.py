@@ -1,6 +1,5 @@
 """What the bootstrap tests share."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 _BLOCK = 2**17  # numbers drawn at a time, so that a block stays in the processor's cache
@@ -17,8 +16,3 @@ def blocks(resamples: int, size: int) -> list[int]:
     """How many resamples of `size` numbers to draw at a time."""
     rows = max(1, _BLOCK // size)
     return [min(rows, resamples - done) for done in range(0, resamples, rows)]
-
-
-def bootstrap_p_value(exceedances: Callable[[int], int], resamples: int, size: int) -> float:
-    """Call `exceedances(rows)` on blocks of resamples that hold `size` numbers each."""
-    return (1 + sum(map(exceedances, blocks(resamples, size)))) / (1 + resamples)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.bootstrap import p_value_of_count
 from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.modality.bandwidth import critical_bandwidth, trim_of
 from sweeplab.numerics.modality.bootstrap import Modality, blocks
@@ -49,7 +50,7 @@ def copula_test(series: Floats, modes: int, resamples: int, seed: int) -> Modali
         exceedances += (violations(surrogates.take(scan.edges, axis=1), scan, 1) >= observed).sum(
             axis=0
         )
-    return Modality(bandwidth, float(1 + np.max(exceedances)) / (1 + resamples))
+    return Modality(bandwidth, float(p_value_of_count(np.max(exceedances), resamples)))
 
 
 def _pilot(scores: Floats, modes: int, generator: np.random.Generator) -> tuple[Scan, float]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.bootstrap import p_value_of_count
 from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.modality.bandwidth import (
     COARSE,
@@ -13,7 +14,7 @@ from sweeplab.numerics.modality.bandwidth import (
     slope_taps,
     smoothed_lattice,
 )
-from sweeplab.numerics.modality.bootstrap import Modality, bootstrap_p_value
+from sweeplab.numerics.modality.bootstrap import Modality, blocks
 
 
 def silverman_test(sample: Floats, modes: int, resamples: int, seed: int) -> Modality:
@@ -36,13 +37,12 @@ def silverman_test(sample: Floats, modes: int, resamples: int, seed: int) -> Mod
     cells += taps.size - cells[0]
     length = int(cells[-1]) + taps.size + 1
     generator = np.random.default_rng(seed)
-
-    def exceedances(rows: int) -> int:
+    exceedances = 0
+    for rows in blocks(resamples, length):
         counts = np.zeros((rows, length))
         counts[:, cells] = generator.multinomial(ordered.size, probabilities, rows)
-        return _count_multimodal(counts, taps, modes)
-
-    return Modality(bandwidth, bootstrap_p_value(exceedances, resamples, length))
+        exceedances += _count_multimodal(counts, taps, modes)
+    return Modality(bandwidth, float(p_value_of_count(exceedances, resamples)))
 
 
 @kernel

@@ -11,6 +11,7 @@ import numpy as np
 from sweeplab.analyses.chiarella.assessment.family import Family, as_point
 from sweeplab.analyses.chiarella.definition import monthly_step
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.bootstrap import p_value_of_count
 from sweeplab.numerics.calibration.fit import Fit, Options, fit_model
 from sweeplab.numerics.calibration.linear import fit_linear
 from sweeplab.numerics.calibration.surrogates import model_path
@@ -44,7 +45,7 @@ def filter_test(log_prices: Floats, options: Options, resamples: int, seed: int)
     for _ in range(4 * resamples):  # a path of the cubic map can escape
         undecided = np.flatnonzero((wider < enough) & (drawn < resamples))
         if not undecided.size:
-            return np.where(wider < enough, (wider + 1) / (drawn + 1), wider / drawn)
+            return np.where(wider < enough, p_value_of_count(wider, drawn), wider / drawn)
         path = model_path(monthly_step(options.lag), model, log_prices.size, generator)
         if np.isfinite(path).all():
             mispricings = _mispricings(fit_model(path, options))
