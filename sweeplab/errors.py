@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 
 class SweeplabError(Exception):
-    """A mistake or mishap that the command line reports without a traceback."""
+    """The base of every error that sweeplab raises. The command line prints only its message."""
 
 
 class InputError(SweeplabError, ValueError):
-    """An argument, a file or a study cannot be used as given."""
+    """An argument, a file or a study cannot be used as given. It is also a `ValueError`."""
 
 
 class StoreError(SweeplabError):

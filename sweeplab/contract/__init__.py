@@ -1,9 +1,9 @@
 """What an analysis is, and what a grid may hold."""
 
+from sweeplab.contract.docstrings import documented
 from sweeplab.contract.entries import Cases, Fixed, fixed
 from sweeplab.contract.functions import (
     Check,
-    Result,
     Spec,
     analysis,
     batched,
@@ -11,6 +11,7 @@ from sweeplab.contract.functions import (
     one_blas_thread,
     spec_of,
 )
+from sweeplab.contract.results import Result
 
 __all__ = [
     "Cases",
@@ -21,6 +22,7 @@ __all__ = [
     "analysis",
     "batched",
     "check_arguments",
+    "documented",
     "fixed",
     "one_blas_thread",
     "spec_of",

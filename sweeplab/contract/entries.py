@@ -17,7 +17,25 @@ class Fixed:
 
 
 def fixed(value: Any) -> Fixed:
-    """Pass a list, an array or a mapping to every cell whole, instead of sweeping it."""
+    """Pass a list, an array or a mapping to every cell whole, instead of sweeping it.
+
+    Parameters
+    ----------
+    value : object
+        What every cell receives. Without `fixed`, a list or an array in a grid is an axis.
+
+    Returns
+    -------
+    object
+        An entry for the grid of `sweep`.
+
+    Examples
+    --------
+    >>> def total(weights, scale):
+    ...     return {"total": scale * sum(weights)}
+    >>> sl.sweep(total, {"weights": sl.fixed([1, 2, 3]), "scale": [1, 10]}, workers=1).total.values
+    array([ 6., 60.])
+    """
     return Fixed(value)
 
 
@@ -35,9 +53,22 @@ class FailedCase(dict[str, Any]):
 class Cases(Mapping[Any, Mapping[str, Any]]):
     """One axis of labelled cases, each of which sets several arguments.
 
-    `cases` maps labels to dicts of arguments, or is a DataFrame with one row a case. A field named
-    in `optional` goes only to analyses that take it; any other unknown field is refused. In a
-    sweep, the cases in `failures` become failed cells.
+    Use it where arguments belong together, as an asset's prices and its class do, so that a sweep
+    does not run every combination of them. It reads like a dict from labels to arguments.
+
+    Parameters
+    ----------
+    cases : dict or pandas.DataFrame
+        Maps each label to a dict of arguments. A DataFrame has one row a case.
+    optional : list of str
+        Fields that go only to analyses that take them. Any other unknown field is refused.
+
+    Examples
+    --------
+    >>> markets = sl.Cases({"calm": {"kappa": 0.1, "beta": 0.1}, "wild": {"kappa": 0.1, "beta": 1}})
+    >>> cube = sl.sweep(sl.phase, {"market": markets, "gamma": 4, "alpha": 0.2}, workers=1)
+    >>> cube.phase.sel(market="wild").values.item()
+    'limit cycle'
     """
 
     def __init__(
@@ -75,7 +106,7 @@ class Cases(Mapping[Any, Mapping[str, Any]]):
 
     @property
     def failures(self) -> dict[Any, str]:
-        """The reason for each case that could not be prepared."""
+        """The reason for each case that could not be prepared. In a sweep its cells fail."""
         return {label: c.reason for label, c in self._cases.items() if isinstance(c, FailedCase)}
 
     @property

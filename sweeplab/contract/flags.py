@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sweeplab.contract.functions import Result
+from sweeplab.contract.results import Result
 
 FLAGS = Result("Caveats", "")
 

@@ -5,12 +5,14 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import threadpoolctl
 import xarray as xr
 
+from sweeplab.contract.docstrings import completed
+from sweeplab.contract.results import Result
 from sweeplab.errors import InputError, unknown_name
 
 P = ParamSpec("P")
@@ -18,20 +20,6 @@ R = TypeVar("R")
 
 Check = Callable[..., object]
 """Takes some of an analysis's arguments by name, and raises `InputError` if they are impossible."""
-
-
-class Result(NamedTuple):
-    """The labels of one result. A result that is named after its own dimension labels it."""
-
-    long_name: str
-    units: str = "1"
-    dims: tuple[str, ...] = ()
-    coordinate: bool = False  # travels with the other results, as bin positions do
-
-    @property
-    def attrs(self) -> dict[str, str]:
-        # xarray keeps the units of dates to itself, so those results state none.
-        return {"long_name": self.long_name} | ({"units": self.units} if self.units else {})
 
 
 @dataclass(frozen=True)
@@ -104,7 +92,26 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def batched(function: Callable[P, R]) -> Callable[P, R]:
     """Mark a function whose swept numeric arguments arrive as arrays, one value a cell.
 
-    Its results lead with that dimension. Other arguments arrive as single values.
+    A sweep then makes one call for a whole block of cells, which is much quicker for a function
+    that NumPy vectorises. Its other arguments arrive as single values.
+
+    Parameters
+    ----------
+    function : callable
+        Returns a dict of arrays, each with one row a cell.
+
+    Returns
+    -------
+    callable
+        The same function, with the mark that `sweep` looks for.
+
+    Examples
+    --------
+    >>> @sl.batched
+    ... def half_life(kappa):
+    ...     return {"months": np.log(2) / kappa}
+    >>> sl.sweep(half_life, {"kappa": [0.01, 0.1]}, workers=1).months.values.round(1)
+    array([69.3,  6.9])
     """
 
     @functools.wraps(function)
@@ -128,18 +135,45 @@ def analysis(
 ) -> Callable[[Callable[P, Mapping[str, Any]]], Callable[P, xr.Dataset]]:
     """Label and check a function that returns a dict, so that a call returns a Dataset.
 
-    A sweep labels its cube once instead of once a cell, and runs `checks` before any work starts.
+    A plain function can be swept as it is. With this decorator its results carry their meanings and
+    units, which its docstring then lists, and a sweep refuses impossible arguments before any work.
 
-    Naming arguments in `over` makes the function batched: it and its checks always receive those
-    as equal-length arrays, and its results lead with that dimension, except those that label a
-    dimension. `smallest_batch` is the number of cells below which a call gets no cheaper.
+    Parameters
+    ----------
+    results : dict of Result
+        The meaning, units and dimensions of each name that the function may return.
+    checks : list of callable
+        Each takes some of the function's arguments by name, and raises `InputError` if they are
+        impossible.
+    over : list of str
+        Numeric arguments that the function and its checks always receive as arrays of equal length,
+        one value a cell. Its results then lead with that dimension, except those that label a
+        dimension.
+    smallest_batch : int
+        With `over`, the number of cells below which a call gets no cheaper, such as 64.
+    describes : dict, optional
+        Maps an argument to another that it qualifies. Where a grid sets that other one, `sweep`'s
+        ``inputs=`` passes neither.
+    attrs : dict, optional
+        Text that every result and cube carries, such as a model's equations.
+    never_inherited : list of str
+        Arguments that ``inputs=`` never sets, even if the earlier cube has a result of that name.
+    variant : callable, optional
+        Takes some arguments, like a check, and names the kind of result that they select. A sweep
+        refuses to mix two kinds.
 
-    `describes` maps an argument to another that it qualifies. Where a grid sets that other one,
-    `inputs=` passes neither. `attrs` is text that every result and cube carries, such as a model's
-    equations.
+    Returns
+    -------
+    callable
+        A decorator. The function that it makes returns an `xarray.Dataset`.
 
-    `inputs=` sets no argument in `never_inherited`. `variant` takes some arguments, like a check,
-    and names the kind of result that they select. A sweep refuses to mix two kinds.
+    Examples
+    --------
+    >>> @sl.analysis({"half_life": sl.Result("Time for a mispricing to halve", "months")})
+    ... def half_life(*, kappa):
+    ...     return {"half_life": np.log(2) / kappa}
+    >>> half_life(kappa=0.03).half_life.attrs["units"]
+    'months'
     """
 
     def decorate(function: Callable[P, Mapping[str, Any]]) -> Callable[P, xr.Dataset]:
@@ -173,6 +207,7 @@ def analysis(
             variant=variant,
         )
         public.__sweeplab__ = spec  # type: ignore[attr-defined]
+        public.__doc__ = completed(function, results, spec.over)
         return public
 
     return decorate
