@@ -169,6 +169,7 @@ class Ledger:
         if is_new:  # only now, so that a broken analysis never costs the old cube
             clear(plan.location, layout)
             write_notes(plan.location, plan.notes)
+        plan.clear_outdated()
         publish(plan.location, layout, spare_readers)
         held = self.take(list(self._held))
         self.layout, self.chunks = self.layout + 1, chunks

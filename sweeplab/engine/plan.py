@@ -15,7 +15,8 @@ from sweeplab.engine.entries import defaults_of, narrowed
 from sweeplab.engine.files_read import Start, accept_files, changed_files
 from sweeplab.engine.fingerprint import fingerprint_of
 from sweeplab.engine.grid import Column, Grid
-from sweeplab.engine.provenance import changes, data_fingerprint, provenance
+from sweeplab.engine.outdated import Histories, Outdated, shared_series
+from sweeplab.engine.provenance import OTHER_DATA, changes, data_fingerprint, provenance
 from sweeplab.engine.records import Recorder
 from sweeplab.engine.schema import ZONED_DATES, Schema
 from sweeplab.engine.sources import code_versions
@@ -25,6 +26,7 @@ from sweeplab.store.kinds import Array
 from sweeplab.store.layout import (
     DONE,
     INPUT_DATE,
+    PENDING,
     VERSION,
     Field,
     Layout,
@@ -32,8 +34,10 @@ from sweeplab.store.layout import (
     read_attrs,
     read_layout,
     read_notes,
+    write_notes,
 )
 from sweeplab.store.location import Location, Memory
+from sweeplab.store.repair import make_pending
 
 DISPUTED = "is_disputed"  # the note on a cube whose workers disagreed
 
@@ -48,6 +52,7 @@ class Plan:
         location: Location,
         overwrite: bool,
         unchecked: Collection[str] = (),
+        extend: bool = False,
     ) -> None:
         self.grid, self.location, self.code = grid, location, fingerprint_of(analysis)
         self.is_stored, self.unchecked = not isinstance(location, Memory), {*unchecked}
@@ -61,6 +66,7 @@ class Plan:
             self.notes = read_notes(location)
         self.edits: list[str] = []  # changes that may leave the results as they are
         self._edited_files: list[str] = []
+        self._may_extend, self.outdated = extend, Outdated(())
         self._held = held_axes(grid, self.stored, defaults_of(analysis)) if self.stored else []
         defaulted = self._spell_out_defaults(defaults_of(analysis))
         self.attrs = provenance(analysis, grid, self.code)
@@ -73,6 +79,8 @@ class Plan:
         for name in grid.axes:
             self.records[name], self.positions[name] = axis_record(grid, name, earlier.get(name))
         self.sizes = {name: len(self.records[name].values) for name in grid.axes}
+        if extend and self.stored:
+            self._find_outdated(self.stored)
         self.status = self._own_status()
         self.left = grid.size - int(np.count_nonzero(self.status == DONE))
         digest = self.code.argument
@@ -120,10 +128,11 @@ class Plan:
         axes = list(stored.axes)
         if not added_axes(self.grid, stored, self.notes.get("upstream", {}).get("fixed", {})):
             self.refuse([f"its axes are {axes}, not {list(self.grid.axes)}"])
-        conflicts, self.edits = changes(stored.attrs, self.attrs, defaulted, self.grid.fixed)
+        exempt = [*defaulted, *(shared_series(self.grid, stored) if self._may_extend else ())]
+        conflicts, self.edits = changes(stored.attrs, self.attrs, exempt, self.grid.fixed)
         if conflicts:
             self.refuse(conflicts + self.edits)
-        if self.notes.pop(DISPUTED, False) and any(done.shape[1] for done in self.done()):
+        if self.notes.pop(DISPUTED, False) and self._has_done_cells():
             self.edits.append("the workers of an earlier run disagreed")
         if files := changed_files(self.location, Start.now()):
             self._edited_files = files
@@ -132,6 +141,29 @@ class Plan:
         others = [*stored.attrs.get("other_versions", []), stored.attrs["versions"]]
         if others := [versions for versions in others if versions != self.attrs["versions"]]:
             self.attrs["other_versions"] = others
+
+    def _find_outdated(self, stored: Layout) -> None:
+        """From here on, the cells whose series have grown no longer count as done."""
+        self.outdated, revisions = Histories(
+            self.grid, stored, self.sizes, self.positions, self._claimed, self.code.argument
+        ).compare()
+        if revisions:
+            self.refuse(revisions, "A series may only gain later rows.")
+        if self.outdated and self.edits and not self._has_done_cells():
+            self.refuse(self.edits, "Every series has grown too, so no cell can check that.")
+
+    def _has_done_cells(self) -> bool:
+        return any(done.shape[1] for done in self.done())
+
+    def clear_outdated(self) -> None:
+        """Before the cube records the longer series, so that no kill leaves it with old results."""
+        if self.outdated:
+            self.notes["identity"] = uuid.uuid4().hex  # cubes that took it as inputs must notice
+            write_notes(
+                self.location, read_notes(self.location) | {"identity": self.notes["identity"]}
+            )
+            make_pending(self.location, self.outdated.covers)
+            self.outdated = Outdated(())
 
     def _other_inputs(self) -> list[str]:
         """Inputs may come from another cube, if they show that every done cell still holds."""
@@ -165,6 +197,11 @@ class Plan:
             )
 
     def refuse(self, differences: list[str], remark: str = "") -> NoReturn:
+        has_series = self.stored is not None and INPUT_DATE in self.stored.records
+        if has_series and not self._may_extend and any(OTHER_DATA in d for d in differences):
+            remark += (
+                "If a series has only gained later rows, extend=True computes its cells again."
+            )
         raise MismatchError(
             f"The cube at {self.location.address} holds results of another sweep, and is left as "
             f"it is: {'; '.join(differences)}. {remark and f'{remark} '}You can undo the change, "
@@ -191,6 +228,9 @@ class Plan:
     def done(self, chunks: list[Chunk] | None = None) -> Iterator[Array]:
         """The positions of the cube's done cells, by chunk. They are first along a new axis."""
         for positions in self.cells.done(chunks) if self.cells else ():
+            if self.outdated:
+                is_outdated = np.broadcast_to(self.outdated.covers(*positions), positions.shape[1])
+                positions = positions[:, ~is_outdated]
             yield np.pad(positions, [(0, len(self.grid.axes) - len(positions)), (0, 0)])
 
     def stored_values(self, positions: list[Array]) -> list[dict[str, Array]]:
@@ -227,6 +267,8 @@ class Plan:
                 p[i] % n for p, i, n in zip(places, own, self.stored.cell_chunks, strict=True)
             )
             status[np.ix_(*own)] = states.reshape(states.shape + (1,) * added)[np.ix_(*within)]
+        if self.outdated:
+            status[self.outdated.covers(*np.ix_(*places))] = PENDING
         return status
 
     def stored_schema(self) -> Schema | None:

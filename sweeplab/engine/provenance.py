@@ -18,6 +18,7 @@ from sweeplab.engine.versions import versions
 from sweeplab.errors import some
 from sweeplab.store.layout import Record
 
+OTHER_DATA = "holds other data"
 _NOT_JSON = object()
 _versions = functools.cache(versions)  # reading them costs as much as a small sweep
 
@@ -101,7 +102,7 @@ def changes(
                 or _is_moved(_value(old, name), fixed.get(name, new["defaults"].get(name)))
             )
             (edits if is_edit and not any(along) else conflicts).append(
-                f"{name} holds other data" if was == now else f"{name} was {was}, and is {now}"
+                f"{name} {OTHER_DATA}" if was == now else f"{name} was {was}, and is {now}"
             )
     # An earlier version is an edit too, since it was never checked on the later one's cells.
     if new["code_fingerprint"] == old["code_fingerprint"]:

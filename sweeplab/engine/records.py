@@ -14,9 +14,10 @@ import pandas as pd
 from sweeplab.engine.fingerprint import short_hash
 from sweeplab.engine.grid import Column, Grid
 from sweeplab.engine.labels import dates_of, is_dated_series, with_dates
+from sweeplab.engine.provenance import OTHER_DATA
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
-from sweeplab.store.layout import INPUT_DATE, Record
+from sweeplab.store.layout import INPUT_DATE, Record, arguments_among
 
 MEMBERS = "group_members"
 
@@ -37,11 +38,7 @@ class Recorder:
 
         `defaulted` holds the values that stored cases got for fields that they did not set.
         """
-        old = {
-            (record.attrs["argument"], record.attrs["kind"] == "series"): record
-            for record in self.stored.values()
-            if "argument" in record.attrs
-        }
+        old = arguments_among(self.stored)
         for name, default in defaulted.items():
             dims = self.grid.columns[name].dims
             value, kind = self._encoded(kinds.objects([default]))
@@ -171,11 +168,7 @@ class Recorder:
         where += f" and {len(differs) - 1:,} more" if len(differs) > 1 else ""
         if name == MEMBERS:
             return [f"the group of {where} has other members"]
-        detail = (
-            "holds other data"
-            if kind == "fingerprint"
-            else f"was {old[first]}, and is {new[first]},"
-        )
+        detail = OTHER_DATA if kind == "fingerprint" else f"was {old[first]}, and is {new[first]},"
         return [f"{name} {detail} at {where or 'every cell'}"]
 
     def _series(self, name: str, column: Column, old: Record | None, dates: Array) -> Record:

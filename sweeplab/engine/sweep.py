@@ -44,6 +44,7 @@ def sweep(
     workers: int | None = None,
     client: "Client | str | Callable[[], Client] | Workers | None" = None,
     overwrite: bool = False,
+    extend: bool = False,
     keep: bool = False,
     unchecked: str | Collection[str] = (),
     timeout: float | None = None,
@@ -74,6 +75,9 @@ def sweep(
         A Dask client, a scheduler's address, or a function that returns a client.
     overwrite : bool
         Replace the cube in `store`, once a first cell has succeeded.
+    extend : bool
+        Compute again the cells whose dated series have gained later rows, and keep the others.
+        A series whose earlier rows have changed is refused, as it is without `extend`.
     keep : bool
         Go on after an edit to the code or its files, if a larger sample of finished cells agrees.
     unchecked : str or list of str
@@ -112,7 +116,7 @@ def sweep(
     if (root := read_root(location)) and not overwrite:
         refuse_foreign(location, root)
     with location.lock(token), team as chosen:
-        plan = Plan(analysis, checked, location, overwrite, names)
+        plan = Plan(analysis, checked, location, overwrite, names, extend)
         is_own, key = (
             not spec_of(analysis).is_built_in,
             (location.address, plan.attrs["code_fingerprint"]),
@@ -188,11 +192,12 @@ def estimate(
     group_by: str | None = None,
     store: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    extend: bool = False,
     keep: bool = False,
 ) -> Estimate:
     """Time a few cells in this process, and say what the sweep would cost. Nothing is stored."""
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
-    plan = Plan(analysis, checked, locate(store), overwrite)
+    plan = Plan(analysis, checked, locate(store), overwrite, extend=extend)
     plan.unchecked |= {*plan.notes.get("unchecked", ())}  # the sweep itself asks for their names
     witnesses = choose_witnesses(plan, keep) if plan.edits else None
     job = Job(

@@ -20,7 +20,7 @@ from sweeplab.engine.records import MEMBERS
 from sweeplab.errors import MismatchError, some
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
-from sweeplab.store.layout import DONE, INPUT_DATE, VERSION
+from sweeplab.store.layout import DONE, INPUT_DATE, VERSION, arguments_among
 
 _SHARE, _MOST = 0.02, 32
 _KEEP_SHARE, _KEEP_FEWEST, _KEEP_MOST = 0.1, 16, 512
@@ -203,11 +203,7 @@ class _Arguments:
         for name, positions in plan.positions.items():
             self.indices[name][positions] = np.arange(len(positions))
         self._values: dict[tuple[object, ...], Any] = {}
-        self.records = {
-            (record.attrs["argument"], record.attrs["kind"] == "series"): record
-            for record in plan.records.values()
-            if "argument" in record.attrs
-        }
+        self.records = arguments_among(plan.records)
 
     def are_given(self, positions: Array) -> Array:
         dims = {

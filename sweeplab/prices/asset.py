@@ -7,6 +7,7 @@ import pandas as pd
 
 from sweeplab.contract import Cases
 from sweeplab.contract.entries import FailedCase
+from sweeplab.contract.growth import growth_attrs
 from sweeplab.errors import InputError
 from sweeplab.prices.months import month_name, months_of
 from sweeplab.prices.sampling import dated, one_a_month
@@ -62,4 +63,6 @@ def matching_dividends(
             "months out with exclude."
         )
     scale = prepared.to_numpy() / in_those_months(quoted, "prices").to_numpy()
-    return pd.Series(paid * scale, prepared.index, name="dividends")
+    matched = pd.Series(paid * scale, prepared.index, name="dividends")
+    matched.attrs = growth_attrs(prepared)
+    return matched

@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sweeplab.contract.growth import OBSERVED_UNTIL, RESCALED, growth_attrs
 from sweeplab.errors import InputError, some
 from sweeplab.prices.months import (
     Days,
@@ -56,8 +57,9 @@ def monthly_prices(
     if deflator is None and not spans and not stated and _is_prepared(prices):
         dates, values = prices.index, np.asarray(prices.values, np.float64)
         jumps: dict[str, float] = {}
+        growth: dict[Hashable, Any] = {}
     else:
-        dates, values, notes, jumps = _prepared(prices, deflator, spans, stated)
+        dates, values, notes, jumps, growth = _prepared(prices, deflator, spans, stated)
     days = np.asarray(dates.values)
     jumps = still_open(prices.attrs.get("possible_splits", {}) | jumps, days, stated)
     jumps = possible_splits(days, values) | jumps
@@ -65,7 +67,7 @@ def monthly_prices(
     odd = stale_notes(dates, values) + spike_notes(dates, values, "M") + split_notes(jumps)
     earlier = [note for note in prices.attrs.get("notes", ()) if not note.startswith(SPLIT_NOTE)]
     notes = [*earlier, *notes, *odd]
-    result.attrs["notes"] = list(dict.fromkeys(notes))
+    result.attrs = {"notes": list(dict.fromkeys(notes))} | growth | growth_attrs(prices)
     if jumps:
         result.attrs["possible_splits"] = jumps
     return result
@@ -76,7 +78,7 @@ def _prepared(
     deflator: "pd.Series[float] | None",
     spans: list[tuple[int, int]],
     splits: dict[int, float],
-) -> tuple[pd.Index, Values, list[str], dict[str, float]]:
+) -> tuple[pd.Index, Values, list[str], dict[str, float], dict[Hashable, Any]]:
     by_date = dated(prices)
     with naming_the_file(prices):
         sampled = _without(_adjusted(one_a_month(by_date), splits), spans)
@@ -89,7 +91,12 @@ def _prepared(
         with naming_the_file(deflator):
             sampled = _deflated(sampled._replace(notes=sampled.notes + stale), deflator)
     months, values, notes = _spliced(sampled)
-    return month_end_index(months, by_date.index), values, notes, daily_splits(by_date)
+    growth: dict[Hashable, Any] = {}
+    if deflator is not None or splits or values is not sampled.values:
+        growth[RESCALED] = True
+    if not pd.DatetimeIndex(by_date.index).is_month_end.all():
+        growth[OBSERVED_UNTIL] = f"{by_date.index[-1]:%Y-%m-%d}"
+    return month_end_index(months, by_date.index), values, notes, daily_splits(by_date), growth
 
 
 def _adjusted(sampled: Sampled, splits: dict[int, float]) -> Sampled:

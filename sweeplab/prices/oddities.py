@@ -5,8 +5,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from sweeplab.contract.growth import OBSERVED_UNTIL
 from sweeplab.errors import some
-from sweeplab.prices.months import Values, months_of, span_name
+from sweeplab.prices.months import Values, last_days, months_of, span_name
 
 STALE_MONTHS = 4
 SPIKE_SIZE = 12  # in mean absolute returns: about ten standard deviations of a normal law
@@ -48,6 +49,7 @@ def while_listed(prices: "pd.Series[float]") -> "pd.Series[float]":
         "changes again, as before a listing or after a delisting."
     )
     listed.attrs["notes"] = [*prices.attrs.get("notes", ()), note]
+    listed.attrs[OBSERVED_UNTIL] = str(last_days(months)[-1])
     return listed
 
 

@@ -56,6 +56,19 @@ class Layout:
     records: dict[str, Record]
     results: dict[str, Field]
 
+    @property
+    def arguments(self) -> dict[tuple[str, bool], Record]:
+        return arguments_among(self.records)
+
+
+def arguments_among(records: dict[str, Record]) -> dict[tuple[str, bool], Record]:
+    """By the argument's name, and by whether the record holds its series along `input_date`."""
+    return {
+        (record.attrs["argument"], record.attrs["kind"] == "series"): record
+        for record in records.values()
+        if "argument" in record.attrs
+    }
+
 
 @dataclass(frozen=True)
 class Root:

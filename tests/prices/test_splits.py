@@ -34,7 +34,8 @@ def test_splits_are_named_and_adjusted_only_on_request():
     assert adjusted.attrs == {
         "notes": [
             "Adjusted the earlier prices for splits in 1993-05 (2-for-1), 2001-11 (1-for-10)."
-        ]
+        ],
+        "rescaled": True,
     }
 
 
