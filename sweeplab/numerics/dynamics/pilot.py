@@ -40,6 +40,10 @@ class Job(NamedTuple):
             parameters=parameters, starts=self.starts[:, cells], seeds=self.seeds[cells]
         )
 
+    def chooses_steps(self, dt: float | None) -> bool:
+        """Whether each cell picks its own step, as it does in continuous time without a `dt`."""
+        return self.equations.is_continuous and dt is None
+
     def values(self, steps: Floats) -> dict[str, Floats]:
         starts = zip(self.equations.states, self.starts, strict=True)
         return {**self.parameters, **dict(starts), "dt": steps}
@@ -70,8 +74,7 @@ class Pilot(NamedTuple):
         """The run that follows, and its steps. With a `burn_in` of its own, it starts afresh."""
         if burn_in is None:
             return job._replace(starts=self.points[: len(job.starts), :, -1]), self.steps.copy()
-        is_adaptive = job.equations.is_continuous and dt is None
-        return job, np.minimum(self.steps, job.first_steps() if is_adaptive else np.inf)
+        return job, np.minimum(self.steps, job.first_steps() if job.chooses_steps(dt) else np.inf)
 
 
 def run_pilot(
@@ -83,7 +86,7 @@ def run_pilot(
     """
     equations, cells = job.equations, len(job.seeds)
     count, series = len(equations.states), len(equations.series)
-    is_adaptive = equations.is_continuous and dt is None
+    is_adaptive = job.chooses_steps(dt)
     steps = job.first_steps() if is_adaptive else np.full(cells, float(dt or 1))
     # A window costs something whatever its length, so a long run skips the shortest.
     shortest = np.log2(np.maximum(longest / steps / 2**15, 1)) * (not is_adaptive)
@@ -215,7 +218,7 @@ def from_other_starts(
     away = (np.maximum(size, 1) * reach)[..., None] * directions(count, len(_RADII))[:, None]
     alive = np.flatnonzero(~first.escaped)
     starts = (mean[..., None] + away * _RADII)[:, alive].reshape(count, -1)
-    is_adaptive = job.equations.is_continuous and dt is None
+    is_adaptive = job.chooses_steps(dt)
     each = np.repeat(alive, len(_RADII))
     others = run_pilot(
         job.take(each)._replace(starts=starts),

@@ -75,7 +75,7 @@ def simulate_cells(
 ) -> Simulation:
     """Without a `burn_in`, the pilot serves as one, and the run goes on from where that ended."""
     equations, cells, count = job.equations, len(job.seeds), len(job.starts)
-    is_adaptive = equations.is_continuous and dt is None
+    is_adaptive = job.chooses_steps(dt)
     horizon = np.full(cells, float(duration or min(DURATION, _MOST_DEFAULT_STEPS * (dt or 1))))
     pilot = run_pilot(job, dt, horizon / 2)
     run, steps = pilot.onward(job, dt, burn_in)

@@ -30,7 +30,7 @@ class Trajectories(NamedTuple):
 def trajectories(job: Job, dt: float | None, interval: float, points: int) -> Trajectories:
     """Record each cell at `points` times. A given `dt` must divide the `interval` between them."""
     equations, cells, count = job.equations, len(job.seeds), len(job.starts)
-    is_adaptive = equations.is_continuous and dt is None
+    is_adaptive = job.chooses_steps(dt)
     base, duration = BASE_STEP, interval * (points - 1)
     if is_adaptive:  # a step that is the interval, halved or doubled
         base = float(np.ldexp(interval, -int(np.ceil(np.log2(interval / BASE_STEP)))))
