@@ -122,7 +122,7 @@ def unscented_peer(observed: Observed):
     jax.config.update("jax_enable_x64", True)
     prices, returns, demand = (jnp.asarray(column[:, None]) for column in observed)
 
-    def height(point):
+    def peer_likelihood(point):
         kappa, kappa3, beta, sigma_n, v0 = point
         noise = sigma_n**2 * jnp.eye(1)
         model = ParamsNLGSSM(
@@ -136,7 +136,9 @@ def unscented_peer(observed: Observed):
         seen, points = returns - beta * demand, UKFHyperParams(1.0, 0.0, 2.0)
         return unscented_kalman_filter(model, seen, points, prices).marginal_loglik
 
-    return jax.jit(height), jax.jit(jax.value_and_grad(lambda point: -height(point)))
+    return jax.jit(peer_likelihood), jax.jit(
+        jax.value_and_grad(lambda point: -peer_likelihood(point))
+    )
 
 
 def cubic_rows() -> Iterator[Ratio]:
@@ -145,23 +147,25 @@ def cubic_rows() -> Iterator[Ratio]:
     prices = prices_of(CUBIC, 0)
     fit = fit_of(prices, model="cubic", filter="unscented", gamma=GAMMA)
     parameters, observed = fit.estimate.parameters, fit.observed
-    height, depth = unscented_peer(observed)
+    peer_likelihood, objective = unscented_peer(observed)
     point = np.delete(parameters, 4)
-    assert abs(height(point) - fit.estimate.log_likelihood) < 0.01  # dynamax adds 1e-9 to variances
+    assert (
+        abs(peer_likelihood(point) - fit.estimate.log_likelihood) < 0.01
+    )  # dynamax adds 1e-9 to variances
     ours = per_call(lambda: log_likelihood(parameters, observed, "unscented"), 200)
-    theirs = per_call(lambda: height(point).block_until_ready(), 5)
+    theirs = per_call(lambda: peer_likelihood(point).block_until_ready(), 5)
     yield Ratio("Cubic likelihood", "dynamax, unscented", ours * 1e6, theirs * 1e6, "µs", 150)
 
     scales = np.array([0.01, 0.05, 0.015, 0.001, 0.1])
 
-    def scaled_depth(place):
-        value, gradient = depth(place * scales)
+    def scaled_objective(place):
+        value, gradient = objective(place * scales)
         return float(value), np.asarray(gradient) * scales
 
     def climb():
         start = np.array([0.02, 0.1, 0.0, observed.returns.std(), 0.0]) / scales
         bounds = [(None, None), (0, None), (None, None), (1, None), (None, None)]
-        return minimize(scaled_depth, start, jac=True, method="L-BFGS-B", bounds=bounds)
+        return minimize(scaled_objective, start, jac=True, method="L-BFGS-B", bounds=bounds)
 
     assert abs(climb().fun + fit.estimate.log_likelihood) < 0.01
     theirs = 1e3 * cpu_seconds(climb, repeats=2, warm=False)

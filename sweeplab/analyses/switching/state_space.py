@@ -103,8 +103,8 @@ def fit_state_space(
         chartist_share = fit.a / beta
     share = np.nan if chartist_share is None else float(chartist_share)
 
-    a11, a12, free_height = linear.fit_free_lags(x)
-    restriction_p = scipy.special.chdtrc(1, max(2 * (free_height - fit.log_likelihood), 0))
+    a11, a12, free_log_likelihood = linear.fit_free_lags(x)
+    restriction_p = scipy.special.chdtrc(1, max(2 * (free_log_likelihood - fit.log_likelihood), 0))
     low = median = high = bootstrap_se = np.nan
     if resamples:
         draws = x.size, int(resamples), int(seed)
@@ -130,7 +130,7 @@ def fit_state_space(
         "residual_autocorrelation": autocorrelation(x[2:] - fit.a * np.diff(x[:-1])),
         "free_a11": a11,
         "free_a12": a12,
-        "free_log_likelihood": free_height,
+        "free_log_likelihood": free_log_likelihood,
         "free_cycle": describe_cycle(a11, a12)["cycle"],
         "restriction_p": restriction_p,
         "restriction_rejected": rejected,

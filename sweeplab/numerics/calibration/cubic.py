@@ -77,10 +77,12 @@ def _search(observed: Observed, noise_ratio: float, sixth: float) -> list[Estima
     ends: list[Estimate] = []
     for start in starts:
         point = to_point(start)
-        height, converged = climb(point, noise_ratio, observed, sixth)
-        if math.isfinite(height) and all(abs(height - end.log_likelihood) > 1e-4 for end in ends):
+        log_likelihood, converged = climb(point, noise_ratio, observed, sixth)
+        if math.isfinite(log_likelihood) and all(
+            abs(log_likelihood - end.log_likelihood) > 1e-4 for end in ends
+        ):
             parameters = to_parameters(point, noise_ratio)
-            ends.append(Estimate(parameters, height, converged, parameters.kappa3 == 0))
+            ends.append(Estimate(parameters, log_likelihood, converged, parameters.kappa3 == 0))
     return sorted(ends, key=lambda end: -end.log_likelihood)
 
 
@@ -111,15 +113,20 @@ def _climb_lattice(start: Parameters, lattice: Lattice, noise_ratio: float) -> E
         point[1] = axes[1, 0] * (place[0] - floor)
         return to_parameters(point, noise_ratio)
 
-    def depth(place: Floats) -> tuple[float, Floats]:
-        height, gradient = lattice.score(parameters_at(place))
-        return -height, -gradient @ axes
+    def negative_log_likelihood(place: Floats) -> tuple[float, Floats]:
+        log_likelihood, gradient = lattice.score(parameters_at(place))
+        return -log_likelihood, -gradient @ axes
 
     reach = 50.0  # standard errors
     bounds = [(floor, reach)] + [(-reach, reach)] * 4
     options = {"gtol": 1e-3, "ftol": 1e-13, "maxfun": 100}
     found = minimize(  # type: ignore[call-overload]
-        depth, np.zeros(5), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        negative_log_likelihood,
+        np.zeros(5),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options=options,
     )
     parameters = parameters_at(found.x)
     boundary = parameters.kappa3 == 0

@@ -6,9 +6,9 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.gaussian import run_filter, run_smoother
-from sweeplab.numerics.calibration.newton import damped_step
 from sweeplab.numerics.calibration.records import Estimate, Observed, Parameters, spread
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.small_matrices import damped_step
 
 TOLERANCE = 1e-5  # of the total log-likelihood; per month, EM would stop beside its start
 MOST_ITERATIONS = 50_000
@@ -35,7 +35,7 @@ def fit_em(
     """
     months, cubic = observed.returns.size, start.kappa3 > 0
     ratio, states = start.sigma_n / start.sigma_v, np.empty((4, months + 1))
-    current, height = start, run_filter(start, observed, sixth, states)
+    current, log_likelihood = start, run_filter(start, observed, sixth, states)
     iterations, gain = 0, math.inf
     while abs(gain) >= tolerance and iterations < MOST_ITERATIONS:
         run_smoother(current.sigma_v, states)
@@ -43,10 +43,10 @@ def fit_em(
         sigma_n = math.sqrt((noise + ratio**2 * steps) / (2 * months) if tied else noise / months)
         sigma_v = sigma_n / ratio if tied else math.sqrt(steps / months)
         current = Parameters(kappa, kappa3, beta, sigma_n, sigma_v, float(states[2, 0]))
-        gain = run_filter(current, observed, sixth, states) - height
-        height, iterations = height + gain, iterations + 1
+        gain = run_filter(current, observed, sixth, states) - log_likelihood
+        log_likelihood, iterations = log_likelihood + gain, iterations + 1
     boundary = cubic and current.kappa3 == 0
-    return Estimate(current, height, abs(gain) < tolerance, boundary, iterations=iterations)
+    return Estimate(current, log_likelihood, abs(gain) < tolerance, boundary, iterations=iterations)
 
 
 @kernel

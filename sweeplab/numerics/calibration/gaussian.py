@@ -24,10 +24,10 @@ def demand_moments(
     kappa: float, kappa3: float, sixth: float, gap: float, variance: float
 ) -> tuple[float, float, float]:
     """The demand's mean, its regression slope on the value, and the variance that this leaves."""
-    square, bend = gap * gap, kappa3 * variance
-    mean = gap * (kappa3 * square + (kappa + 3.0 * bend))
-    slope = 3.0 * kappa3 * square + (kappa + 3.0 * bend)
-    return mean, slope, bend * bend * (18.0 * square + sixth * variance)
+    square, kappa3_p = gap * gap, kappa3 * variance
+    mean = gap * (kappa3 * square + (kappa + 3.0 * kappa3_p))
+    slope = 3.0 * kappa3 * square + (kappa + 3.0 * kappa3_p)
+    return mean, slope, kappa3_p * kappa3_p * (18.0 * square + sixth * variance)
 
 
 @inlined

@@ -57,8 +57,8 @@ class Lattice:
 
     def score(self, parameters: Parameters) -> tuple[float, Floats]:
         """The log-likelihood, and its gradient in (κ, κ₃, β, log σN, v0) with σV tied to σN."""
-        height = self.log_likelihood(parameters)
-        return height, _backward(parameters, self.observed, self._grid).sum(axis=1)
+        log_likelihood = self.log_likelihood(parameters)
+        return log_likelihood, _backward(parameters, self.observed, self._grid).sum(axis=1)
 
     def values(self, parameters: Parameters) -> Values:
         """The means and standard deviations of the filtered and smoothed value."""
@@ -107,7 +107,7 @@ def _forward(parameters: Parameters, observed: Observed, grid: _Grid) -> float:
     updated = padded[2 * reach :]
     updated[0], low, high, origin = 1.0, 0, 1, 0
     offsets[0] = 0
-    height = -returns.size * (0.5 * math.log(2 * math.pi) + math.log(sigma_n))
+    log_likelihood = -returns.size * (0.5 * math.log(2 * math.pi) + math.log(sigma_n))
     for t in range(returns.size + 1):
         width = high - low + 2 * reach
         origin += low - reach
@@ -134,7 +134,7 @@ def _forward(parameters: Parameters, observed: Observed, grid: _Grid) -> float:
         total = 0.0
         for i in range(width):
             total += predicted[i] * evidence[i]
-        height += math.log(total) - least
+        log_likelihood += math.log(total) - least
         scale = 1.0 / total
         for i in range(width):
             evidence[i] *= scale
@@ -146,7 +146,7 @@ def _forward(parameters: Parameters, observed: Observed, grid: _Grid) -> float:
             if updated[lightest] > _NEGLIGIBLE and high - low + 2 * reach <= widest:
                 break
             low, high = (low + 1, high) if lightest == low else (low, high - 1)
-    return height
+    return log_likelihood
 
 
 @kernel

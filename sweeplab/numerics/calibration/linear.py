@@ -40,13 +40,13 @@ def fit_linear(observed: Observed, noise_ratio: float) -> Estimate:
     # Every column is smooth in log κ, so parabolas through the best three points finish the job.
     middle = min(max(int(profile[:, 0].argmax()), 1), _LANES - 2)
     below, at, above = profile[middle - 1 : middle + 2]
-    slope, bend = (above - below) / 2, above - 2 * at + below
-    top = -slope[0] / bend[0] if bend[0] < 0 else math.copysign(1, slope[0])
-    top = min(max(top, -1), 1)
-    ends = at + top * (slope + top / 2 * bend)
+    slope, curvature = (above - below) / 2, above - 2 * at + below
+    vertex = -slope[0] / curvature[0] if curvature[0] < 0 else math.copysign(1, slope[0])
+    vertex = min(max(vertex, -1), 1)
+    ends = at + vertex * (slope + vertex / 2 * curvature)
     log_likelihood, beta, scale, v0, beta_variance, beta_v0, v0_variance = ends.tolist()
     spacing = logs[1] - logs[0]
-    log_kappa = logs[middle] + top * spacing
+    log_kappa = logs[middle] + vertex * spacing
     boundary = not _COARSE[0] + 1e-9 < log_kappa < _COARSE[-1] - 1e-9
     kappa = math.exp(log_kappa)
     sigma_n, sigma_v = scale * math.sqrt(noise_share), scale * math.sqrt(value_share)
@@ -55,12 +55,12 @@ def fit_linear(observed: Observed, noise_ratio: float) -> Estimate:
     covariance[2, 2], covariance[4, 4] = beta_variance, v0_variance
     covariance[2, 4] = covariance[4, 2] = beta_v0
     covariance[3, 3] = sigma_n**2 / (2 * observed.returns.size)
-    if boundary or not bend[0] < 0:
+    if boundary or not curvature[0] < 0:
         covariance[0] = covariance[:, 0] = math.nan
     else:
-        _, d_beta, d_scale, d_v0 = (slope + top * bend)[:4]
+        _, d_beta, d_scale, d_v0 = (slope + vertex * curvature)[:4]
         path = np.array([kappa * spacing, 0, d_beta, d_scale * math.sqrt(noise_share), d_v0])
-        covariance += path[:, None] * (path / -bend[0])
+        covariance += path[:, None] * (path / -curvature[0])
     covariance[1] = covariance[:, 1] = math.nan
     parameters = Parameters(kappa, 0.0, beta, sigma_n, sigma_v, v0)
     return Estimate(parameters, log_likelihood, math.isfinite(log_likelihood), boundary, covariance)

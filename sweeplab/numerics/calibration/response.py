@@ -1,7 +1,8 @@
 """γ, from the response of the next return to the trend. Its slope γ̃ is γ·sd(m).
 
-The data tell the response's mean steepness, but seldom where it bends. Assuming a bend raises βγ,
-and with it the chance of reporting cycles. So only a bend that the likelihood needs is admitted.
+The data tell the response's mean steepness, but seldom where it saturates. Assuming saturation
+raises βγ, and with it the chance of reporting cycles. So only as much is admitted as the
+likelihood needs.
 
 The scatter is first shared out between a few hundred nodes, so that the searches cost the same
 for one short series as for a whole class.
@@ -15,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.calibration.newton import damped_step
 from sweeplab.numerics.calibration.ratio_profile import DROP
 from sweeplab.numerics.calibration.records import Dedrifted, spread
 from sweeplab.numerics.compile.elementary import tanh
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.small_matrices import assign, damped_step
 
-STRAIGHT = 0.1  # this γ̃ bends by 3% at three deviations; the paper's tables have about 0.06
+STRAIGHT = 0.1  # 3% below a straight line at three deviations; the paper has about 0.06
 
 _NODES = 161
 _CENTRE = _NODES // 2
@@ -55,11 +56,11 @@ class Response:
     """
 
     def __init__(self, group: Iterable[Dedrifted]) -> None:
-        self._nodes, self._heights = np.zeros((2, _NODES)), np.zeros(_SLOPES.size)
+        self._nodes, self._log_likelihoods = np.zeros((2, _NODES)), np.zeros(_SLOPES.size)
         self._squares = 0.0
         for series in group:
             self._add(series)
-        inside = np.flatnonzero(self._heights >= self._heights.max() - DROP)
+        inside = np.flatnonzero(self._log_likelihoods >= self._log_likelihoods.max() - DROP)
         self._gentlest = float(_SLOPES[inside[0]])
         self.low, self.high = _EDGES[inside[0]], _EDGES[inside[-1] + 1]
         self.identified = self.low > 0 and self.high < math.inf
@@ -75,7 +76,7 @@ class Response:
         shared = with_returns - mean * ones - pull * with_prices
         own = nodes[0] @ _SQUARES - nodes[3] @ _JUMPS - (ones**2 + with_prices**2) / months
         left = months * (1 - pull**2) - shared**2 / np.maximum(own, 1e-12)
-        self._heights -= months / 2 * np.log(np.maximum(left, 1e-12))
+        self._log_likelihoods -= months / 2 * np.log(np.maximum(left, 1e-12))
         self._nodes += nodes[:2]
         self._squares += months * (1 + mean**2)
 
@@ -86,7 +87,7 @@ class Response:
         # The paper's curve leaves out the pull towards value, which misleads it on cycles.
         if max(self.low, self.curve.slope_se) <= self.curve.slope <= self.high:
             return self.curve.slope, self.curve.slope_se
-        return float(_SLOPES[self._heights.argmax()]), (self.high - self.low) / (2 * 1.96)
+        return float(_SLOPES[self._log_likelihoods.argmax()]), (self.high - self.low) / (2 * 1.96)
 
     @functools.cached_property
     def curve(self) -> Curve:
@@ -129,18 +130,17 @@ def _least_squares(
 
     Returns the sum of squares less that of the returns, and the slope's unscaled variance.
     """
-    trial, bends = np.empty(4), np.empty(positions.size)
+    trial, demands = np.empty(4), np.empty(positions.size)
     normal, descent = np.zeros((4, 4)), np.zeros(4)
-    for i in range(4):
-        trial[i] = curve[i]
+    assign(trial, curve)
     least, damping = math.inf, 0.1
     for _ in range(100):
         offset, amplitude, slope, shift = trial[0], trial[1], trial[2], trial[3]
         for node in range(positions.size):
-            bends[node] = tanh(slope * positions[node] + shift)
+            demands[node] = tanh(slope * positions[node] + shift)
         cost = 0.0
         for node in range(positions.size):
-            fitted = offset + amplitude * bends[node]
+            fitted = offset + amplitude * demands[node]
             cost += fitted * (counts[node] * fitted - 2.0 * totals[node])
         if cost < least:
             gain, least, damping = least - cost, cost, damping / 5
@@ -149,10 +149,10 @@ def _least_squares(
                 for j in range(4):
                     normal[i, j] = 0.0
             for node in range(positions.size):
-                bend, count = bends[node], counts[node]
-                steepness = amplitude * (1.0 - bend * bend)
-                column = (1.0, bend, steepness * positions[node], steepness)
-                residual = totals[node] - count * (offset + amplitude * bend)
+                demand, count = demands[node], counts[node]
+                steepness = amplitude * (1.0 - demand * demand)
+                column = (1.0, demand, steepness * positions[node], steepness)
+                residual = totals[node] - count * (offset + amplitude * demand)
                 for i in range(4):
                     descent[i] += column[i] * residual
                     for j in range(4):

@@ -18,6 +18,7 @@ from sweeplab.numerics.calibration.drift import polynomial_basis
 from sweeplab.numerics.calibration.gaussian import gather
 from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.small_matrices import least_squares, log_determinant
 
 AVERAGING = 2 - math.sqrt(3)  # θ of a random walk's averages over whole months
 KAPPA_RANGE = (1e-4, 1.5)
@@ -41,17 +42,17 @@ class Restricted:
         self._alpha, self._lag = alpha, lag
 
     def surface(self, noise_ratio: float, averaged: bool) -> Surface:
-        alpha, lag, echo = self._alpha, self._lag, AVERAGING * averaged
+        alpha, lag, theta = self._alpha, self._lag, AVERAGING * averaged
         white = np.zeros_like(self._columns)
 
-        def height(log_kappa: float, trend: float) -> float:
-            ar, ma = lag_polynomials(math.exp(log_kappa), trend, alpha, lag, noise_ratio, echo)
-            log_determinant = _whiten(self._columns, ar, _covariances(ar, ma), white)
-            if not math.isfinite(log_determinant):
+        def log_likelihood(log_kappa: float, trend: float) -> float:
+            ar, ma = lag_polynomials(math.exp(log_kappa), trend, alpha, lag, noise_ratio, theta)
+            log_det = _whiten(self._columns, ar, _covariances(ar, ma), white)
+            if not math.isfinite(log_det):
                 return -math.inf
-            return _regress(white.T @ white, log_determinant, len(white) - 3)
+            return _regress(white.T @ white, log_det, len(white) - 3)
 
-        return height
+        return log_likelihood
 
     def looks_averaged(self) -> bool:
         """Whether month averages explain the returns better than month ends do."""
@@ -63,54 +64,58 @@ class Restricted:
         """Rows of log-likelihood, κ and βγ, each maximised at every one of `TRIAL_RATIOS`."""
         profile, log_kappa, trend = np.empty((3, TRIAL_RATIOS.size)), -4.0, 0.0
         for column, ratio in reversed(list(enumerate(TRIAL_RATIOS.tolist()))):
-            height, log_kappa, trend = _maximise(self.surface(ratio, averaged), log_kappa, trend)
-            profile[:, column] = height, math.exp(log_kappa), trend
+            log_likelihood, log_kappa, trend = _maximise(
+                self.surface(ratio, averaged), log_kappa, trend
+            )
+            profile[:, column] = log_likelihood, math.exp(log_kappa), trend
         return profile
 
 
 def _maximise(surface: Surface, x: float, b: float) -> tuple[float, float, float]:
-    """The height, x = log κ and b at the top: climb from a guess, then from any other hill.
+    """The log-likelihood, x = log κ and b at the maximum, from a guess and from any other peak.
 
-    A random walk, at the lowest κ, is often one hill, and mean reversion another.
+    A random walk, at the lowest κ, is often one peak, and mean reversion another.
     """
     ends = [_climb(surface, x, b if surface(x, b) > -math.inf else 0.0)]
     _, x, b = ends[0]
-    heights = [-math.inf, *(surface(start, b) for start in _SCAN), -math.inf]
+    scanned = [-math.inf, *(surface(start, b) for start in _SCAN), -math.inf]
     for i, start in enumerate(_SCAN):
-        is_hill = heights[i] < heights[i + 1] > heights[i + 2]
-        if heights[i + 1] > ends[0][0] or (is_hill and abs(start - x) > 1):
+        is_peak = scanned[i] < scanned[i + 1] > scanned[i + 2]
+        if scanned[i + 1] > ends[0][0] or (is_peak and abs(start - x) > 1):
             ends.append(_climb(surface, start, b))
-    if x < _SCAN[1]:  # the hill of mean reversion may show only at a larger b
+    if x < _SCAN[1]:  # the peak of mean reversion may show only at a larger b
         ends.append(_climb(surface, _SCAN[3], b))
     return max(ends)
 
 
 def _climb(surface: Surface, x: float, b: float) -> tuple[float, float, float]:
     """Newton's steps. Unstable models are at −∞, which scipy's line searches do not survive."""
-    height, h, k = surface(x, b), _KAPPA_NUDGE, _TREND_NUDGE
+    log_likelihood, h, k = surface(x, b), _KAPPA_NUDGE, _TREND_NUDGE
     for _ in range(40):
         east, west = surface(x + h, b), surface(x - h, b)
         north, south = surface(x, b + k), surface(x, b - k)
-        twist = (east + north - height - surface(x + h, b + k)) / (h * k)
-        if not math.isfinite(twist + west + south):
+        curvature_xb = (east + north - log_likelihood - surface(x + h, b + k)) / (h * k)
+        if not math.isfinite(curvature_xb + west + south):
             break
         slope_x, slope_b = (east - west) / (2 * h), (north - south) / (2 * k)
         # Where the surface is not concave, the sizes of the curvatures still set a fair step.
-        bend_b = abs(2 * height - north - south) / k**2 + 1e-9
-        bend_x = abs((2 * height - east - west) / h**2 - twist**2 / bend_b) + 1e-9
-        dx = (slope_x - twist * slope_b / bend_b) / bend_x
+        curvature_b = abs(2 * log_likelihood - north - south) / k**2 + 1e-9
+        curvature_x = (
+            abs((2 * log_likelihood - east - west) / h**2 - curvature_xb**2 / curvature_b) + 1e-9
+        )
+        dx = (slope_x - curvature_xb * slope_b / curvature_b) / curvature_x
         dx = min(max(dx, -1.5, _LOWEST - x), 1.5, _HIGHEST - x)
-        db = (slope_b - twist * dx) / bend_b
+        db = (slope_b - curvature_xb * dx) / curvature_b
         for _ in range(10):
-            if (reached := surface(x + dx, b + db)) > height:
+            if (reached := surface(x + dx, b + db)) > log_likelihood:
                 break
             dx, db = dx / 2, db / 2
         else:
             break
-        gain, height, x, b = reached - height, reached, x + dx, b + db
+        gain, log_likelihood, x, b = reached - log_likelihood, reached, x + dx, b + db
         if gain < 1e-3:
             break
-    return height, x, b
+    return log_likelihood, x, b
 
 
 @kernel
@@ -148,17 +153,17 @@ def _covariances(ar: Floats, ma: Floats) -> Floats:
 
 @kernel
 def lag_polynomials(
-    kappa: float, trend: float, alpha: float, lag: int, ratio: float, echo: float
+    kappa: float, trend: float, alpha: float, lag: int, ratio: float, theta: float
 ) -> tuple[Floats, Floats]:
     """The coefficients of ar(L), and those of the moving average."""
-    keep, q = 1.0 - alpha, (kappa / ratio) ** 2
+    rho, q = 1.0 - alpha, (kappa / ratio) ** 2
     omega = 1.0 + q / 2 - math.sqrt(q + q * q / 4)
     ar, ma = np.zeros(4), np.empty(4)
-    ar[0], ar[1], ar[2] = 1.0, kappa - 1.0 - keep, (1.0 - kappa) * keep
+    ar[0], ar[1], ar[2] = 1.0, kappa - 1.0 - rho, (1.0 - kappa) * rho
     ar[1 + lag] -= trend * alpha
     ar[2 + lag] += trend * alpha
-    ma[0], ma[1] = 1.0, echo - keep - omega
-    ma[2], ma[3] = keep * omega - echo * (keep + omega), echo * keep * omega
+    ma[0], ma[1] = 1.0, theta - rho - omega
+    ma[2], ma[3] = rho * omega - theta * (rho + omega), theta * rho * omega
     return ar, ma
 
 
@@ -196,16 +201,11 @@ def _whiten(columns: Floats, ar: Floats, covariances: Floats, white: Floats) -> 
 
 
 @kernel
-def _regress(gram: Floats, log_determinant: float, months: int) -> float:
+def _regress(gram: Floats, log_det: float, months: int) -> float:
     """The log-likelihood, from the products of the whitened slopes and, last, the returns."""
+    least_squares(gram, -math.inf)
     last = len(gram) - 1
-    for pivot in range(last):
-        log_determinant += math.log(gram[pivot, pivot])
-        for i in range(pivot + 1, last + 1):
-            factor = gram[pivot, i] / gram[pivot, pivot]
-            for j in range(i, last + 1):
-                gram[i, j] -= factor * gram[pivot, j]
     freedom = months - last
     fit = freedom * (1.0 + math.log(2 * math.pi * gram[last, last] / freedom))
-    height = -0.5 * (fit + log_determinant)
-    return height if math.isfinite(height) else -math.inf
+    log_likelihood = -0.5 * (fit + log_det + log_determinant(gram))
+    return log_likelihood if math.isfinite(log_likelihood) else -math.inf

@@ -9,12 +9,12 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.gaussian import demand_moments, gather, gaussian_total
-from sweeplab.numerics.calibration.newton import damped_step
 from sweeplab.numerics.calibration.records import Observed, Parameters
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.small_matrices import bfgs_update, damped_step, dot
 
 _MOST_STEPS = 200
-_TOLERANCE = 1e-8  # twice the log-likelihood that a full step still expects to gain
+_TOLERANCE = 1e-8  # on Newton's decrement, twice the gain that a full step still expects
 
 
 def to_point(parameters: Parameters) -> Floats:
@@ -51,13 +51,13 @@ def gaussian_score(
         surprise = 0.5 * weight * (error * error * weight - 1.0)
 
         # How the three moments depend on each parameter directly, and through the state.
-        square, bend = gap * gap, kappa3 * variance
+        square, kappa3_p = gap * gap, kappa3 * variance
         own_pull = (gap, gap * (square + 3.0 * variance), demand[t], 0.0, 0.0)
         own_slope = (1.0, 3.0 * (square + variance), 0.0, 0.0, 0.0)
-        by_kappa3 = 2.0 * bend * variance * (18.0 * square + sixth * variance)
+        by_kappa3 = 2.0 * kappa3_p * variance * (18.0 * square + sixth * variance)
         own_rest = (0.0, by_kappa3, 0.0, 2.0 * noise, 0.0)
-        rest_by_mean = 36.0 * bend * bend * gap
-        rest_by_variance = bend * kappa3 * (36.0 * square + 3.0 * sixth * variance)
+        rest_by_mean = 36.0 * kappa3_p * kappa3_p * gap
+        rest_by_variance = kappa3_p * kappa3 * (36.0 * square + 3.0 * sixth * variance)
         for i in range(5):
             da, dp = d_mean[i], d_variance[i]
             d_slope = own_slope[i] + 6.0 * kappa3 * gap * da + 3.0 * kappa3 * dp
@@ -87,38 +87,36 @@ def gaussian_score(
 def climb(
     point: Floats, noise_ratio: float, observed: Observed, sixth: float
 ) -> tuple[float, bool]:
-    """Move `point` to a maximum with κ₃ ≥ 0; return its height, and whether it was reached.
+    """Move `point` to a maximum with κ₃ ≥ 0; return its log-likelihood, and if it converged.
 
     Fisher scoring covers the distance. Near the top BFGS takes over, since with fat tails the
     expected curvature is not the actual one.
     """
-    height, gradient, curvature = gaussian_score(point, noise_ratio, observed, sixth)
+    log_likelihood, gradient, curvature = gaussian_score(point, noise_ratio, observed, sixth)
     trial, damping = np.empty(5), 0.0
     for _ in range(_MOST_STEPS):
         full = _bounded_step(point, gradient, curvature, 1e-12)
-        promise = 0.0
-        for i in range(5):
-            promise += full[i] * gradient[i]
-        if 0.0 <= promise < _TOLERANCE:
-            return height, True
+        decrement = dot(full, gradient)
+        if 0.0 <= decrement < _TOLERANCE:
+            return log_likelihood, True
         step = _bounded_step(point, gradient, curvature, damping) if damping > 0 else full
         for i in range(5):
             trial[i] = point[i] + step[i]
         trial[1] = max(trial[1], 0.0)
         reached, new_gradient, information = gaussian_score(trial, noise_ratio, observed, sixth)
-        if not reached > height:
+        if not reached > log_likelihood:
             damping = max(10.0 * damping, 0.01)
             if damping > 1e8:
-                return height, 0.0 <= promise < 1e-4
+                return log_likelihood, 0.0 <= decrement < 1e-4
             continue
         for i in range(5):
             step[i], gradient[i] = trial[i] - point[i], gradient[i] - new_gradient[i]
             point[i] = trial[i]
-        if reached - height > 0.2 or not _learn_curvature(curvature, step, gradient):
+        if reached - log_likelihood > 0.2 or not bfgs_update(curvature, step, gradient, 0.01):
             curvature = information
-        height, gradient = reached, new_gradient
+        log_likelihood, gradient = reached, new_gradient
         damping = damping / 10.0 if damping > 1e-4 else 0.0
-    return height, False
+    return log_likelihood, False
 
 
 @kernel
@@ -134,20 +132,3 @@ def _bounded_step(point: Floats, gradient: Floats, curvature: Floats, damping: f
     step = damped_step(held, gradient, damping)
     step[1] = 0.0
     return step
-
-
-@kernel
-def _learn_curvature(curvature: Floats, step: Floats, fall: Floats) -> bool:
-    """Apply the BFGS update for a fall in the gradient, unless the surface is not concave."""
-    foreseen, expected, actual = np.zeros(5), 0.0, 0.0
-    for i in range(5):
-        for j in range(5):
-            foreseen[i] += curvature[i, j] * step[j]
-        expected += foreseen[i] * step[i]
-        actual += fall[i] * step[i]
-    if not actual > 0.01 * expected:
-        return False
-    for i in range(5):
-        for j in range(5):
-            curvature[i, j] += fall[i] * fall[j] / actual - foreseen[i] * foreseen[j] / expected
-    return True

@@ -20,7 +20,7 @@ def first_autocorrelation(returns: Floats) -> float:
 
 
 def _unaveraged(log_prices: Floats) -> tuple[float, float, Floats]:
-    """The mean return, the coefficient of the returns' moving average, and its shocks.
+    """The mean return, the MA coefficient θ of the returns, and their shocks.
 
     Averaging over a month makes returns a moving average of two shocks. For month-end prices the
     coefficient is near zero.
@@ -28,27 +28,27 @@ def _unaveraged(log_prices: Floats) -> tuple[float, float, Floats]:
     returns = np.diff(log_prices)
     mean = returns.mean()
     correlation = min(max(first_autocorrelation(returns), 0.0), _MOST_AUTOCORRELATION)
-    echo = 2 * correlation / (1 + math.sqrt(1 - 4 * correlation**2))
-    # shock[t] = return[t] − echo·shock[t−1], which is a moving average that forgets at 1 + echo.
-    return mean, echo, trend_signal(returns - mean, 1 + echo, 0)[1:] / (1 + echo)
+    theta = 2 * correlation / (1 + math.sqrt(1 - 4 * correlation**2))
+    # shock[t] = return[t] − θ·shock[t−1], which is an exponential average with α = 1 + θ.
+    return mean, theta, trend_signal(returns - mean, 1 + theta, 0)[1:] / (1 + theta)
 
 
 def flipped_returns(log_prices: Floats, signs: Floats) -> Floats:
     """For each row of `signs`, returns without drift whose shocks are the series' times those."""
-    _, echo, shocks = _unaveraged(log_prices)
+    _, theta, shocks = _unaveraged(log_prices)
     returns = signs * shocks
-    returns[:, 1:] += echo * returns[:, :-1]
+    returns[:, 1:] += theta * returns[:, :-1]
     return returns
 
 
 def flipped_walks(log_prices: Floats, count: int, seed: int) -> Iterator[Floats]:
     """Random walks with the series' own volatility, month by month, and its own averaging."""
-    mean, echo, shocks = _unaveraged(log_prices)
+    mean, theta, shocks = _unaveraged(log_prices)
     generator, steps = np.random.default_rng(seed), np.zeros(log_prices.size)
     for _ in range(count):
         flipped = np.copysign(shocks, generator.random(shocks.size) - 0.5)
         steps[1:] = mean + flipped
-        steps[2:] += echo * flipped[:-1]
+        steps[2:] += theta * flipped[:-1]
         yield steps.cumsum()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.small_matrices import assign, bfgs_update, damped_step, dot
 from sweeplab.numerics.switching.hamilton import (
     EDGE,
     FIRST_LARGER,
@@ -22,23 +23,8 @@ from sweeplab.numerics.switching.hamilton import (
 )
 
 _SPAN = 1 - 2 * EDGE
-_LONGEST_MOVE = 0.15  # keeps a climb on its own hill
+_LONGEST_MOVE = 0.15  # keeps a climb near its own local maximum
 _LEAST_GAIN = 1e-12
-
-
-@kernel
-def assign(target: Floats, source: Floats) -> None:
-    """`target[:] = source`, which numba takes seconds to compile."""
-    for j in range(target.size):
-        target[j] = source[j]
-
-
-@kernel
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for j in range(first.size):
-        total += first[j] * second[j]
-    return total
 
 
 @kernel
@@ -52,7 +38,7 @@ def _roots(tie: int, theta: Floats) -> Floats:
 
 
 @kernel
-def _height(problem: Problem, tie: int, roots: Floats, theta: Floats, slope: Floats) -> float:
+def _score(problem: Problem, tie: int, roots: Floats, theta: Floats, gradient: Floats) -> float:
     """The log-likelihood at `roots`. It fills in their `theta`, and the gradient in the roots."""
     assign(theta, roots)
     calm = int(tie == FIRST_LARGER)
@@ -60,62 +46,47 @@ def _height(problem: Problem, tie: int, roots: Floats, theta: Floats, slope: Flo
         theta[j] = EDGE + _SPAN * math.sin(roots[j]) ** 2
     theta[VARIANCE + calm] = VARIANCE_FLOOR + roots[VARIANCE] ** 2
     theta[VARIANCE + 1 - calm] = theta[VARIANCE + calm] + roots[VARIANCE + 1] ** 2
-    height = em_step(problem, tie, theta, np.empty(theta.size), slope)
+    log_likelihood = em_step(problem, tie, theta, np.empty(theta.size), gradient)
     for j in range(STAY, VARIANCE):
-        slope[j] *= _SPAN * math.sin(2 * roots[j])
-    both, volatile = slope[VARIANCE] + slope[VARIANCE + 1], slope[VARIANCE + 1 - calm]
-    slope[VARIANCE] = 2 * roots[VARIANCE] * both
-    slope[VARIANCE + 1] = 2 * roots[VARIANCE + 1] * volatile
-    return height
-
-
-@kernel
-def _learn(inverse: Floats, move: Floats, fall: Floats) -> None:
-    """Update the inverse curvature, after a move over which the gradient fell by `fall`."""
-    bend, image = _dot(move, fall), np.empty(move.size)
-    if bend > 0:
-        for i in range(move.size):
-            image[i] = _dot(inverse[i], fall)
-        stretch = 1 + _dot(fall, image) / bend
-        for i in range(move.size):
-            for j in range(move.size):
-                crossed = move[i] * image[j] + image[i] * move[j]
-                inverse[i, j] += (stretch * move[i] * move[j] - crossed) / bend
+        gradient[j] *= _SPAN * math.sin(2 * roots[j])
+    both, volatile = gradient[VARIANCE] + gradient[VARIANCE + 1], gradient[VARIANCE + 1 - calm]
+    gradient[VARIANCE] = 2 * roots[VARIANCE] * both
+    gradient[VARIANCE + 1] = 2 * roots[VARIANCE + 1] * volatile
+    return log_likelihood
 
 
 @kernel
 def bfgs(problem: Problem, tie: int, theta: Floats, most_steps: int) -> tuple[float, int]:
-    """Move `theta`, in place, until no gain is in sight. Return its height, and the steps."""
+    """Move `theta`, in place, until nothing is gained. Return its log-likelihood and the steps."""
     size, roots = theta.size, _roots(tie, theta)
-    inverse, rows = np.zeros((size, size)), np.empty((5, size))
-    slope, direction, trial, ahead, point = rows[0], rows[1], rows[2], rows[3], rows[4]
+    curvature, rows = np.zeros((size, size)), np.empty((4, size))
+    gradient, trial, new_gradient, point = rows[0], rows[1], rows[2], rows[3]
     for j in range(size):
-        inverse[j, j] = 1 / problem.y.size
-    height, steps = _height(problem, tie, roots, theta, slope), 1
+        curvature[j, j] = problem.y.size
+    log_likelihood, steps = _score(problem, tie, roots, theta, gradient), 1
     while True:
-        for j in range(size):
-            direction[j] = _dot(inverse[j], slope)
-        rise = _dot(direction, slope)
-        longest = _LONGEST_MOVE / math.sqrt(_dot(direction, direction))
+        direction = damped_step(curvature, gradient, 0.0)
+        slope = dot(direction, gradient)
+        longest = _LONGEST_MOVE / math.sqrt(dot(direction, direction))
         length = min(1.0, longest)
-        while True:  # Wolfe's conditions: enough gain, on a slope that has begun to flatten
-            if steps >= most_steps or not length * rise > _LEAST_GAIN:
-                return height, steps
+        while True:  # Wolfe's conditions: enough gain, where the ascent has begun to flatten
+            if steps >= most_steps or not length * slope > _LEAST_GAIN:
+                return log_likelihood, steps
             for j in range(size):
                 trial[j] = roots[j] + length * direction[j]
-            reached = _height(problem, tie, trial, point, ahead)
+            reached = _score(problem, tie, trial, point, new_gradient)
             steps += 1
-            if not reached > height + 1e-4 * length * rise:
+            if not reached > log_likelihood + 1e-4 * length * slope:
                 length = longest = 0.3 * length
-            elif length < longest and _dot(direction, ahead) > 0.9 * rise:
+            elif length < longest and dot(direction, new_gradient) > 0.9 * slope:
                 length = min(4 * length, longest)
             else:
                 break
         for j in range(size):
             direction[j] *= length
-            slope[j] -= ahead[j]
-        _learn(inverse, direction, slope)
-        height = reached
+            gradient[j] -= new_gradient[j]
+        bfgs_update(curvature, direction, gradient, 0.0)
+        log_likelihood = reached
         assign(roots, trial)
-        assign(slope, ahead)
+        assign(gradient, new_gradient)
         assign(theta, point)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.elementary import exp
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.small_matrices import least_squares
 
 STAY, VARIANCE, COEFFICIENTS = 0, 2, 4  # where each part of theta starts
 RESIDUAL, FILTERED, GAIN, SMOOTHED, WORK_ROWS = 0, 2, 4, 6, 8  # two rows of `work` each
@@ -130,23 +131,8 @@ def _normal_equations(problem: Problem, regime: int) -> float:
                 other = residual if j == k else x[j]
                 for t in range(n):
                     total += weight[t] * x[i, t] * other[t]
-            normal[i, j] = normal[j, i] = total
+            normal[i, j] = total
     return mass
-
-
-@kernel
-def _eliminate(normal: Floats, negligible: float) -> None:
-    """Gauss–Jordan: the last column gets each coefficient's change, then the squares left over."""
-    size = len(normal)
-    for i in range(size - 1):
-        # A regressor that is absent, or repeats an earlier one, keeps its coefficient.
-        inverse = 1 / normal[i, i] if normal[i, i] > negligible else 0.0
-        for j in range(size):
-            normal[i, j] *= inverse
-        for row in range(size):
-            factor = normal[row, i] if row != i else 0.0
-            for j in range(size):
-                normal[row, j] -= factor * normal[i, j]
 
 
 @kernel
@@ -168,7 +154,7 @@ def em_step(problem: Problem, tie: int, theta: Floats, better: Floats, score: Fl
         score[VARIANCE + regime] = (normal[k, k] / variance - mass) / (2 * variance)
         for j in range(k):
             score[first + j] = normal[j, k] / variance
-        _eliminate(normal, 1e-12 * mass)
+        least_squares(normal, 1e-12 * mass)  # on the residuals, so it gives each change
         for j in range(k):
             better[first + j] = theta[first + j] + normal[j, k]
         better[VARIANCE + regime] = max(normal[k, k] / mass, VARIANCE_FLOOR)

@@ -63,10 +63,10 @@ def fit_linear(x: Floats) -> LinearFit:
     a = _peak(q0, q1, q2, n, -0.5, 1.0, 2.0)
     squares, slope = q0 + a * (q1 + a * q2), q1 + 2 * q2 * a
     start = math.log(1 - a) + 0.5 * math.log(1 + 2 * a)
-    height = start - 0.5 * n * (math.log(2 * math.pi * squares / n) + 1)
+    log_likelihood = start - 0.5 * n * (math.log(2 * math.pi * squares / n) + 1)
     curvature = n * (q2 / squares - 0.5 * (slope / squares) ** 2)
     curvature += 1 / (1 - a) ** 2 + 2 / (1 + 2 * a) ** 2
-    return LinearFit(a, math.sqrt(squares / n), height, 1 / math.sqrt(curvature))
+    return LinearFit(a, math.sqrt(squares / n), log_likelihood, 1 / math.sqrt(curvature))
 
 
 def fit_free_lags(x: Floats) -> tuple[float, float, float]:

@@ -106,8 +106,8 @@ class Regression:
             hamilton.SECOND_LARGER: (low, high),
             hamilton.COMMON: (low + high) / 2,
         }[tie]
-        height, steps, converged = ascent.climb(self._problem, tie, theta, most_steps)
-        return Estimate(theta, height - self._shift, steps, converged)
+        log_likelihood, steps, converged = ascent.climb(self._problem, tie, theta, most_steps)
+        return Estimate(theta, log_likelihood - self._shift, steps, converged)
 
     def starts(self, seeded: int, seed: int) -> Floats:
         """One row a start: the plain one, with no slopes and lasting regimes, then seeded ones."""

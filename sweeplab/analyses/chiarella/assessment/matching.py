@@ -54,5 +54,5 @@ def match_variance(family: Family, calibration: Calibration, seed: int) -> tuple
     moved = point + length * direction
     if calibration.is_posterior:  # as if it were normal
         return moved, length**2 * rate / 2
-    heights = [log_likelihood(at, observed, filter) for at in (start, family.parameters(moved))]
-    return moved, heights[0] - heights[1]
+    fitted = log_likelihood(start, observed, filter)
+    return moved, fitted - log_likelihood(family.parameters(moved), observed, filter)
