@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sweeplab as sl
+from sweeplab.prices.reading import layout
+from sweeplab.prices.reading.grid import Grid, columns_of
 
 DAY_FORMATS = "%Y-%m-%d|%d/%m/%Y|%m/%d/%Y|%d.%m.%y|%m/%d/%y|%y-%m-%d|%d-%b-%y|%b %d, %Y|%Y%m%d"
 MONTH_FORMATS = "%Y-%m|%YM%m|%Y%m|%b-%y|%B %Y|%Y.%m|%m/%Y"
@@ -95,3 +97,21 @@ def test_a_known_series_comes_back_or_is_refused(tmp_path_factory, seed):
 
 def test_most_layouts_need_no_argument(tmp_path):
     assert sum(check_layout(seed, tmp_path / "layout.csv") for seed in range(40)) >= 28
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(["", "Date", "Close", "Month", "7203", "#", "n/a"]), min_size=2),
+    st.sampled_from([0.5, 1871.01, 200101, 20010131, 43000]),
+    st.integers(2, 30),
+)
+def test_the_quick_path_finds_the_layout_that_the_search_does(names, level, size):
+    dates = pd.date_range("2001-01-31", periods=size, freq="ME").strftime("%Y-%m-%d")
+    rows = [[date, *[f"{level + i:.10g}"] * (len(names) - 1)] for i, date in enumerate(dates)]
+    grid = Grid(columns_of([names, *rows], len(names)))
+    if quick := layout._regular(grid):
+        searched = layout._upright(grid, None)
+        assert vars(quick.header) == vars(searched.header)
+        np.testing.assert_equal(quick[2:], searched[2:])
+    else:
+        assert names[0] in ("7203", "#") or {"Date", "Month"} & {*names[1:]}

@@ -52,7 +52,9 @@ def grids(path: Path, sheet: str | int | None, encoding: str | None) -> dict[str
             raise InputError("The file is empty. Download or save it again.")
         if data.startswith(b"PAR1"):
             return {"": _parquet_grid(data)}
-        return {"": _unpacked(text_grid(decoded(data, encoding)))}
+        text = decoded(data, encoding)
+        del data  # a wide file of daily prices has hundreds of megabytes
+        return {"": _unpacked(text_grid(text))}
     except (FileNotFoundError, NotADirectoryError):
         raise InputError("There is no such file; check the path.") from None
     except IsADirectoryError:

@@ -1,11 +1,11 @@
 """Delimited text to a grid."""
 
+import codecs
 import csv
 import re
 from statistics import mode
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,23 +17,23 @@ from sweeplab.prices.reading.numbers import NUMBER
 from sweeplab.prices.reading.shapes import ANY_PERIOD
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the earlier wins a tie
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_CHARACTERS = 60_000
 SAMPLE_LINES = 100
+_BLOCK_BYTES = 2**23
 
 
 def decoded(data: bytes, encoding: str | None) -> str:
-    encodings = [str(encoding)] if encoding else ENCODINGS
-    # Digits say nothing of a language, so sample next to nothing: the first that decodes wins.
-    found = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=1, threshold=10, cp_isolation=encodings
-    )
-    text = str(found.best() or "")
-    if not text:
+    is_utf_16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    name = str(encoding or ("utf-16" if is_utf_16 else "utf-8"))
+    try:
+        text = data.decode(name).removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        if not encoding:
+            return decoded(data, "cp1252")  # as Excel saves CSV on Windows
         raise InputError(
-            f"This is not a workbook, a Parquet file, or text in {' or '.join(encodings)}. "
+            f"This is not a workbook, a Parquet file, or text in {name}. "
             "If it is text, name its encoding with encoding=."
-        )
+        ) from None
     if re.match(r"\s*(<(!doctype|html|table|\?xml)|[{\[]\s*[\"{\[])", text[:1000], re.IGNORECASE):
         raise InputError("This is a web page, XML or JSON. Download or save the table as CSV.")
     return text
@@ -72,6 +72,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def _fields(line: str, separator: str) -> list[str]:
+    if line and '"' not in line and " " not in line:
+        return line.split(separator)
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
@@ -105,9 +107,11 @@ def _split(text: str, separator: str, width: int) -> Grid:
     check_size(lines, width)
     names = [str(j) for j in range(width)]
     data = (text if text.endswith(("\n", "\r")) else text + "\n").encode()
-    table = pyarrow.csv.read_csv(
+    # Small blocks save memory, but an unclosed quotation mark needs the whole text in one.
+    block = len(data) + 1 if len(data) < _BLOCK_BYTES or data.count(b'"') % 2 else _BLOCK_BYTES
+    columns = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
@@ -115,15 +119,18 @@ def _split(text: str, separator: str, width: int) -> Grid:
             invalid_row_handler=keep,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    columns = [trimmed(column.combine_chunks()) for column in table.columns]
-    widths = np.full(table.num_rows + len(odd), width)
+    ).columns
+    del data
+    for j, column in enumerate(columns):  # in place, so that a large table is never held twice
+        columns[j] = trimmed(column.combine_chunks())
+    height = len(columns[0])
+    widths = np.full(height + len(odd), width)
     if odd:
         places = np.fromiter(odd, np.intp)
         widths[places] = [len(row) for row in odd.values()]
         width = max(width, int(widths.max()))
         check_size(widths.size, width)
-        columns += [pa.repeat("", table.num_rows)] * (width - len(columns))
+        columns += [pa.repeat("", height)] * (width - len(columns))
         order = np.append(np.delete(np.arange(widths.size), places), places).argsort(kind="stable")
         pairs = zip(columns, columns_of(list(odd.values()), width), strict=True)
         columns = [pa.concat_arrays(pair).take(order) for pair in pairs]

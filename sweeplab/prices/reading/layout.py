@@ -2,9 +2,11 @@
 
 import functools
 import itertools
+import re
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from sweeplab.errors import InputError, some
 from sweeplab.prices.reading import vocabulary
@@ -22,7 +24,7 @@ from sweeplab.prices.reading.grid import (
     spread,
 )
 from sweeplab.prices.reading.header import Column, Header
-from sweeplab.prices.reading.numbers import MISSING, NUMBER
+from sweeplab.prices.reading.numbers import MISSING, NUMBER, plain_numbers
 from sweeplab.prices.reading.reshaping import rearranged, with_whole_dates
 from sweeplab.prices.reading.shapes import ANY_DATE, COUNTS, QUARTER, SHAPES, YEAR, Shape
 from sweeplab.prices.reading.vocabulary import folded
@@ -49,12 +51,34 @@ class Layout(NamedTuple):
 def find_layout(grid: Grid, date_column: Column | None) -> Layout:
     """Find the table, however its dates are arranged."""
     try:
-        return _upright(with_whole_dates(grid), date_column)
+        whole = with_whole_dates(grid)
+        return (date_column is None and _regular(whole)) or _upright(whole, date_column)
     except NoTableError:
         other = rearranged(grid)
         if other is None:
             raise
     return _upright(other, date_column)
+
+
+def _regular(grid: Grid) -> Layout | None:
+    """The commonest layout: one header row, then ISO dates with plain numbers beside them.
+
+    `_upright` finds the same, but compiles patterns that take longer than reading a small file.
+    """
+    if grid.height < 3 or len(grid.columns) < 2:
+        return None
+    names, (dates, *others) = grid.row(0), (column[1:] for column in grid.columns)
+    if re.search(r"[\d#]", names[0]) or any(folded(n) in vocabulary.DATE for n in names[1:]):
+        return None
+    try:
+        dates.cast(pa.date32())
+    except pa.ArrowInvalid:
+        return None
+    if dates[0] == dates[-1] or any(plain_numbers(c) is None for c in others):
+        return None
+    numeric, dated = list(range(1, len(names))), np.arange(grid.height) > 0
+    header = Header(_header_rows(grid, 1, numeric), len(names), numeric, 0)
+    return Layout(grid, header, 0, SHAPES[0], dated, 1, grid.height, numeric, grid.header_width(1))
 
 
 def _upright(grid: Grid, date_column: Column | None) -> Layout:

@@ -62,7 +62,7 @@ def parse_numbers(
     """Read cells that are not missing, and say how. `elsewhere` finds the other columns' mark."""
     if decimal not in (None, ".", ",", APOSTROPHE):
         raise InputError(f'decimal must be ".", "," or "{APOSTROPHE}", not {decimal!r}.')
-    values = None if decimal == "," else _plain(cells)
+    values = None if decimal == "," else plain_numbers(cells)
     if values is None and (fractions := parse_fractions(cells, decimal)):
         return fractions
     decimal = "." if decimal == APOSTROPHE else decimal
@@ -105,7 +105,8 @@ def _decimals(
     )
 
 
-def _plain(cells: Text) -> Values | None:
+def plain_numbers(cells: Text) -> Values | None:
+    """None unless every cell is a finite number as Python writes it."""
     try:
         values: Values = cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:

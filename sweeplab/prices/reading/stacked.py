@@ -21,6 +21,8 @@ class _Part(NamedTuple):
 
 def chosen_table(layout: Layout, table: str | int | None) -> tuple[Grid | None, list[str]]:
     """The rows of one table, and a note of the others. None stands for the whole grid."""
+    if table is None and layout.dated[layout.dated.argmax() : layout.stop].all():
+        return None, []
     grid, parts = layout.grid, _parts(layout)
     names = [
         f"{i} ({part.title or some(filter(None, part.header), 3)})" for i, part in enumerate(parts)
