@@ -20,7 +20,8 @@ from zarr.storage import ObjectStore
 
 import sweeplab as sl
 from sweeplab.store import lease
-from sweeplab.store.location import is_remote, locate
+from sweeplab.store.addresses import locate
+from sweeplab.store.location import is_remote
 
 # Each stage extends the one before, along another axis or in another way.
 STAGES = [

@@ -24,7 +24,8 @@ def status(path: Cubes) -> None:
 
 def _cubes_inside(path: str) -> list[str]:
     """The cubes of a study's folder; none if `path` is itself a cube."""
-    from sweeplab.store.location import ROOT, locate
+    from sweeplab.store.addresses import locate
+    from sweeplab.store.location import ROOT
 
     names = locate(path).children()
     inside = [f"{path.rstrip('/')}/{name}" for name in sorted(names) if name.endswith(".zarr")]

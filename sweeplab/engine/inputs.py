@@ -16,8 +16,9 @@ from sweeplab.errors import InputError, StoreError, some
 from sweeplab.store.attributes import decoded
 from sweeplab.store.failure import message_of
 from sweeplab.store.kinds import Array, as_arguments, objects
-from sweeplab.store.layout import DONE, FAILED, RESERVED, VERSION
+from sweeplab.store.layout import DONE, FAILED, RESERVED
 from sweeplab.store.reading import IDENTITY
+from sweeplab.store.root import VERSION
 
 # Each built-in analysis means something else by it.
 NEVER_PASSED = {"method"}

@@ -18,21 +18,21 @@ from sweeplab.engine.merge_sources import Cube, Source
 from sweeplab.engine.provenance import data_fingerprint
 from sweeplab.engine.schema import Schema
 from sweeplab.errors import InputError
+from sweeplab.store.addresses import locate
 from sweeplab.store.cells import Cells, Chunk, Rows
 from sweeplab.store.kinds import Array, blank, recast
 from sweeplab.store.layout import (
     DONE,
     FAILED,
     PENDING,
-    VERSION,
     Layout,
     read_root,
     refuse_foreign,
     write_notes,
 )
-from sweeplab.store.location import locate
 from sweeplab.store.publishing import clear, publish
 from sweeplab.store.reading import open_location
+from sweeplab.store.root import VERSION
 
 _CHUNK_CELLS = 2**10  # for a cube that was never stored, and whose cells may be slow
 

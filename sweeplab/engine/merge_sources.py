@@ -11,21 +11,13 @@ from sweeplab.engine.files_read import file_records
 from sweeplab.engine.plan import DISPUTED
 from sweeplab.engine.sources import versions_in
 from sweeplab.errors import InputError, MismatchError, some
+from sweeplab.store.addresses import locate
 from sweeplab.store.attributes import decoded
 from sweeplab.store.cells import Cells
 from sweeplab.store.kinds import Array
-from sweeplab.store.layout import (
-    DONE,
-    PENDING,
-    RESERVED,
-    VERSION,
-    Field,
-    Record,
-    existing_root,
-    read_notes,
-)
-from sweeplab.store.location import locate
+from sweeplab.store.layout import DONE, PENDING, RESERVED, Field, Record, existing_root, read_notes
 from sweeplab.store.reading import open_location
+from sweeplab.store.root import VERSION
 
 Cube = xr.Dataset | str | os.PathLike[str]
 

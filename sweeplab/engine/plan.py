@@ -27,7 +27,6 @@ from sweeplab.store.layout import (
     DONE,
     INPUT_DATE,
     PENDING,
-    VERSION,
     Field,
     Layout,
     Record,
@@ -38,6 +37,7 @@ from sweeplab.store.layout import (
 )
 from sweeplab.store.location import Location, Memory
 from sweeplab.store.repair import make_pending
+from sweeplab.store.root import VERSION
 
 DISPUTED = "is_disputed"  # the note on a cube whose workers disagreed
 

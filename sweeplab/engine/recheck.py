@@ -25,7 +25,7 @@ from sweeplab.engine.witnesses import Witnesses
 from sweeplab.errors import InputError, some
 from sweeplab.store.failure import message_of
 from sweeplab.store.kinds import Array, blank, recast
-from sweeplab.store.layout import VERSION
+from sweeplab.store.root import VERSION
 
 _COIN_FLIPS = 10  # a count or a truth value can repeat by chance
 

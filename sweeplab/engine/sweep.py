@@ -26,8 +26,8 @@ from sweeplab.engine.vigil import vigil
 from sweeplab.engine.witnesses import choose_witnesses
 from sweeplab.engine.workers import Workers, sharing
 from sweeplab.errors import InputError
+from sweeplab.store.addresses import locate
 from sweeplab.store.layout import FAILED, PENDING, read_root, refuse_foreign
-from sweeplab.store.location import locate
 from sweeplab.store.reading import open_location
 
 if TYPE_CHECKING:

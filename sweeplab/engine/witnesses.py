@@ -20,7 +20,8 @@ from sweeplab.engine.records import MEMBERS
 from sweeplab.errors import MismatchError, some
 from sweeplab.store import kinds
 from sweeplab.store.kinds import Array
-from sweeplab.store.layout import DONE, INPUT_DATE, VERSION, arguments_among
+from sweeplab.store.layout import DONE, INPUT_DATE, arguments_among
+from sweeplab.store.root import VERSION
 
 _SHARE, _MOST = 0.02, 32
 _KEEP_SHARE, _KEEP_FEWEST, _KEEP_MOST = 0.1, 16, 512

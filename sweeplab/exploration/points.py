@@ -24,8 +24,8 @@ from sweeplab.exploration.factors import (
     read_ranges,
 )
 from sweeplab.exploration.seeds import SeedArgument, read_seeding
+from sweeplab.store.addresses import locate
 from sweeplab.store.layout import DONE, read_attrs
-from sweeplab.store.location import locate
 
 Store = str | os.PathLike[str] | None
 

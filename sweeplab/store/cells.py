@@ -15,16 +15,16 @@ from sweeplab.store.layout import (
     DONE,
     FAILED,
     PENDING,
-    VERSION,
     WRITE_ALL,
-    Root,
     chunk_index,
     existing_root,
+    open_arrays,
     read_array,
     storable,
 )
 from sweeplab.store.location import Location
 from sweeplab.store.loop import gathered
+from sweeplab.store.root import VERSION, Root
 
 Chunk = tuple[int, ...]
 _READ_AT_ONCE, _WRITTEN_BYTES = 64, 2**22
@@ -43,7 +43,7 @@ class Cells:
 
     def __init__(self, location: Location, root: Root | None = None) -> None:
         self.location, self.root = location, root or existing_root(location)
-        self.arrays = self.root.open(location)
+        self.arrays = open_arrays(location, self.root)
         self.shape: tuple[int, ...] = self.arrays["status"].shape
         self.chunks = self.root.chunks()
         attrs = self.root.attrs

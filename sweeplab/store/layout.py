@@ -10,16 +10,15 @@ from zarr import AsyncArray
 from zarr.storage import StorePath
 
 from sweeplab.errors import StoreError, some
-from sweeplab.store.attributes import decoded
 from sweeplab.store.kinds import Array
 from sweeplab.store.location import DRIVER, ROOT, Location
+from sweeplab.store.root import Root
 from sweeplab.store.whole_cube import REPAIR, DamageError, WholeCube
 
 FORMAT = 2
 PENDING, DONE, FAILED = 0, 1, 2
 RESERVED = ("status", "failure")
 INPUT_DATE = "input_date"  # the dimension of the series in a grid
-VERSION = "code_version"  # of each cell, once a cube holds results of more than one
 NOTES = "status/notes"
 
 # A chunk of NaN that zarr left out would look lost. Each array is told, since other threads share
@@ -70,58 +69,13 @@ def arguments_among(records: dict[str, Record]) -> dict[tuple[str, bool], Record
     }
 
 
-@dataclass(frozen=True)
-class Root:
-    """A cube's consolidated metadata, as published in one piece."""
-
-    attrs: dict[str, Any]
-    arrays: dict[str, Any]
-
-    @classmethod
-    def parse(cls, content: bytes) -> "Root":
-        document = json.loads(content)
-        members = (document.get("consolidated_metadata") or {}).get("metadata", {})
-        arrays = {n: m for n, m in members.items() if m["node_type"] == "array" and "/" not in n}
-        return cls(decoded(document["attributes"]), arrays)
-
-    @property
-    def per_cell(self) -> list[str]:
-        """The arrays that every done cell fills."""
-        is_versioned = len(self.attrs.get("code_versions", ())) > 1
-        return [*self.attrs["results"], *([VERSION] if is_versioned else [])]
-
-    def naming(self, array: str = "status") -> tuple[str, str]:
-        """How an array's chunk files are named."""
-        encoding = self.arrays[array]["chunk_key_encoding"]
-        return encoding["name"], encoding["configuration"]["separator"]
-
-    def chunks(self, array: str = "status") -> tuple[int, ...]:
-        return tuple(self.arrays[array]["chunk_grid"]["configuration"]["chunk_shape"])
-
-    def foreign(self) -> list[str]:
-        """The arrays that are not as sweeplab writes them."""
-        if "status" not in self.arrays or self.naming()[1] != ".":
-            return ["status"]
-        rank, per_cell = len(self.chunks()), ["status", "failure", *self.per_cell]
-        odd = [
-            name
-            for name in per_cell
-            if name not in self.arrays
-            or (self.naming(name), self.chunks(name)[:rank]) != (self.naming(), self.chunks())
-        ]
-        for name, array in self.arrays.items():
-            is_record = "argument" in array["attributes"] or array.get("dimension_names") == [name]
-            if array["codecs"][-1]["name"] != "crc32c" or not (is_record or name in per_cell):
-                odd.append(name)
-        return odd
-
-    def open(self, location: Location) -> dict[str, Any]:
-        """Handles must not be kept across an extension."""
-        store = WholeCube(location.store, location.address, self)
-        return {
-            name: AsyncArray(metadata, StorePath(store, name), WRITE_ALL)
-            for name, metadata in self.arrays.items()
-        }
+def open_arrays(location: Location, root: Root) -> dict[str, Any]:
+    """Handles must not be kept across an extension."""
+    store = WholeCube(location.store, location.address, root)
+    return {
+        name: AsyncArray(metadata, StorePath(store, name), WRITE_ALL)
+        for name, metadata in root.arrays.items()
+    }
 
 
 def read_root(location: Location) -> Root | None:
@@ -207,7 +161,7 @@ def read_layout(location: Location) -> Layout | None:
     if (root := read_root(location)) is None:
         return None
     refuse_foreign(location, root)
-    arrays, attrs = root.open(location), root.attrs
+    arrays, attrs = open_arrays(location, root), root.attrs
     axes, coordinates = tuple(attrs["axes"]), attrs.pop("coordinates", "").split()
     layout = Layout(attrs, axes, root.chunks(), {}, {}, {})
     for name, array in arrays.items():

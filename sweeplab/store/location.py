@@ -1,7 +1,5 @@
 """Where a cube lives, and how one driver keeps others out of it."""
 
-import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -128,19 +126,3 @@ class Memory(Location):
 
 def is_remote(address: str) -> bool:
     return address.startswith("s3://")
-
-
-def locate(store: str | os.PathLike[str] | None) -> Location:
-    """Return the location of a path, of an s3:// address, or of a cube that stays in memory."""
-    from sweeplab.store.folder import Folder
-
-    if store is None:
-        return Memory()
-    address = os.fspath(store)
-    if is_remote(address):
-        from sweeplab.store.bucket import Bucket
-
-        return Bucket(address)
-    if scheme := re.match(r"\w+://", address):
-        raise StoreError(f"A store is a folder or an s3:// address, not {scheme[0]}.")
-    return Folder(address)

@@ -15,18 +15,10 @@ import numpy as np
 from sweeplab.errors import StoreError
 from sweeplab.store.cells import Cells, Rows
 from sweeplab.store.kinds import blank, recast
-from sweeplab.store.layout import (
-    DONE,
-    RESERVED,
-    VERSION,
-    Layout,
-    Root,
-    chunk_index,
-    read_root,
-    storable,
-)
+from sweeplab.store.layout import DONE, RESERVED, Layout, chunk_index, read_root, storable
 from sweeplab.store.location import ROOT, Location
 from sweeplab.store.rendering import NAMINGS, data_type, fields_of, other_naming, render
+from sweeplab.store.root import VERSION, Root
 from sweeplab.store.whole_cube import edition_key
 
 _SMALL_CHUNKS, _SMALL_BYTES = 4, 2**24

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweeplab.store.addresses import locate
 from sweeplab.store.attributes import decoded, encoded, for_readers
 from sweeplab.store.failure import message_of, traceback_of
-from sweeplab.store.layout import DONE, FAILED, PENDING, VERSION, existing_root, read_notes
-from sweeplab.store.location import Location, Memory, locate
+from sweeplab.store.layout import DONE, FAILED, PENDING, existing_root, read_notes
+from sweeplab.store.location import Location, Memory
 from sweeplab.store.rendering import NAMINGS
+from sweeplab.store.root import VERSION
 from sweeplab.store.whole_cube import WholeCube, edition_key
 
 # In the encoding of `status`: the same through every extension, and new after an overwrite.

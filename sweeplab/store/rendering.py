@@ -16,14 +16,13 @@ from sweeplab.store.layout import (
     FAILED,
     FORMAT,
     PENDING,
-    VERSION,
     WRITE_ALL,
     Field,
     Layout,
     Record,
-    Root,
     storable,
 )
+from sweeplab.store.root import VERSION, Root
 
 NAMINGS = (("default", "."), ("v2", "."))
 _STATUS_ATTRS = {

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sweeplab.store.addresses import locate
 from sweeplab.store.cells import Cells, Chunk
 from sweeplab.store.kinds import MISSING, Array
 from sweeplab.store.layout import (
@@ -18,7 +19,7 @@ from sweeplab.store.layout import (
     refuse_foreign,
     storable,
 )
-from sweeplab.store.location import Location, locate
+from sweeplab.store.location import Location
 from sweeplab.store.rendering import NAMINGS
 from sweeplab.store.whole_cube import DamageError, edition_key
 

@@ -4,7 +4,7 @@ Through this store, both are errors.
 """
 
 import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from zarr.abc.store import Store
 from zarr.buffer import default_buffer_prototype
@@ -12,9 +12,7 @@ from zarr.storage import WrapperStore
 
 from sweeplab.errors import StoreError
 from sweeplab.store.location import DRIVER
-
-if TYPE_CHECKING:
-    from sweeplab.store.layout import Root
+from sweeplab.store.root import Root
 
 REPAIR = "Run `sweeplab repair` on the cube, and then the same sweep again."
 
@@ -29,7 +27,7 @@ def edition_key(naming: str) -> str:
 
 
 class WholeCube(WrapperStore[Store]):
-    def __init__(self, store: Store, address: str, root: "Root") -> None:
+    def __init__(self, store: Store, address: str, root: Root) -> None:
         super().__init__(store)
         self._address, self._per_cell = address, set(root.per_cell)
         self._rank, self._naming = len(root.chunks()), root.naming()[0]

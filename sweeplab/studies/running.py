@@ -13,9 +13,10 @@ import xarray as xr
 from sweeplab.engine.sweep import Estimate, estimate, sweep
 from sweeplab.engine.workers import Policy, Workers
 from sweeplab.errors import unknown_name
+from sweeplab.store.addresses import locate
 from sweeplab.store.export import write_table, write_whole
 from sweeplab.store.layout import read_attrs
-from sweeplab.store.location import is_remote, locate
+from sweeplab.store.location import is_remote
 from sweeplab.store.reading import open, tally
 from sweeplab.store.selection import as_table, select
 from sweeplab.studies.entries import plain

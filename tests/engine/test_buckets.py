@@ -18,7 +18,8 @@ from obstore.store import S3Store
 import sweeplab as sl
 from sweeplab.errors import MismatchError, StoreError
 from sweeplab.store import lease
-from sweeplab.store.location import DRIVER, locate
+from sweeplab.store.addresses import locate
+from sweeplab.store.location import DRIVER
 from sweeplab.store.profiles import profile_options
 from validation.kills import survive
 

@@ -10,7 +10,7 @@ import pytest
 import sweeplab as sl
 from sweeplab.engine.fingerprint import Fingerprint
 from sweeplab.errors import MismatchError, StoreError
-from sweeplab.store.location import locate
+from sweeplab.store.addresses import locate
 
 sweep = functools.partial(sl.sweep, workers=1, progress=False)
 

@@ -8,7 +8,8 @@ import pytest
 import sweeplab as sl
 from sweeplab.errors import StoreError
 from sweeplab.store import folder, lease
-from sweeplab.store.location import DRIVER, locate
+from sweeplab.store.addresses import locate
+from sweeplab.store.location import DRIVER
 
 
 def run(store, xs):
