@@ -52,6 +52,10 @@ def fit(
     ] = "prices",
     deflator: Annotated[Text, _option("A price index: a column of FILE, or another file.")] = None,
     deflator_column: Annotated[Text, _option("Its column, in another file.")] = None,
+    relative_to: Annotated[
+        Text, _option("Fit the price over this series: a column of FILE, or another file.")
+    ] = None,
+    relative_to_column: Annotated[Text, _option("Its column, in another file.")] = None,
     exclude: Annotated[
         Texts, _option("Leave out a period, such as 1939:1945 or 2015:.", "FIRST:LAST")
     ] = None,
@@ -62,8 +66,8 @@ def fit(
 ) -> None:
     """Infer the mispricing of the prices in one file, and say whether to believe it."""
     from sweeplab.analyses.chiarella.calibration.estimators import is_two_step
-    from sweeplab.analyses.chiarella.calibration.inputs import FEWEST_MONTHS, to_monthly
-    from sweeplab.analyses.chiarella.calibration.stretches import require_free_prices
+    from sweeplab.analyses.chiarella.calibration.history import history_of
+    from sweeplab.analyses.chiarella.calibration.inputs import FEWEST_MONTHS
     from sweeplab.prices.files import read_assets
     from sweeplab.store.export import write_table
     from sweeplab.studies.running import local_folder, run_study, write_tables
@@ -71,40 +75,52 @@ def fit(
 
     if deflator_column is not None and deflator is None:
         raise InputError("--deflator-column chooses a column of the file that --deflator names.")
+    if relative_to_column is not None and relative_to is None:
+        raise InputError(
+            "--relative-to-column chooses a column of the file that --relative-to names."
+        )
+    if relative_to is not None and deflator is not None:
+        raise InputError("Inflation cancels in a ratio, so --relative-to takes no --deflator.")
     in_file = {"file": deflator, "column": _name_or_position(deflator_column)}
     try:
+        layout: dict[str, Any] = {
+            "where": _filters(where),
+            "sheet": sheet,
+            "table": _name_or_position(table),
+            "date_column": _name_or_position(date_column),
+            "date_order": date_order,
+            "decimal": decimal,
+            "missing": missing or (),
+            "encoding": encoding,
+        }
         asset = read_assets(
             {file.stem: file},
             column=_name_or_position(column),
-            where=_filters(where),
-            sheet=sheet,
-            table=_name_or_position(table),
             splits=_splits(split),
-            date_column=_name_or_position(date_column),
-            date_order=date_order,
-            decimal=decimal,
-            missing=missing or (),
-            encoding=encoding,
             kind=kind,
             deflator=deflator if deflator_column is None else in_file,
             exclude=[_period(period) for period in exclude or ()],
             asset_class=asset_class,
+            **layout,
         )
+        anchor = _anchor(relative_to, relative_to_column, file, kind, layout)
     except InputError as error:
         raise InputError(with_options(str(error))) from error
     prices = asset[file.stem]["prices"]
     span = f"{prices.index[0]:%Y-%m} to {prices.index[-1]:%Y-%m}"
     source = f"{asset[file.stem]['source']}, {len(prices):,} months, {span}"
     reading = [source, *(f"  {with_options(note)}" for note in prices.attrs.get("notes", ()))]
+    if anchor is not None:
+        reading.append(f"Relative to {anchor.name}")
 
     given = {"alpha": alpha, "gamma": gamma, "noise_ratio": noise_ratio}
-    given |= {"drift_order": drift_order}
+    given |= {"drift_order": drift_order, "relative_to": anchor}
     options = {"model": model, "lag": lag, "seed": seed, "method": method, **given}
     options = {name: value for name, value in options.items() if value is not None}
     in_two_steps = is_two_step(drift_order, None, method)
     try:
         if not in_two_steps and len(prices) >= FEWEST_MONTHS:
-            require_free_prices(to_monthly(prices))  # first, since it names what to exclude
+            history_of(prices, anchor).require_free_prices()  # first: it names what to exclude
         study = fit_study(asset, options, resamples if in_two_steps else 0)
         out = out or str(Path("storage", "fit", study.name))
         cubes = {s.name: s.result for s in run_study(study, out, workers=1, overwrite=overwrite)}
@@ -128,6 +144,20 @@ def fit(
         from sweeplab.views.report import write_report
 
         say(f"Report:  {write_report(folder).resolve().as_uri()}")
+
+
+def _anchor(name: Text, column: Text, file: Path, kind: str, layout: dict[str, Any]) -> Any:
+    """Another file holds levels. A column of `file` is read as its prices are."""
+    from sweeplab.prices.files import KINDS, SUFFIXES
+    from sweeplab.prices.reader import read_prices
+
+    if name is None:
+        return None
+    if column is not None or (other := Path(name)).is_file() or other.suffix.lower() in SUFFIXES:
+        levels = read_prices(name, column=_name_or_position(column))
+        return levels.rename(f"{levels.name} in {Path(name).name}")
+    found = read_prices(file, column=_name_or_position(name), **layout)
+    return KINDS[kind](found).rename(str(found.name))
 
 
 def _say_posterior(model: str, fit: Any) -> Any:

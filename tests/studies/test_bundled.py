@@ -5,7 +5,7 @@ import pytest
 from sweeplab.studies.catalogue import bundled_studies
 from sweeplab.studies.loading import load_study
 
-NEED_DOWNLOADS = {"long-histories", "second-paper"}
+NEED_DOWNLOADS = {"long-histories", "price-and-dividends", "second-paper"}
 
 
 @pytest.mark.parametrize("name", bundled_studies())

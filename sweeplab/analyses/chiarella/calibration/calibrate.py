@@ -5,8 +5,10 @@ from typing import Any
 import pandas as pd
 
 from sweeplab.analyses.chiarella.calibration import estimators, inputs, joint_results
-from sweeplab.analyses.chiarella.calibration.caveats import flag_results, named_splits
+from sweeplab.analyses.chiarella.calibration.anchors import RelativeTo
+from sweeplab.analyses.chiarella.calibration.caveats import flag_results
 from sweeplab.analyses.chiarella.calibration.estimators import Given
+from sweeplab.analyses.chiarella.calibration.history import History, history_of
 from sweeplab.analyses.chiarella.calibration.joint import fit_jointly
 from sweeplab.analyses.chiarella.calibration.results import (
     HISTORIES,
@@ -15,13 +17,10 @@ from sweeplab.analyses.chiarella.calibration.results import (
     histories,
     scalars,
 )
-from sweeplab.analyses.chiarella.calibration.stretches import require_free_prices
-from sweeplab.analyses.chiarella.calibration.verdict import gaps
+from sweeplab.analyses.chiarella.calibration.verdict import framed, gaps
 from sweeplab.analyses.dynamics.estimates import DRAWS
 from sweeplab.contract import analysis
-from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.calibration.fit import fit_model
-from sweeplab.prices.splits import may_split
+from sweeplab.numerics.calibration.fit import Options, fit_model
 
 _MARKED = inputs.MARKED | {"noise_ratio_estimate": "noise_ratio"}
 
@@ -36,6 +35,8 @@ _MARKED = inputs.MARKED | {"noise_ratio_estimate": "noise_ratio"}
 def calibrate(
     prices: pd.Series,
     *,
+    relative_to: RelativeTo = None,
+    dividends: pd.Series | None = None,
     asset_class: str | None = None,
     model: str = "linear",
     kappa: Given = None,
@@ -47,6 +48,7 @@ def calibrate(
     sigma_n: Given = None,
     noise_ratio: Given = None,
     sigma_g: Given = None,
+    drift_scale: Given = None,
     theta: Given = None,
     persistence: Given = None,
     reaction: Given = None,
@@ -66,6 +68,11 @@ def calibrate(
     ----------
     prices : pandas.Series
         Price levels, indexed by date: 60 to 24,000 months of them.
+    relative_to : pandas.Series, "dividends" or xarray.Dataset, optional
+        Fit the price divided by this anchor, in the months that they share: a Series of levels
+        such as a stock's index, the asset's own `dividends`, or a result of `gordon_fundamental`.
+    dividends : pandas.Series, optional
+        By month. Only ``relative_to="dividends"`` reads them, and a case may supply them.
     asset_class : {"index", "commodity", "currency", "bond", "stock", "crypto"}, optional
         Centres the prior of Σ on the paper's figure for that class.
     model : {"linear", "cubic"}
@@ -73,7 +80,7 @@ def calibrate(
     kappa, kappa3, beta, beta_gamma, gamma, alpha, sigma_n, noise_ratio : optional
         Each is inferred under its default prior. A number holds it, and a frozen `scipy.stats`
         distribution is its prior. Give `beta` or `beta_gamma`, not both.
-    sigma_g, theta, persistence, reaction : optional
+    sigma_g, drift_scale, theta, persistence, reaction : optional
         Likewise: the drift's volatility, month averaging, and the clustering of volatility.
     lag : {1, 0}
         1 delays the trend by a month, as the paper's equations do.
@@ -105,41 +112,85 @@ def calibrate(
     >>> bool(fit.latest_mispricing_low < 0 < fit.latest_mispricing_high)
     True
     """
-    arguments, monthly = locals(), inputs.to_monthly(prices)
+    history = history_of(prices, relative_to, dividends, asset_class, drift_order)
     if estimators.is_two_step(drift_order, filter, method):
-        return _in_two_steps(monthly.log_prices, arguments) | {"time": monthly.dates}
-    require_free_prices(monthly)  # here, so that in a sweep it fails only this asset
-    return _jointly(monthly, arguments) | {"time": monthly.dates}
+        options = inputs.fit_options(
+            model,
+            drift_order,
+            estimators.two_step_alpha(alpha),
+            gamma,
+            noise_ratio,
+            lag,
+            filter,
+            method=method or "likelihood",
+            asset_class=asset_class,
+            usual_filter="grid",
+        )
+        marks = {"alpha_estimate": alpha_estimate, "gamma_estimate": gamma_estimate}
+        return _in_two_steps(
+            history, options, inputs.assumed_ratio(asset_class, noise_ratio), marks
+        )
+    given = {
+        "kappa": kappa,
+        "kappa3": kappa3,
+        "beta": beta,
+        "beta_gamma": beta_gamma,
+        "gamma": inputs.unless_estimated(gamma, gamma_estimate),
+        "alpha": inputs.unless_estimated(alpha, alpha_estimate),
+        "sigma_n": sigma_n,
+        "noise_ratio": inputs.unless_estimated(noise_ratio, noise_ratio_estimate),
+        "sigma_g": sigma_g,
+        "drift_scale": drift_scale,
+        "theta": theta,
+        "persistence": persistence,
+        "reaction": reaction,
+    }
+    given = estimators.given_among(given) | {"lag": lag}
+    return _jointly(history, given, model, asset_class, int(draws), int(seed))
 
 
-def _jointly(monthly: inputs.Monthly, arguments: dict[str, Any]) -> dict[str, Any]:
-    for mark, name in _MARKED.items():
-        arguments[name] = inputs.unless_estimated(arguments[name], arguments[mark])
-    given = estimators.given_among(arguments) | {"lag": arguments["lag"]}
-    ratio = inputs.assumed_ratio(None if "noise_ratio" in given else arguments["asset_class"], None)
-    draws, seed = int(arguments["draws"]), int(arguments["seed"])
-    log_prices, skipped = monthly.log_prices, monthly.skipped
-    options = {"model": arguments["model"], "usual_ratio": ratio.value, "skipped": skipped}
-    options["may_split"] = may_split(arguments["asset_class"])
-    fit = fit_jointly(log_prices, given, draws=draws, seed=seed, **options)
+def _jointly(
+    history: History,
+    given: dict[str, Given],
+    model: str,
+    asset_class: str | None,
+    draws: int,
+    seed: int,
+) -> dict[str, Any]:
+    monthly = history.monthly
+    history.require_free_prices()
+    ratio = inputs.assumed_ratio(None if "noise_ratio" in given else asset_class, None)
+    fit = fit_jointly(
+        monthly.log_prices,
+        given,
+        model=model,
+        usual_ratio=ratio.value,
+        draws=draws,
+        seed=seed,
+        skipped=monthly.skipped,
+        may_split=history.may_split,
+        log_anchor=history.log_anchor,
+    )
     source = ratio.source.replace("assumed:", "inferred: its prior is centred on")
     if "noise_ratio" in given:
         source = (
             "inferred: its prior as given" if "noise_ratio" in fit.prior.free else inputs.AS_GIVEN
         )
-    splits = named_splits(arguments["prices"], arguments["asset_class"])
-    results = joint_results.joint_results(fit, log_prices, draws, seed, splits)
-    return results | {"noise_ratio_source": source, "verdict": results["verdict"] + gaps(monthly)}
+    splits = history.split_caveat()
+    results = joint_results.joint_results(fit, monthly.log_prices, draws, seed, splits)
+    return results | {
+        "verdict": framed(results["verdict"] + gaps(monthly), history),
+        "noise_ratio_source": source,
+        "anchor": history.anchor,
+        "time": monthly.dates,
+    }
 
 
-def _in_two_steps(log_prices: Floats, arguments: dict[str, Any]) -> dict[str, Any]:
-    settled = {"alpha": estimators.two_step_alpha(arguments["alpha"])}
-    settled |= {"method": arguments["method"] or "likelihood", "usual_filter": "grid"}
-    fit = fit_model(log_prices, inputs.fit_options(**arguments | settled))
-    ratio = inputs.assumed_ratio(arguments["asset_class"], arguments["noise_ratio"])
-    results, caveats = scalars(fit, log_prices, ratio)
-    for mark, name in inputs.MARKED.items():
-        if results[name] == arguments[mark]:
-            results[mark] = arguments[mark]
-    caveats |= named_splits(arguments["prices"], arguments["asset_class"])
-    return results | flag_results(caveats) | histories(fit, log_prices)
+def _in_two_steps(
+    history: History, options: Options, ratio: inputs.AssumedRatio, marks: dict[str, float | None]
+) -> dict[str, Any]:
+    fit = fit_model(history.unsplit, options)
+    results, caveats = scalars(fit, history, ratio)
+    results |= {mark: x for mark, x in marks.items() if results[inputs.MARKED[mark]] == x}
+    results |= flag_results(caveats) | histories(fit, history)
+    return results | {"time": history.monthly.dates}

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from sweeplab.analyses.chiarella.calibration import groups, inputs
+from sweeplab.analyses.chiarella.calibration.anchors import RelativeTo, check_relative_to
 from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results
 from sweeplab.analyses.chiarella.calibration.groups import PerCase
+from sweeplab.analyses.chiarella.calibration.history import history_of
 from sweeplab.analyses.chiarella.calibration.results import (
     HISTORIES,
     SCALARS,
@@ -44,7 +46,7 @@ RESULTS = {
     "step2_high": Result("Its upper end; infinite if open"),
     "step2_profile": Result("Step 2's log-likelihood less its maximum", "1", ("trial_ratio",)),
 }
-_CHECKS: tuple[Check, ...] = (*inputs.FIT_CHECKS, inputs.check_series)
+_CHECKS: tuple[Check, ...] = (*inputs.FIT_CHECKS, inputs.check_series, check_relative_to)
 
 
 @analysis(
@@ -55,6 +57,8 @@ _CHECKS: tuple[Check, ...] = (*inputs.FIT_CHECKS, inputs.check_series)
 def calibrate_class(
     prices: Mapping[Any, pd.Series],
     *,
+    relative_to: PerCase[RelativeTo] = None,
+    dividends: PerCase[pd.Series | None] = None,
     asset_class: PerCase[str | None] = None,
     model: PerCase[str] = "linear",
     drift_order: PerCase[int | None] = None,
@@ -80,39 +84,64 @@ def calibrate_class(
     `prices` maps names to Series. The other arguments are `calibrate`'s, each of them one value
     or a dict by name.
     """
-    cases = groups.by_case(locals())
-    options = {c: inputs.repeating_options(**cases[c], usual_filter="grid") for c in prices}
-    monthly = {c: inputs.to_monthly(prices[c]) for c in prices}
-    series = {c: dedrift(monthly[c].log_prices, options[c]) for c in prices}
+    pasts = groups.each_case(
+        history_of,
+        prices,
+        prices=prices,
+        relative_to=relative_to,
+        dividends=dividends,
+        asset_class=asset_class,
+        drift_order=drift_order,
+    )
+    options = groups.each_case(
+        inputs.repeating_options,
+        prices,
+        model=model,
+        drift_order=drift_order,
+        alpha=alpha,
+        gamma=gamma,
+        noise_ratio=noise_ratio,
+        lag=lag,
+        filter=filter,
+        method=method,
+        asset_class=asset_class,
+        alpha_estimate=alpha_estimate,
+        gamma_estimate=gamma_estimate,
+        usual_filter="grid",
+    )
+    ratios = groups.each_case(
+        inputs.assumed_ratio, prices, asset_class=asset_class, noise_ratio=noise_ratio
+    )
+    series = {c: dedrift(pasts[c].unsplit, options[c]) for c in prices}
     response = Response(series.values())
 
     free_fit = _step1_by_em if method == "em" else _step1_by_profile
     linear = {c: options[c]._replace(model="linear", method="likelihood") for c in prices}
     step1 = {c: free_fit(fit_dedrifted(series[c], linear[c], response)) for c in prices}
-    profile = np.sum([heights for _, heights in step1.values()], axis=0)
+    profile = np.sum([own for _, own in step1.values()], axis=0)
     step2 = ratio_interval(profile)
 
-    dates = np.unique(np.concatenate([each.dates for each in monthly.values()]))
+    dates = np.unique(np.concatenate([each.monthly.dates for each in pasts.values()]))
     along_time = {name: np.full((len(prices), dates.size), np.nan) for name in HISTORIES}
     rows = []
     for row, c in enumerate(prices):
-        own, heights = step1[c]
-        ratio = inputs.assumed_ratio(cases[c]["asset_class"], cases[c]["noise_ratio"])
-        if step2.bounded and cases[c]["noise_ratio"] is None:
+        own, own_profile = step1[c]
+        ratio = ratios[c]
+        if step2.bounded and ratio.source != inputs.AS_GIVEN:
             error = (step2.high - step2.low) / (2 * 1.96)
             ratio = inputs.AssumedRatio(step2.best, error, "assumed: step 2")
         fit = fit_dedrifted(series[c], options[c]._replace(noise_ratio=ratio.value), response)
-        results, caveats = scalars(fit, monthly[c].log_prices, ratio)
+        results, caveats = scalars(fit, pasts[c], ratio)
         steps: Caveats = {
-            "step1_boundary": (not ratio_interval(heights).bounded, "step 1 Σ unbounded"),
+            "step1_boundary": (not ratio_interval(own_profile).bounded, "step 1 Σ unbounded"),
             "step2_boundary": (not step2.bounded, "step 2 Σ unbounded, so not used"),
             "alone": (len(prices) == 1, "a class of one asset"),
         }
         pooled = fit.response is not None and len(prices) > 1
         results |= {"noise_ratio_step1": own, "gamma_pooled": pooled}
         rows.append(results | flag_results(caveats | steps))
-        for name, history in histories(fit, monthly[c].log_prices).items():
-            along_time[name][row, dates.searchsorted(monthly[c].dates)] = history
+        for name, history in histories(fit, pasts[c]).items():
+            along_time[name][row, dates.searchsorted(pasts[c].monthly.dates)] = history
     return {
         "case": list(prices),
         "time": dates,
@@ -130,8 +159,8 @@ def calibrate_class(
 def _step1_by_profile(fit: Fit) -> tuple[float, Floats]:
     """An asset's own Σ, and its log-likelihood at each trial Σ with the rest re-optimised."""
     trials = TRIAL_RATIOS.tolist()
-    heights = np.array([fit_linear(fit.observed, ratio).log_likelihood for ratio in trials])
-    return ratio_interval(heights).best, heights
+    profile = np.array([fit_linear(fit.observed, ratio).log_likelihood for ratio in trials])
+    return ratio_interval(profile).best, profile
 
 
 def _step1_by_em(fit: Fit) -> tuple[float, Floats]:

@@ -4,15 +4,13 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from sweeplab.contract.flags import join_flags
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Fit
 from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 from sweeplab.numerics.calibration.trend import LONGEST_MEMORY
-from sweeplab.prices.monthly import monthly_prices
-from sweeplab.prices.splits import SPLIT_FLAG, listed, may_split, split_like
+from sweeplab.prices.splits import SPLIT_FLAG, split_like
 
 SHORT_SERIES = 120  # months
 PEG_VOLATILITY = 0.003  # a month; floating currencies and bond indices move several times more
@@ -37,14 +35,6 @@ def price_caveats(log_prices: Floats) -> Caveats:
         "stale": (_is_stale(np.minimum(squares, returns**2), typical), "pegged or stale for long"),
         "short": (log_prices.size < SHORT_SERIES, "under ten years of prices"),
     }
-
-
-def named_splits(prices: pd.Series, asset_class: str | None) -> Caveats:
-    """The same caveat with its months, among them those that only daily prices show."""
-    if not may_split(asset_class):
-        return {"split_like": (False, SPLIT_FLAG)}
-    found = monthly_prices(prices).attrs.get("possible_splits")
-    return {"split_like": (True, f"{SPLIT_FLAG} in {listed(found)}")} if found else {}
 
 
 def _is_stale(squares: Floats, typical: float) -> bool:

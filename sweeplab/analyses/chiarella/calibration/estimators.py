@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration import anchors, inputs
 from sweeplab.analyses.chiarella.calibration.priors import RANGES, range_of
 from sweeplab.analyses.dynamics.estimates import check_draws, is_distribution, require_priors
 from sweeplab.analyses.requirements import check_one_seed, require_choice
@@ -92,5 +92,5 @@ _check_parameters.__signature__ = inspect.Signature(  # type: ignore[attr-define
 
 CHECKS: tuple[Check, ...] = (
     *(inputs.check_model, inputs.check_filter, inputs.check_lag, _check_parameters),
-    *(check_draws, check_one_seed, inputs.check_series),
+    *(check_draws, check_one_seed, inputs.check_series, anchors.check_relative_to),
 )

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeplab.analyses.chiarella.calibration import groups, inputs
-from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results, price_caveats
+from sweeplab.analyses.chiarella.calibration import anchors, groups, inputs
+from sweeplab.analyses.chiarella.calibration.anchors import RelativeTo, check_relative_to
+from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results
 from sweeplab.analyses.chiarella.calibration.groups import PerCase
+from sweeplab.analyses.chiarella.calibration.history import history_of
 from sweeplab.analyses.chiarella.calibration.results import PRICE_FLAGS, SETTINGS
 from sweeplab.analyses.requirements import check_one_seed, require_count
 from sweeplab.contract import Check, Result, analysis
@@ -32,6 +34,7 @@ _INTERVAL = {
 }
 _ASSET = {
     **_INTERVAL,
+    **anchors.RESULTS,
     "drift_order": SETTINGS["drift_order"],
     "averaged": Result("The prices are read as month averages"),
     "kappa_profile": Result("κ at each trial Σ", "per month", ("trial_ratio",)),
@@ -75,6 +78,7 @@ _CHECKS: tuple[Check, ...] = (
     inputs.check_lag,
     _check_averaged,
     inputs.check_series,
+    check_relative_to,
 )
 
 
@@ -85,6 +89,9 @@ _CHECKS: tuple[Check, ...] = (
 def excess_volatility(
     prices: PerCase[pd.Series],
     *,
+    relative_to: PerCase[RelativeTo] = None,
+    dividends: PerCase[pd.Series | None] = None,
+    asset_class: PerCase[str | None] = None,
     drift_order: PerCase[int | None] = None,
     alpha: PerCase[float | None] = 0.2,
     lag: PerCase[int] = 1,
@@ -105,31 +112,60 @@ def excess_volatility(
         averaged: Whether the prices are month averages. None takes the likelier answer.
         resamples, seed: The number of those walks, and the seed of their random signs.
     """
+    arguments: dict[str, Any] = {
+        "prices": prices,
+        "relative_to": relative_to,
+        "dividends": dividends,
+        "asset_class": asset_class,
+        "drift_order": drift_order,
+        "alpha": alpha,
+        "lag": lag,
+        "averaged": averaged,
+        "resamples": resamples,
+        "seed": seed,
+    }
     if not isinstance(prices, Mapping):
-        return {"trial_ratio": TRIAL_RATIOS, **_study(**locals()).results}
-    assets = {label: _study(**own) for label, own in groups.by_case(locals()).items()}
+        return {"trial_ratio": TRIAL_RATIOS, **_study(**arguments).results}
+    assets = groups.each_case(_study, prices, **arguments)
     own = groups.stack_cases([asset.results for asset in assets.values()])
     worth = _independent_assets([asset.returns for asset in assets.values()])
     walks = np.sum([asset.walks for asset in assets.values()], axis=0)
     results, caveats = _interval(own["profile"].sum(axis=0), walks, DROP * len(assets) / worth)
     caveats["alone"] = len(assets) == 1, "a class of one asset"
-    for name, (_, phrase) in next(iter(assets.values())).caveats.items():
-        affected = [str(label) for label, asset in assets.items() if asset.caveats[name][0]]
-        caveats[name] = bool(affected), f"{', '.join(affected)}: {phrase}"
+    for name in next(iter(assets.values())).caveats:
+        phrases: dict[str, list[str]] = {}  # a split's phrase holds its own months
+        for label, asset in assets.items():
+            if asset.caveats[name][0]:
+                phrases.setdefault(asset.caveats[name][1], []).append(str(label))
+        text = "; ".join(f"{', '.join(labels)}: {phrase}" for phrase, labels in phrases.items())
+        caveats[name] = bool(phrases), text
     return {
         "trial_ratio": TRIAL_RATIOS,
         "case": list(assets),
         **results,
         "independent_assets": worth,
+        "anchor": ", ".join(sorted({*own["anchor"].tolist()} - {""})),
         **flag_results(caveats),
         **{f"own_{name}": values for name, values in own.items()},
     }
 
 
 def _study(
-    prices: pd.Series, averaged: bool | None, resamples: int, seed: int, **arguments: Any
+    prices: pd.Series,
+    *,
+    relative_to: RelativeTo,
+    dividends: pd.Series | None,
+    asset_class: str | None,
+    drift_order: int | None,
+    alpha: float | None,
+    lag: int,
+    averaged: bool | None,
+    resamples: int,
+    seed: int,
 ) -> _Asset:
-    monthly, options = inputs.to_monthly(prices), inputs.fit_options(**arguments)
+    history = history_of(prices, relative_to, dividends, asset_class, drift_order)
+    monthly = inputs.Monthly(history.monthly.dates, history.unsplit)
+    options = inputs.fit_options(drift_order=drift_order, alpha=alpha, lag=lag)
     series = dedrift(monthly.log_prices, options)
     model = series.drift_order, series.alpha, options.lag
     signs = _signs(monthly.dates[1:], int(resamples), int(seed))
@@ -139,9 +175,10 @@ def _study(
     averaged = likelihood.looks_averaged() if given is None else given
     profile, kappas, trends = likelihood.profile(averaged)
     results, unbounded = _interval(profile, walks, DROP)
-    caveats = price_caveats(monthly.log_prices)
+    caveats = history.caveats()
     results |= {
         "drift_order": series.drift_order,
+        "anchor": history.anchor,
         "averaged": averaged,
         "kappa_profile": kappas,
         "beta_gamma_profile": trends,

@@ -2,11 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Hashable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, TypeAlias, TypeGuard, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from sweeplab.contract import Check, Result
 from sweeplab.errors import InputError
@@ -18,22 +19,32 @@ CASE = Result("Asset", "", ("case",))
 TRIAL_RATIO = Result("Σ at which the profile is taken", "1", ("trial_ratio",))
 
 
+def _is_per_case(value: object) -> TypeGuard[Mapping[Any, Any]]:
+    return isinstance(value, Mapping) and not isinstance(value, xr.Dataset)
+
+
 def _of_case(value: PerCase[T], label: Hashable) -> T:
     """One asset's value of an argument."""
-    if not isinstance(value, Mapping):
-        return value
+    if not _is_per_case(value):
+        return cast(T, value)
     if label not in value:
         raise InputError(f"An argument has values for {list(value)}; give {label!r} one too.")
     chosen: T = value[label]
     return chosen
 
 
-def by_case(arguments: Mapping[str, Any]) -> dict[Any, dict[str, Any]]:
-    """Each asset's own arguments, from the `locals()` of an analysis whose `prices` are a dict."""
-    return {
-        label: {name: _of_case(value, label) for name, value in arguments.items()}
-        for label in arguments["prices"]
-    }
+def each_case(
+    function: Callable[..., T], labels: Iterable[Hashable], **arguments: Any
+) -> dict[Any, T]:
+    """Call `function` with each asset's own arguments. An error names the asset."""
+    found = {}
+    for label in labels:
+        own = {name: _of_case(value, label) for name, value in arguments.items()}
+        try:
+            found[label] = function(**own)
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from None
+    return found
 
 
 def for_each_case(check: Check) -> Check:
@@ -41,15 +52,12 @@ def for_each_case(check: Check) -> Check:
 
     @functools.wraps(check)
     def checked(*args: Any, **kwargs: Any) -> None:
-        values = inspect.signature(check).bind(*args, **kwargs).args
-        group = next((value for value in values if isinstance(value, Mapping)), None)
+        arguments = inspect.signature(check).bind(*args, **kwargs).arguments
+        group = next(filter(_is_per_case, arguments.values()), None)
         if group is None:
-            check(*values)
-        for label in group or ():
-            try:
-                check(*(_of_case(value, label) for value in values))
-            except InputError as error:
-                raise InputError(f"{label}: {error}") from None
+            check(**arguments)
+        else:
+            each_case(check, group, **arguments)
 
     return checked
 

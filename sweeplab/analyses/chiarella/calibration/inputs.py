@@ -95,7 +95,7 @@ def fit_options(
     usual_filter: str = "moments",
     **_others: object,
 ) -> Options:
-    """The options among an analysis's `locals()`, with the types that the kernels expect."""
+    """The two-step options among these arguments, with the types that the kernels expect."""
     return Options(
         model=model,
         drift_order=None if drift_order is None else int(drift_order),

@@ -83,11 +83,15 @@ def fit_jointly(
     seed: int,
     skipped: NDArray[np.int64] | int = 0,
     may_split: bool = False,
+    log_anchor: Floats | None = None,
 ) -> JointFit:
-    """`given` holds the lag, and the numbers and priors that replace default priors."""
+    """`given` holds the lag, and the numbers and priors that replace default priors.
+
+    `log_anchor` is what has been subtracted from `log_prices`, if anything has.
+    """
     returns, laws = np.diff(log_prices), laws_given(given, model, usual_ratio)
 
-    unsplit = without_splits(returns) if may_split else returns
+    unsplit = without_splits(returns, log_anchor) if may_split else returns
     kept = capped(with_opening_capped(unsplit))
     fit = _fit(kept, laws, draws, seed, lingering(returns, kept, skipped))
     blind = capped(np.append(returns[:OPENING], unsplit[OPENING:]))

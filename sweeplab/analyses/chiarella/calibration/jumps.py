@@ -19,14 +19,20 @@ from sweeplab.prices.splits import split_like
 _DEVIATIONS = 5  # or more, while there are few returns to judge by
 _MEMORY = 12  # months, of the recent variance
 _FADING = 0.99  # a month: a slow pull, which errs on the wide side
+SCORE = float(ndtri(1 - TAIL))  # standard deviations to either end of a band
 OPENING = 36  # returns, which have too few before them to be judged by
 
 
-def without_splits(returns: Floats) -> Floats:
-    """Take the ratio out of each jump that looks like a split. The opening judges itself."""
+def without_splits(returns: Floats, log_anchor: Floats | None = None) -> Floats:
+    """Take the ratio out of each jump that looks like a split. The opening judges itself.
+
+    Where `returns` are relative to an anchor, it is the price's own jump that is judged. One that
+    the anchor shares, as in a general crash, stays.
+    """
     kept = returns.copy()
-    for at, ratio in split_like(returns).items():
-        kept[at] += math.log(ratio)
+    own = returns if log_anchor is None else returns + np.diff(log_anchor)
+    for at, ratio in split_like(own).items():
+        kept[at] = min(returns[at] + math.log(ratio), returns[at], key=abs)
     return kept
 
 
@@ -59,7 +65,7 @@ def with_opening_capped(returns: Floats) -> Floats:
 def lingering(returns: Floats, kept: Floats, skipped: NDArray[np.int64] | int) -> Floats:
     """How far each month's mispricing may be off, for caps and for the months `skipped`."""
     variance = np.square(kept).cumsum() / np.arange(1, kept.size + 1)
-    unseen = ndtri(1 - TAIL) ** 2 * skipped * variance
+    unseen = SCORE**2 * skipped * variance
     excess, squares = [0.0], [0.0]
     for part, square in zip((returns - kept).tolist(), unseen.tolist(), strict=True):
         excess.append(_FADING * excess[-1] + part)
@@ -70,6 +76,6 @@ def lingering(returns: Floats, kept: Floats, skipped: NDArray[np.int64] | int) -
 
 def widened(band: Band, reach: Floats) -> Band:
     """Each end moves out by `reach`."""
-    std = band.std + reach / ndtri(1 - TAIL)
+    std = band.std + reach / SCORE
     positive = ndtr(ndtri(np.clip(band.positive, 1e-12, 1 - 1e-12)) * band.std / std)
     return Band(band.mean, std, band.low - reach, band.high + reach, positive)

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration import anchors, inputs
 from sweeplab.analyses.chiarella.calibration import results as shared
-from sweeplab.analyses.chiarella.calibration.caveats import fit_caveats, flag_results, price_caveats
+from sweeplab.analyses.chiarella.calibration.anchors import RelativeTo, check_relative_to
+from sweeplab.analyses.chiarella.calibration.caveats import fit_caveats, flag_results
+from sweeplab.analyses.chiarella.calibration.history import history_of
+from sweeplab.analyses.chiarella.calibration.verdict import framed
 from sweeplab.analyses.requirements import check_one_seed, require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.numerics.calibration.null import STATISTICS, NullTest, compare_with_walks
@@ -41,6 +44,7 @@ RESULTS = {
     **COMPARISONS,
     "verdict": Result("What the p-values mean"),
     **shared.SETTINGS,
+    **anchors.RESULTS,
     **shared.MARKS,
     **shared.FIT_FLAGS,
     **shared.PRICE_FLAGS,
@@ -56,13 +60,15 @@ def check_resamples(resamples: int) -> None:
     require_count("resamples", resamples, 19, 100_000)  # fewer cannot reject at 5%
 
 
-RESAMPLING_CHECKS = (*inputs.FIT_CHECKS, check_resamples, check_one_seed)
+RESAMPLING_CHECKS = (*inputs.FIT_CHECKS, check_resamples, check_one_seed, check_relative_to)
 
 
 @analysis(RESULTS, checks=[*RESAMPLING_CHECKS, inputs.check_series], describes=inputs.MARKED)
 def null_test(
     prices: pd.Series,
     *,
+    relative_to: RelativeTo = None,
+    dividends: pd.Series | None = None,
     asset_class: str | None = None,
     model: str = "linear",
     drift_order: int | None = None,
@@ -85,15 +91,29 @@ def null_test(
     The other arguments are `calibrate`'s. An α or γ that arrives through `inputs=` from a fit
     that estimated it is estimated again, in the data and in every walk.
     """
-    options = inputs.repeating_options(**locals())
-    log_prices = inputs.to_monthly(prices).log_prices
+    options = inputs.repeating_options(
+        model=model,
+        drift_order=drift_order,
+        alpha=alpha,
+        gamma=gamma,
+        noise_ratio=noise_ratio,
+        lag=lag,
+        filter=filter,
+        method=method,
+        asset_class=asset_class,
+        alpha_estimate=alpha_estimate,
+        gamma_estimate=gamma_estimate,
+    )
+    history = history_of(prices, relative_to, dividends, asset_class, drift_order)
     ratio = inputs.assumed_ratio(asset_class, noise_ratio)
-    test = compare_with_walks(log_prices, options, int(resamples), int(seed))
+    test = compare_with_walks(history.unsplit, options, int(resamples), int(seed))
     results, distributions = comparisons(test), test.quantiles(QUANTILES)
-    flags = flag_results(price_caveats(log_prices) | fit_caveats(test.fit))
+    flags = flag_results(history.caveats() | fit_caveats(test.fit))
+    verdict = _verdict(results) + (_ASSUMED_GAMMA if flags["gamma_unidentified"] else "")
     return {
         **results,
-        "verdict": _verdict(results) + (_ASSUMED_GAMMA if flags["gamma_unidentified"] else ""),
+        "verdict": framed(verdict, history),
+        "anchor": history.anchor,
         **shared.settings(test.fit, ratio),
         **shared.marks(test.fit),
         **flags,

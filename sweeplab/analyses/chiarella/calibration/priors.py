@@ -22,6 +22,7 @@ RANGES = {
     "beta_gamma": (-1e3, 1e3),
     "sigma_n": (1e-6, 10),
     "sigma_g": (0, 1),
+    "drift_scale": (1e-6, 1),
     "theta": (-0.9, 1),
     "persistence": (0, 1),
     "reaction": (0, 1),

@@ -11,7 +11,6 @@ from sweeplab.analyses.chiarella.calibration import estimators, inputs, joint_re
 from sweeplab.analyses.chiarella.calibration import results as shared
 from sweeplab.analyses.chiarella.calibration.caveats import fit_caveats, flag_results
 from sweeplab.analyses.chiarella.definition import monthly_step
-from sweeplab.analyses.models.chiarella_drifting import chiarella_drifting
 from sweeplab.analyses.requirements import check_one_seed, require, require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import FLAGS
@@ -146,13 +145,39 @@ def refit(
     >>> bool(again.kappa_low < again.kappa_true < again.kappa_high)
     True
     """
-    arguments, model = dict(locals()), model or ("cubic" if kappa3 else "linear")
+    model = model or ("cubic" if kappa3 else "linear")
     if not estimators.is_two_step(drift_order, filter, method):
-        return _refit_jointly(arguments, model)
+        simulated = {
+            "kappa": kappa,
+            "kappa3": kappa3,
+            "beta": beta,
+            "gamma": gamma,
+            "alpha": alpha,
+            "sigma_n": sigma_n,
+            "noise_ratio": noise_ratio,
+            "sigma_g": sigma_g,
+            "theta": theta,
+            "persistence": persistence,
+            "reaction": reaction,
+            "lag": lag,
+        }
+        is_fitted = {
+            "alpha": _is_fitted(fit_alpha, alpha_estimate),
+            "gamma": _is_fitted(fit_gamma, gamma_estimate),
+            "noise_ratio": _is_fitted(None, noise_ratio_estimate),
+        }
+        return joint_refits.refit_jointly(
+            {name: float(value) for name, value in simulated.items()},
+            [name for name in is_fitted if not is_fitted[name]],
+            model=model,
+            asset_class=asset_class if is_fitted["noise_ratio"] else None,
+            months=int(observations),
+            seed=int(seed),
+        )
     if fit_alpha is None:
         fit_alpha = not pd.isna(alpha_estimate)
     if fit_gamma is None:
-        fit_gamma = not gamma_pooled and (gamma_estimate is None or not math.isnan(gamma_estimate))
+        fit_gamma = not gamma_pooled and _is_fitted(None, gamma_estimate)
     options = inputs.fit_options(
         model=model,
         drift_order=drift_order,
@@ -179,21 +204,9 @@ def refit(
     return results | flag_results(fit_caveats(fit)) | {"diverged": False}
 
 
-def _refit_jointly(arguments: dict[str, Any], model: str) -> dict[str, Any]:
-    simulated = chiarella_drifting.equations.parameters.keys() & arguments.keys()
-    held = []
-    for name in ("alpha", "gamma", "noise_ratio"):
-        is_fitted, mark = arguments.get(f"fit_{name}"), arguments[f"{name}_estimate"]
-        if not (mark is None or not math.isnan(mark) if is_fitted is None else is_fitted):
-            held.append(name)
-    return joint_refits.refit_jointly(
-        {name: float(arguments[name]) for name in simulated},
-        held,
-        model=model,
-        asset_class=None if "noise_ratio" in held else arguments["asset_class"],
-        months=int(arguments["observations"]),
-        seed=int(arguments["seed"]),
-    )
+def _is_fitted(choice: bool | None, mark: float | None) -> bool:
+    """Unless the user chooses, all is fitted but what the input held, whose mark is NaN."""
+    return (mark is None or not math.isnan(mark)) if choice is None else choice
 
 
 def _simulate_and_fit(

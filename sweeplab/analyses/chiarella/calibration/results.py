@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from sweeplab.analyses.chiarella.calibration import anchors
 from sweeplab.analyses.chiarella.calibration.caveats import (
     Caveats,
     error_caveats,
     fit_caveats,
-    price_caveats,
 )
+from sweeplab.analyses.chiarella.calibration.history import History
 from sweeplab.analyses.chiarella.calibration.inputs import AssumedRatio
+from sweeplab.analyses.chiarella.calibration.jumps import SCORE, lingering
 from sweeplab.contract import Result
 from sweeplab.contract.flags import FLAGS
 from sweeplab.numerics.arrays import Floats
@@ -80,6 +82,7 @@ SCALARS = {
     **ESTIMATES,
     **_TIED,
     **SETTINGS,
+    **anchors.RESULTS,
     **ERRORS,
     "log_likelihood": Result("Total log-likelihood"),
     "log_likelihood_per_month": Result("Log-likelihood per return"),
@@ -95,7 +98,7 @@ TIME = Result("Month end", "", ("time",))
 HISTORIES = {
     name: Result(long_name, units, ("time",))
     for name, long_name, units in (
-        ("log_price", "Log price", _LOG),
+        ("log_price", "Log price, relative to any anchor", _LOG),
         ("drift", "Cumulated drift", _LOG),
         ("value_filtered", "Log value, filtered", _LOG),
         ("value_filtered_std", "Error of the filtered value, the drift's included", _LOG),
@@ -144,7 +147,7 @@ def marks(fit: Fit) -> dict[str, float]:
     }
 
 
-def scalars(fit: Fit, log_prices: Floats, ratio: AssumedRatio) -> tuple[dict[str, Any], Caveats]:
+def scalars(fit: Fit, history: History, ratio: AssumedRatio) -> tuple[dict[str, Any], Caveats]:
     """The results in `SCALARS`, with the flags left as caveats that the caller may add to."""
     estimate, series = fit.estimate, fit.series
     errors = standard_errors(fit, ratio)
@@ -153,6 +156,7 @@ def scalars(fit: Fit, log_prices: Floats, ratio: AssumedRatio) -> tuple[dict[str
         "sigma_v": estimate.parameters.sigma_v,
         "v0": estimate.parameters.v0,
         **settings(fit, ratio),
+        "anchor": history.anchor,
         **errors,
         "log_likelihood": estimate.log_likelihood,
         "log_likelihood_per_month": estimate.log_likelihood / series.returns.size,
@@ -161,7 +165,7 @@ def scalars(fit: Fit, log_prices: Floats, ratio: AssumedRatio) -> tuple[dict[str
         **_response(fit),
         "em_iterations": estimate.iterations,
     }
-    return results, price_caveats(log_prices) | fit_caveats(fit) | error_caveats(fit, errors)
+    return results, history.caveats() | fit_caveats(fit) | error_caveats(fit, errors)
 
 
 def _response(fit: Fit) -> dict[str, float]:
@@ -172,16 +176,17 @@ def _response(fit: Fit) -> dict[str, float]:
     return dict(zip(_RESPONSE, values, strict=True))
 
 
-def histories(fit: Fit, log_prices: Floats) -> dict[str, Floats]:
-    """The results in `HISTORIES`."""
-    series, values = fit.series, values_with_drift_error(fit)
+def histories(fit: Fit, history: History) -> dict[str, Floats]:
+    """The results in `HISTORIES`. The bands allow that a supposed split was a crash."""
+    series, values, unsplit = fit.series, values_with_drift_error(fit), history.unsplit
+    doubt = lingering(np.diff(history.monthly.log_prices), np.diff(unsplit), 0) / SCORE
     return {
-        "log_price": log_prices,
+        "log_price": unsplit,
         "drift": series.drift,
         "value_filtered": series.drift + values.filtered,
-        "value_filtered_std": values.filtered_std,
+        "value_filtered_std": values.filtered_std + doubt,
         "value_smoothed": series.drift + values.smoothed,
-        "value_smoothed_std": values.smoothed_std,
+        "value_smoothed_std": values.smoothed_std + doubt,
         "mispricing_filtered": series.prices - values.filtered,
         "mispricing_smoothed": series.prices - values.smoothed,
         "trend": series.trend,

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.analyses.chiarella.calibration import inputs
+from sweeplab.analyses.chiarella.calibration import anchors, inputs
 from sweeplab.analyses.chiarella.calibration import results as shared
-from sweeplab.analyses.chiarella.calibration.caveats import Caveats, fit_caveats, price_caveats
+from sweeplab.analyses.chiarella.calibration.anchors import RelativeTo
+from sweeplab.analyses.chiarella.calibration.caveats import Caveats, fit_caveats
+from sweeplab.analyses.chiarella.calibration.history import History, history_of
 from sweeplab.analyses.chiarella.calibration.null_test import (
     COMPARISONS,
     LEVEL,
@@ -20,8 +22,6 @@ from sweeplab.analyses.requirements import require_count
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import FLAGS
 from sweeplab.errors import InputError
-from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.calibration.bands import values_with_drift_error
 from sweeplab.numerics.calibration.fit import Options
 from sweeplab.numerics.calibration.null import compare_with_walks
 
@@ -39,6 +39,7 @@ RESULTS = {
     "reverting_share": Result("Share of the windows with p_kappa ≤ 0.05"),
     "trending_share": Result("Share of the windows with p_trend ≤ 0.05"),
     **{name: shared.SETTINGS[name] for name in ("noise_ratio", "noise_ratio_source", "lag")},
+    **anchors.RESULTS,
     "flags": FLAGS,
 }
 
@@ -51,7 +52,11 @@ def _check_window(window: int, window_order: int | None, step: int) -> None:
 
 def _check_span(prices: pd.Series, window: int) -> None:
     inputs.check_series(prices, None)
-    if (months := inputs.to_monthly(prices).dates.size) < window:
+    _require_window(inputs.to_monthly(prices).dates.size, window)
+
+
+def _require_window(months: int, window: int) -> None:
+    if months < window:
         raise InputError(
             f"window={window} is longer than the {months:,} monthly prices. Choose a shorter one."
         )
@@ -61,6 +66,8 @@ def _check_span(prices: pd.Series, window: int) -> None:
 def calibrate_rolling(
     prices: pd.Series,
     *,
+    relative_to: RelativeTo = None,
+    dividends: pd.Series | None = None,
     window: int = 240,
     step: int = 12,
     window_order: int | None = None,
@@ -83,13 +90,27 @@ def calibrate_rolling(
     for each of its decades), and its own γ. Short windows inflate κ most, so read each estimate
     against its null band. Windows overlap, so their p-values are not independent.
     """
-    options = inputs.repeating_options(**locals(), drift_order=window_order)
-    dates, log_prices = inputs.to_monthly(prices)
+    options = inputs.repeating_options(
+        model=model,
+        drift_order=window_order,
+        alpha=alpha,
+        gamma=gamma,
+        noise_ratio=noise_ratio,
+        lag=lag,
+        filter=filter,
+        method=method,
+        asset_class=asset_class,
+        alpha_estimate=alpha_estimate,
+        gamma_estimate=gamma_estimate,
+    )
+    history = history_of(prices, relative_to, dividends, asset_class)
+    dates = history.monthly.dates
+    _require_window(dates.size, window)
     ratio = inputs.assumed_ratio(asset_class, noise_ratio)
     ends = np.arange(dates.size, int(window) - 1, -int(step))[::-1]
     rows, counts = [], Counter[str]()
     for end in ends:
-        row, caveats = _window(log_prices[end - int(window) : end], options, resamples, seed)
+        row, caveats = _window(history.between(end - int(window), end), options, resamples, seed)
         raised = {name: phrase for name, (holds, phrase) in caveats.items() if holds}
         counts.update(raised.values())
         unidentified = raised.pop("gamma_unidentified", None) is not None
@@ -106,6 +127,7 @@ def calibrate_rolling(
         "noise_ratio": ratio.value,
         "noise_ratio_source": ratio.source,
         "lag": options.lag,
+        "anchor": history.anchor,
         "flags": "; ".join(
             f"{phrase} in {n} of {ends.size} windows" for phrase, n in counts.items()
         ),
@@ -113,16 +135,17 @@ def calibrate_rolling(
 
 
 def _window(
-    log_prices: Floats, options: Options, resamples: int, seed: int
+    history: History, options: Options, resamples: int, seed: int
 ) -> tuple[dict[str, float], Caveats]:
+    log_prices = history.unsplit
     try:
         inputs.require_movement(log_prices, options.drift_order)
     except InputError:  # a peg leaves a gap in the history, and the rest stands
         return {}, {"pegged": (True, "no fit to a pegged price")}
     test = compare_with_walks(log_prices, options, int(resamples), int(seed))
-    values = values_with_drift_error(test.fit)
+    values = shared.histories(test.fit, history)
     latest = {
-        "mispricing": test.fit.series.prices[-1] - values.filtered[-1],
-        "mispricing_error": values.filtered_std[-1],
+        "mispricing": values["mispricing_filtered"][-1],
+        "mispricing_error": values["value_filtered_std"][-1],
     }
-    return comparisons(test) | latest, price_caveats(log_prices) | fit_caveats(test.fit)
+    return comparisons(test) | latest, history.caveats() | fit_caveats(test.fit)

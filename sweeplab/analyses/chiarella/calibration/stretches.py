@@ -16,17 +16,21 @@ _SMOOTH_MONTHS, _SMOOTH = 96, 0.58
 _MOST_NAMED = 10
 
 
-def require_free_prices(monthly: Monthly) -> None:
+def require_free_prices(monthly: Monthly, subject: str = "the price") -> None:
     returns = np.diff(monthly.log_prices)
+
+    def refuse(is_odd: NDArray[np.bool_], length: int, fault: str) -> None:
+        _refuse(monthly, is_odd, length, f"{subject} is {fault}")
+
     pegged = f"pegged or stale: it moves under 1/{_PEG_RATIO} as much as usual"
-    _refuse(monthly, _is_calm(returns, _PEG_MONTHS, _PEG_RATIO), _PEG_MONTHS, pegged)
+    refuse(_is_calm(returns, _PEG_MONTHS, _PEG_RATIO), _PEG_MONTHS, pegged)
     interpolated = "interpolated: half of its returns repeat the one before"
-    _refuse(monthly, _is_interpolated(returns), _STRAIGHT_MONTHS, interpolated)
+    refuse(_is_interpolated(returns), _STRAIGHT_MONTHS, interpolated)
     if returns.size > max(_CALM_MONTHS, _SMOOTH_MONTHS):
         managed = f"managed or stale: it moves under 1/{_CALM_RATIO} as much as usual"
-        _refuse(monthly, _is_calm(returns, _CALM_MONTHS, _CALM_RATIO), _CALM_MONTHS, managed)
+        refuse(_is_calm(returns, _CALM_MONTHS, _CALM_RATIO), _CALM_MONTHS, managed)
         smoothed = "smoothed: its returns follow each other far more closely than elsewhere"
-        _refuse(monthly, _is_smoothed(returns), _SMOOTH_MONTHS, smoothed)
+        refuse(_is_smoothed(returns), _SMOOTH_MONTHS, smoothed)
 
 
 def _is_calm(returns: Floats, length: int, ratio: float) -> NDArray[np.bool_]:
@@ -65,7 +69,7 @@ def _refuse(monthly: Monthly, is_odd: NDArray[np.bool_], length: int, fault: str
     months = np.datetime_as_string(monthly.dates, "M").tolist()
     spans = [(months[run[0]], months[run[-1] + length]) for run in runs[:_MOST_NAMED]]
     raise InputError(
-        f"From {' and from '.join(map(' to '.join, spans))} the price is {fault}, and a fit would "
+        f"From {' and from '.join(map(' to '.join, spans))} {fault}, and a fit would "
         "mistake that for a pull or a trend. Leave it out, with "
         f"monthly_prices(prices, exclude={spans}) or "
         f"{' '.join(f'--exclude {first}:{last}' for first, last in spans)}."

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from sweeplab.analyses.chiarella.calibration.anchors import GORDON
+from sweeplab.analyses.chiarella.calibration.history import History
 from sweeplab.analyses.chiarella.calibration.inputs import Monthly
 from sweeplab.errors import some
+from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 
 LIKELY, SURE = 0.75, 0.95
+_SMOOTH = 0.4  # an autocorrelation of changes; month averages have 0.25
 
 
 def percent(probability: float) -> str:
@@ -26,6 +30,27 @@ def verdict(fit: Mapping[str, Any], *, is_pull_assumed: bool) -> str:
     sentences = _mispricing(fit), _pull(fit, is_pull_assumed), _trend(fit)
     doubts = f" Caveats: {fit['flags']}." if fit["flags"] else ""
     return " ".join(sentences) + doubts
+
+
+def framed(findings: str, history: History) -> str:
+    """A verdict, after what it is relative to, and before what that anchor may have done to it."""
+    if history.log_anchor is None:
+        return findings
+    first, last = np.datetime_as_string(history.monthly.dates[[0, -1]], "M")
+    text = f"All of this is about the price relative to {history.anchor}, {first} to {last}. "
+    text += findings
+    if history.anchor == GORDON:
+        text += (
+            " Gordon's multiple of the dividends comes from the whole sample, but it drops out: the"
+            " fair ratio is inferred, as it is against the dividends themselves."
+        )
+    changes = np.diff(history.log_anchor)
+    if np.ptp(changes) > 1e-9 and first_autocorrelation(changes) > _SMOOTH:
+        text += (
+            " The anchor moves smoothly, so a trend may be its own and not the traders'. If it was"
+            " interpolated, each of its values has seen the next one published."
+        )
+    return text
 
 
 def gaps(monthly: Monthly) -> str:
