@@ -146,3 +146,52 @@ def test_any_axis_has_distinct_ticks_within_its_limits(values):
     ticks = options.get("xticks", [])
     assert len({name for _, name in ticks}) == len(ticks)
     assert all(options["xlim"][0] <= place <= options["xlim"][1] for place, _ in ticks)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        *((0.99999, "0.99999"), (1.0004, "1.0004"), (-0.9996, "−0.9996"), (0.9912, "0.991")),
+        *((1.0, "1"), (1 - 2**-53, "1"), (123456796.0, "123,456,796")),
+    ],
+)
+def test_only_one_reads_as_one(value, expected):
+    assert wording.number(value) == expected
+
+
+def test_a_label_alone_is_not_rounded_to_its_neighbour():
+    alone = [wording.labels(xr.DataArray(v))[0] for v in (1500.5, 0.12345, 1000 + 1 / 6, 1 / 30)]
+    assert alone == ["1500.5", "0.12345", "1000.17", "0.03333"]
+
+
+@given(st.lists(st.text("ab…", max_size=40), max_size=12))
+def test_shortened_labels_differ_where_the_labels_do(texts):
+    short = wording.told_apart(texts, 12)
+    assert len(set(short)) == len(set(zip(texts, short, strict=True))) == len(set(texts))
+    assert all(len(text) <= 12 + len(" (12)") for text in short)
+
+
+def test_each_of_many_long_named_lines_has_a_key_of_its_own():
+    names = [f"{'scenario ' * 9}{i}" for i in range(18)]
+    cube = xr.Dataset({"z": (("name", "x"), np.ones((18, 3)))}, {"name": names, "x": [1, 2, 3]})
+    layers = list(views.slice_plot(cube, "z", "x", "name", lines=True))
+    colours = {layer.label: layer.opts.get("style", "bokeh").kwargs["color"] for layer in layers}
+    assert [label.split()[-1] for label in colours] == [str(i) for i in range(18)]
+    assert len(set(colours.values())) == 18
+
+
+@pytest.mark.parametrize(
+    ("axis", "beyond", "places"),
+    [([2, 4, 10, 20], [1, 40, 80], [-1, 4, 5]), ([-3, -1, 0, 4], [-4, 6], [-0.5, 3.5])],
+)
+def test_an_uneven_axis_goes_on_beyond_its_ends(axis, beyond, places):
+    assert_allclose(Scale(xr.DataArray(axis)).place(beyond), places)
+
+
+@pytest.mark.parametrize("every", ["YE", "QE", "ME", "2YE", "YS"])
+def test_a_year_is_named_under_a_cell_of_that_year(every):
+    dates = xr.date_range("2003", "2020", freq=every)
+    scale = Scale(xr.DataArray(dates.to_numpy()))
+    ticks = scale.options("x")["xticks"]
+    assert 3 <= len(ticks) <= 8
+    assert all(str(dates[scale.index(place)].year) == name for place, name in ticks)

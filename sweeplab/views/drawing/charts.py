@@ -1,20 +1,24 @@
 """Marks between labelled axes, side by side, and as a Bokeh figure."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import holoviews as hv
 from bokeh.document import Document
 from bokeh.io.doc import patch_curdoc
+from bokeh.models import HoverTool
 
-from sweeplab.views.drawing.marks import FONT, INK, PALE, line, styled
-from sweeplab.views.reading.wording import as_typed, shortened
+from sweeplab.views.drawing.fitting import LEGEND_ROW, fit_to_page
+from sweeplab.views.drawing.marks import FONT, INK, PALE, PLACES, line, styled
+from sweeplab.views.reading.wording import as_typed, shortened, told_apart
 
 Plot = Any
 """A HoloViews overlay, or a layout of them."""
 
 WIDTH = 540
 _MOST_ROWS = 60
+_LONGEST_ENTRY = 48
 
 
 def chart(
@@ -27,22 +31,29 @@ def chart(
 ) -> Plot:
     """Lay marks over each other, between labelled axes. A layer that is None is left out."""
     drawn = [layer for layer in layers if layer is not None] or [line([], [])]
-    entries = {layer.label for layer in drawn} - {""}
+    short = told_apart([layer.label for layer in drawn], _LONGEST_ENTRY)
+    drawn = [
+        layer if layer.label == label else layer.relabel(label)
+        for layer, label in zip(drawn, short, strict=True)
+    ]
+    if len(entries := set(short) - {""}) == 1:
+        drawn.append(line([], []))  # HoloViews would not name a lone line
     room = options.get("width", WIDTH) // 8  # letters in a row of the legend
     columns = max(room // (max(map(len, entries), default=0) + 7), 1)
     columns = max(len(entries), 1) if sum(len(entry) + 7 for entry in entries) <= room else columns
     if options.get("legend_position") != "right":
-        height += 22 * -(-len(entries) // columns)
+        height += LEGEND_ROW * -(-len(entries) // columns)
         options["legend_cols"] = columns
     defaults = {
         "title": _title(title),
-        "xlabel": as_typed(shortened(x, 70)),
-        "ylabel": as_typed(shortened(y, 56)),
+        "xlabel": as_typed(shortened(x, 90)),
+        "ylabel": as_typed(shortened(y, 70)),
         "width": WIDTH,
         "height": height,
         "show_grid": True,
         "show_legend": bool(entries),
         "legend_position": "bottom",
+        "legend_limit": len(drawn) + 25,  # HoloViews drops the legend of a plot with more layers
         "shared_axes": False,
         "toolbar": "right",
         "fontsize": {"title": "13px"},
@@ -53,7 +64,8 @@ def chart(
 
 def _title(text: str) -> str:
     """HoloViews reads a title as a format string."""
-    return as_typed(shortened(text, 60)).replace("{", "{{").replace("}", "}}")
+    lines = textwrap.fill(shortened(text, 300), 60, break_on_hyphens=False)
+    return as_typed(lines).replace("{", "{{").replace("}", "}}")
 
 
 def titled(chart: Plot, title: str) -> Plot:
@@ -75,7 +87,7 @@ def to_bokeh(chart: Plot) -> Any:
     # HoloViews ties each plot to the current document, where a session's would pile up.
     with patch_curdoc(scratch := Document()):
         figure = hv.Store.renderers["bokeh"].get_plot(chart, doc=scratch).state
-    figure.update(sizing_mode="stretch_width", width=None)
+    fit_to_page(figure)
     return figure
 
 
@@ -105,17 +117,32 @@ def _polish(plot: Any, _: Any) -> None:
             location="top_left" if legend in figure.right else "center",
             padding=2,
             margin=8 if legend in figure.right else 4,
-            glyph_width=18,
+            glyph_width=26,
             spacing=2 if legend in figure.right else 8,
             glyph_height=16,
             label_height=16,
         )
+    _name_places(figure)
+
+
+def _name_places(figure: Any) -> None:
+    """Where ticks rename an axis's places, a place is no value, and no tooltip may give it."""
+    renamed = {
+        field
+        for field, axes in zip(PLACES, (figure.xaxis, figure.yaxis), strict=True)
+        if any(axis.major_label_overrides for axis in axes)
+    }
+    across = figure.xaxis[0].axis_label or "at"
+    for tool in figure.select(HoverTool):
+        rows = [(name or across, field) for name, field in tool.tooltips if field not in renamed]
+        tool.tooltips = rows or None
 
 
 def ticks(names: Sequence[str], most: int = 40, length: int = 44) -> list[tuple[int, str]]:
     """Name the positions 0, 1, 2 and so on."""
     step = -(-len(names) // most) or 1
-    return [(i, as_typed(shortened(names[i], length))) for i in range(0, len(names), step)]
+    short = told_apart(names[::step], length)
+    return [(i * step, as_typed(name)) for i, name in enumerate(short)]
 
 
 def row_options(names: Sequence[str]) -> dict[str, Any]:

@@ -37,10 +37,7 @@ _OTHER_COLOURS = [_CLASS_COLOURS[i] for i in (1, 3, 4, 5, 6, 7, 8, 0, 9, 2)]
 # Neither red nor grey, which mark cells without a value.
 _BLUE_TO_BROWN = ("#053061", "#2166AC", "#92C5DE", "#FFFBD6", "#E9C15A", "#A87400", "#543005")
 DIVERGING = list(interp_palette(_BLUE_TO_BROWN, 255))
-_VALUE_AT = """
-if (!isFinite(value)) return '–'
-return names.length ? names[value] : String(Number(value.toPrecision(5)))
-"""
+_VALUE_AT = "if (names.length) return names[value] ?? '–'" + marks.NUMBER
 
 
 def _image(x: Scale, y: Scale, values: NDArray[Any], **style: Any) -> Any:
@@ -96,7 +93,7 @@ def cell_layers(
         }
 
     rows = [(s.label, f"${side}{{custom}}") for side, s in (("x", x), ("y", y)) if s.label]
-    rows.append((label, "@image{custom} @state{custom}"))
+    rows.append((label or "value", "@image{custom} @state{custom}"))
     hooks = [marks.tooltip(rows, {"state": [state.astype(np.uint8)]}, formatters)]
     if classes:
         layers = [_classes(x, y, values, list(classes.values()), hooks=hooks)]
@@ -109,7 +106,7 @@ def cell_layers(
             "title_standoff": 8,
             "major_tick_line_color": None,
         }
-        style = _colour_range(values) | {"clabel": as_typed(shortened(label, 56))} | style
+        style = _colour_range(values) | {"clabel": as_typed(shortened(label, 70))} | style
         layers, seen = [_image(x, y, values, hooks=hooks, colorbar_opts=bar, **style)], []
     if state.any():
         codes = np.where(state == State.VALUE, np.nan, state - 1.0)

@@ -10,10 +10,8 @@ import holoviews as hv
 import holoviews.plotting.bokeh  # registers the options
 import numpy as np
 import pandas as pd
-from bokeh.models import HoverTool
+from bokeh.models import CustomJSHover, HoverTool
 from numpy.typing import ArrayLike, NDArray
-
-from sweeplab.views.reading.wording import shortened
 
 # Okabe and Ito's colours, which stay distinct under each kind of colour blindness.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
@@ -27,7 +25,28 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
 INK, GREY, PALE = "#1F2933", "#7B8794", "#C5CCD3"
 FONT = "Helvetica, Arial, sans-serif"
 _DASHES = ("solid", "dashed", "dotted")
-MOST_LINES = len(COLOURS) * len(_DASHES)
+_MARKERS = ("circle", "triangle", "diamond")
+# The same hues, darker and then lighter, so that a line's dots also have a key of their own.
+_PEN_COLOURS = (
+    *COLOURS,
+    *("#002F4B", "#7A5400", "#004D38", "#7D2F5A", "#4B4FC4", "#7F1D00"),
+    *("#8FA3B8", "#C9C400", "#63D6A0", "#B58CF0", "#00C2D1", "#FF8F80"),
+)
+MOST_LINES = len(_PEN_COLOURS)
+PLACES = "@x{custom}", "@y{custom}"
+# As `wording.number` has it: a whole number in full, and 1 only for what is 1.
+NUMBER = """
+if (!isFinite(value)) return '–'
+let digits = 6
+while (digits < 12 && Math.abs(value).toPrecision(digits) == 1) digits++
+const is_whole = Math.abs(value) < 1e15 && (Number.isInteger(value) || Math.abs(value) >= 1e5)
+const text = is_whole ? Math.round(value).toLocaleString('en') : `${+value.toPrecision(digits)}`
+return text.replaceAll('-', '−')
+"""
+_AT = """
+if (!is_date) return `${+value.toPrecision(10)}`.replaceAll('-', '−')
+return new Date(value).toISOString().replace(/(T00:00:00)?.000Z/, '')
+"""
 
 
 def styled(element: Any, **options: Any) -> Any:
@@ -36,8 +55,13 @@ def styled(element: Any, **options: Any) -> Any:
 
 def pen(index: int) -> dict[str, Any]:
     """The colour and dash of one among several lines."""
-    turn, colour = divmod(index, len(COLOURS))
-    return {"colour": COLOURS[colour], "dash": _DASHES[turn % len(_DASHES)]}
+    index %= MOST_LINES
+    return {"colour": _PEN_COLOURS[index], "dash": _DASHES[index // len(COLOURS)]}
+
+
+def marker(index: int) -> str:
+    """The shape of the dots on the line of that `pen`."""
+    return _MARKERS[index % MOST_LINES // len(COLOURS)]
 
 
 def floats(values: ArrayLike) -> NDArray[np.float64]:
@@ -49,16 +73,15 @@ def floats(values: ArrayLike) -> NDArray[np.float64]:
     return np.where(np.isfinite(array), array, np.nan)
 
 
-def _legend(label: str) -> str:
-    return shortened(label, 48)
-
-
 def tooltip(
     rows: Sequence[tuple[str, str]],
     columns: Mapping[str, Any] | None = None,
     formatters: Callable[[], dict[str, Any]] = dict,
 ) -> Callable[[Any, Any], None]:
-    """A hook that adds a tooltip. Bokeh shows both sides of these rows as text."""
+    """A hook that adds a tooltip. Bokeh shows both sides of these rows as text.
+
+    A row without a name gets that of the horizontal axis.
+    """
 
     def add(plot: Any, _: Any) -> None:
         plot.handles["source"].data.update(columns or {})
@@ -80,9 +103,21 @@ def line(
     *,
     dash: str = "solid",
     width: float = 1.8,
+    at: ArrayLike | None = None,
 ) -> Any:
-    curve = hv.Curve((floats(x), floats(y)), label=_legend(label))
-    hooks = [tooltip([(label, "@y"), ("at", "@x{0.[0000]}")])] if label else []
+    """`at` holds the values that the places `x` stand for, if they are others."""
+    curve = hv.Curve((floats(x), floats(y)), label=label)
+    values = np.asarray(x if at is None else at)
+    is_date, columns = values.dtype.kind == "M", {}
+    if is_date or at is not None:
+        columns["at"] = (values.astype("M8[ms]") if is_date else values).astype(float)
+
+    def formatters() -> dict[str, Any]:
+        across = CustomJSHover(code=_AT, args={"is_date": is_date})
+        return {"@at" if columns else "@x": across, "@y": CustomJSHover(code=NUMBER)}
+
+    rows = [("", "@at{custom}" if columns else PLACES[0]), (label or "value", PLACES[1])]
+    hooks = [tooltip(rows, columns, formatters)] if label or at is not None else []
     return styled(curve, color=colour, line_dash=dash, line_width=width, hooks=hooks)
 
 
@@ -103,7 +138,7 @@ def band(
 ) -> Any:
     columns = np.array(np.broadcast_arrays(*map(floats, (x, low, high))))
     known = columns[:, np.isfinite(columns).all(axis=0)]
-    area = hv.Area(tuple(known), vdims=["y", "top"], label=_legend(label))
+    area = hv.Area(tuple(known), vdims=["y", "top"], label=label)
     return styled(area, color=colour, alpha=alpha, line_width=0, line_alpha=0)
 
 
@@ -121,7 +156,7 @@ def dots(
     names = list(tips or {})
     columns = {f"tip{i}": list(texts) for i, texts in enumerate((tips or {}).values())}
     hooks = [tooltip([(n, f"@tip{i}") for i, n in enumerate(names)], columns)] if tips else []
-    points = hv.Scatter((floats(x), floats(y)), label=_legend(label))
+    points = hv.Scatter((floats(x), floats(y)), label=label)
     style = {"fill_color": fill or colour, "line_color": colour, "line_width": min(size / 5, 1.4)}
     return styled(points, size=size, marker=marker, hooks=hooks, **style)
 

@@ -36,7 +36,7 @@ class Scale:
         self.is_even = self.is_ordered and np.allclose(steps, steps.mean(), rtol=tolerance, atol=0)
         if axis.dtype.kind == "M" and steps.sum() < 5:  # too short to be read in years
             self.is_even = False
-        self._values = values
+        self._values, self.values = values, axis.to_numpy()
         self._is_log = self.is_ordered and not self.is_even and _is_geometric(values)
         self._is_number = is_numeric(axis)
         self.start = float(values[0]) if self.is_even else 0.0
@@ -53,7 +53,14 @@ class Scale:
             first, last = np.log(self._values[[0, -1]])
             logs = np.log(np.where(numbers > 0, numbers, np.nan))
             return marks.floats((logs - first) / (last - first) * self.positions[-1])
-        return marks.floats(np.interp(numbers, self._values, self.positions, np.nan, np.nan))
+        # Beyond its ends the axis goes on as it ended: in ratios if it was widening, else in steps.
+        values, places = self._values, np.interp(numbers, self._values, self.positions)
+        is_widening = values[0] > 0 and values[-1] - values[-2] > values[1] - values[0]
+        if is_widening:
+            values, numbers = np.log(values), np.log(np.where(numbers > 0, numbers, np.nan))
+        places += np.minimum(numbers - values[0], 0) / (values[1] - values[0])
+        places += np.maximum(numbers - values[-1], 0) / (values[-1] - values[-2])
+        return marks.floats(places)
 
     def index(self, position: float) -> int | None:
         index = round((position - self.start) / self.step)
@@ -61,6 +68,8 @@ class Scale:
 
     def options(self, side: str) -> dict[str, Any]:
         options: dict[str, Any] = {f"{side}lim": self.limits}
+        if self.is_even and self.values.dtype.kind == "M":
+            return options | {f"{side}ticks": self._year_ticks()}
         if self.is_even and len(self.names) > 7:
             return options
         cells = ticks(self.names, 8 if self.is_ordered else 30)
@@ -69,6 +78,14 @@ class Scale:
         if side == "x" and len(named) * max(len(name) + 1 for _, name in named) > 50:
             options["xrotation"] = 45 if len(named) < 20 else 70
         return options
+
+    def _year_ticks(self) -> list[tuple[float, str]]:
+        """Each under its year's first cell. On a ruler, 31 December would lie under the next."""
+        years, firsts = np.unique(self.values.astype("M8[Y]").astype(int) + 1970, True)
+        every = next(n for n in (1, 2, 5, 10, 20, 50, 100, 1000) if len(years) <= 8 * n)
+        first = int(np.argmin(years[:every] % every))
+        named = zip(self.positions[firsts].tolist(), map(str, years), strict=True)
+        return list(named)[first::every]
 
     def _round_ticks(self) -> list[tuple[float, str]]:
         """Round numbers between the cells, where the cells' own values are long."""

@@ -55,7 +55,7 @@ def _field(part: Slice, name: str, seed: int) -> Spread:
     return spread(field.to_numpy(), cubes.kind(field), seed)
 
 
-def _points(part: Slice, across: str, up: str | None) -> tuple[Spread, Spread]:
+def points(part: Slice, across: str, up: str | None) -> tuple[Spread, Spread]:
     """Every cell's place. Against one parameter, those without a value lie below the others."""
     if up is not None:
         return _field(part, across, 0), _field(part, up, 1)
@@ -71,13 +71,13 @@ def scatter(
     part: Slice, across: str, up: str | None = None, *, title: str = "", **options: Any
 ) -> Plot:
     """The result against one parameter, or as colours in the plane of two."""
-    (x, y), has_value = _points(part, across, up), part.state[0] == State.VALUE
+    (x, y), has_value = points(part, across, up), part.state[0] == State.VALUE
     size = float(np.clip(120 / np.sqrt(len(has_value)), 2.5, 7))
     if up is None:
         layers = [marks.dots(x.places[has_value], y.places[has_value], "", marks.SKY, size=size)]
         if x.is_number and y.is_number and has_value.sum() >= 8 * _SLICES:
-            points = pd.DataFrame({"x": x.places[has_value], "y": y.places[has_value]})
-            slices = points.groupby(points["x"].rank(pct=True) * _SLICES // 1.0001)
+            known = pd.DataFrame({"x": x.places[has_value], "y": y.places[has_value]})
+            slices = known.groupby(known["x"].rank(pct=True) * _SLICES // 1.0001)
             middle = slices.median() if y.ticks else slices.mean()
             words = f"{'median' if y.ticks else 'mean'} in slices"
             layers.append(marks.line(middle["x"], middle["y"], words, marks.INK))
@@ -92,7 +92,8 @@ def scatter(
         if (own := part.state[0] == state).any():
             style: dict[str, Any] = {"fill": colour, "marker": "square", "size": size + 2}
             layers.append(marks.dots(x.places[own], y.places[own], name, marks.GREY, **style))
-    x_label, y_label = (axis_label(part.region, name) for name in (across, up or part.view.result))
+    x_label = axis_label(part.region, across)
+    y_label = axis_label(part.region, up) if up else part.label
     return chart(
         layers,
         title,
@@ -104,7 +105,7 @@ def scatter(
 
 def nearest(part: Slice, x: float, y: float, across: str, up: str | None = None) -> int:
     """The cell that `scatter` drew nearest to a place."""
-    sides = zip(_points(part, across, up), (x, y), strict=True)
+    sides = zip(points(part, across, up), (x, y), strict=True)
     gaps = [(side.places - at) / (np.ptp(side.places) or 1) for side, at in sides]
     return int(np.hypot(*gaps).argmin())
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from sweeplab.views.drawing import maps, marks
 from sweeplab.views.drawing.charts import Plot, chart
@@ -13,10 +14,11 @@ from sweeplab.views.drawing.scales import Scale, scales_of
 from sweeplab.views.drawing.scatters import scatter, scatters
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import Slice, State, choose_view, read_slice
-from sweeplab.views.reading.wording import axis_label, named_value, phrases, shown, symbol
+from sweeplab.views.reading.wording import named_value, phrases, shown, symbol
 
 _MOST_DOTS = 60
 _MOST_MARKED = 20_000
+_MOST_NAMED = 2_000
 
 
 def slice_plot(
@@ -56,18 +58,30 @@ def draw(part: Slice, title: str = "", *, lines: bool = False, **options: Any) -
     x, y = scales_of(part)
     if is_map(part, lines):
         return maps.map_chart(x, y, map_layers(part, x, y), title, **options)
-    layers = _line_layers(part, x, y) + _gaps(part, x)
-    return chart(layers, title, x.label, _value_label(part), **x.options("x") | options)
+    layers = _line_layers(part, x, y) + _gaps(part, x, y)
+    return chart(layers, title, x.label, part.label, **x.options("x") | options)
+
+
+def line_points(part: Slice, x: Scale) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Where each cell stands among lines. Those without a value are stacked below the lowest."""
+    is_gap, rows = part.state != State.VALUE, len(part.values)
+    values = np.where(is_gap, np.nan, part.values).astype(float)
+    known = values[~is_gap]
+    lowest, reach = (known.min(), np.ptp(known) or abs(known[0]) or 1) if known.size else (0, 1)
+    heights = np.where(is_gap, lowest - reach * (0.06 + 0.04 * is_gap.cumsum(axis=0)), values)
+    if part.view.x == "time":  # series of different spans
+        heights[part.state == State.MISSING] = np.nan
+    places = np.broadcast_to(x.positions, values.shape)
+    if not x.is_ordered:  # side by side, so that no point or whisker hides another
+        places = places + (np.arange(rows)[:, None] - (rows - 1) / 2) * min(0.15, 0.7 / rows)
+    return places, heights
 
 
 def _line_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
-    values = np.where(part.state == State.VALUE, part.values, np.nan).astype(float)
+    places, heights = line_points(part, x)
+    values = np.where(part.state == State.VALUE, heights, np.nan)
     is_sparse = values.shape[1] <= _MOST_DOTS
-    places = np.broadcast_to(x.positions, values.shape)
-    if not x.is_ordered:  # side by side, so that no point or whisker hides another
-        places = places + (np.arange(len(values))[:, None] - (len(values) - 1) / 2) * min(
-            0.15, 0.7 / len(values)
-        )
+    is_joined = x.is_ordered and part.view.x != "seed"  # a seed has no neighbours
     layers = []
     if is_sparse and np.isfinite(reach := 1.96 * part.errors()).any():
         ends = (places, values - reach, places, values + reach)
@@ -78,12 +92,14 @@ def _line_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
         label = named_value(part.region, part.view.y, name) if part.view.y else ""
         label = phrases(label, "flagged" * bool(not is_swept and part.flagged[row].any()))
         pen, known = marks.pen(row), np.pad(np.isfinite(values[row]), 1)
-        if x.is_ordered:
-            layers.append(marks.line(places[row], values[row], label, **pen))
         has_lone_values = (known[1:-1] & ~known[:-2] & ~known[2:]).any()
-        if (is_sparse and is_swept) or has_lone_values or not x.is_ordered:
-            tips = {x.label: x.names, part.view.result: [shown(v, digits=5) for v in values[row]]}
-            style: dict[str, Any] = {"size": 7 if is_sparse else 2, "tips": tips}
+        has_dots = (is_sparse and is_swept) or has_lone_values or not is_joined
+        if is_joined:
+            layers.append(marks.line(places[row], values[row], label, at=x.values, **pen))
+        if has_dots:
+            tips = {x.label: x.names, part.label: [shown(v, digits=6) for v in values[row]]}
+            style: dict[str, Any] = {"size": 7 if is_sparse else 3, "marker": marks.marker(row)}
+            style["tips"] = None if is_joined else tips  # a line has its own
             layers.append(marks.dots(places[row], values[row], label, pen["colour"], **style))
     if flagged.any():
         spots = places[flagged], values[flagged]
@@ -91,25 +107,27 @@ def _line_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
     return layers
 
 
-def _gaps(part: Slice, x: Scale) -> list[Any]:
-    """Mark the cells without a value below the lowest one with."""
-    known = part.values[part.state == State.VALUE].astype(float)
-    floor = known.min() - 0.1 * (np.ptp(known) or 1) if known.size else 0.0
+def _gaps(part: Slice, x: Scale, y: Scale) -> list[Any]:
+    """A square for each cell without a value, in the colour of the reason."""
+    places, heights = line_points(part, x)
     layers = []
     for state, (name, colour) in STATES.items():
-        if state == State.MISSING and part.view.x == "time":  # series of different spans
-            continue
-        if (at := x.positions[(part.state == state).any(axis=0)]).size:
-            row = np.full(at.size, floor)
-            layers.append(
-                marks.dots(at, row, name, marks.GREY, fill=colour, marker="square", size=9)
-            )
+        rows, columns = np.nonzero((part.state == state) & np.isfinite(heights))
+        if rows.size:
+            sides = ((x, columns), (y, rows)) if rows.size <= _MOST_NAMED else ()
+            tips = {s.label: [s.names[i] for i in at] for s, at in sides if s.label}
+            style: dict[str, Any] = {"fill": colour, "marker": "square", "size": 9, "tips": tips}
+            spots = places[rows, columns], heights[rows, columns]
+            layers.append(marks.dots(*spots, name, marks.GREY, **style))
     return layers
 
 
-def _value_label(part: Slice) -> str:
-    label = axis_label(part.region, part.view.result)
-    return f"modulus of {label}" if part.region[part.view.result].dtype.kind == "c" else label
+def histogram(part: Slice, title: str = "", **options: Any) -> Plot:
+    """How the values are distributed, where their order says nothing, as over seeds."""
+    values = part.values[part.state == State.VALUE].astype(float)
+    bars = [marks.histogram(values)] if values.size else []
+    rug = marks.dots(values, 0 * values, colour=marks.INK, size=3)
+    return chart([*bars, rug], title, part.label, "density", padding=0.04, **options)
 
 
 def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
@@ -126,7 +144,7 @@ def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
         # These keep their colours from one slice to the next.
         usual = [prefix + shown(n, part.kind) for n in range(2 if part.kind == "boolean" else 9)]
         values, classes = maps.as_classes(names[codes].reshape(values.shape), has_value, usual)
-    layers = maps.cell_layers(x, y, values, part.state, _value_label(part), classes)
+    layers = maps.cell_layers(x, y, values, part.state, part.label, classes)
     rows, columns = np.nonzero(part.flagged)
     if 0 < rows.size <= _MOST_MARKED:
         size = np.clip(120 / max(values.shape), 2, 6)

@@ -17,7 +17,7 @@ from sweeplab.errors import InputError, unknown_name
 from sweeplab.store.layout import FAILED, PENDING
 from sweeplab.store.selection import position_of
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.wording import count, phrases, selection, symbol
+from sweeplab.views.reading.wording import axis_label, count, phrases, selection, symbol
 
 REDUCTIONS: dict[str, tuple[str, dict[str, float]]] = {
     "mean": ("mean", {}),
@@ -107,6 +107,16 @@ class Slice(NamedTuple):
     def caption(self) -> str:
         parts = [f"{how} over {symbol(self.region, dim)}" for dim, how in self.view.reduce.items()]
         return phrases(*parts, selection(self.region))
+
+    @property
+    def label(self) -> str:
+        """What the values are, with their units: a spread is never named as the result itself."""
+        text = axis_label(self.region, self.view.result)
+        if self.region[self.view.result].dtype.kind == "c":
+            text = f"modulus of {text}"
+        for how in self.view.reduce.values():
+            text = f"{how} of {text}"
+        return text
 
     @property
     def is_sample(self) -> bool:

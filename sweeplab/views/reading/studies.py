@@ -105,7 +105,8 @@ def _described(folder: Path, found: dict[str, str]) -> Study:
     file = folder / "study.json"
     try:
         about: Any = json.loads(file.read_bytes()) if file.exists() else {}
-        order = [name for name in about.get("sweeps", found) if name in found]
+        # The study's own cubes come first, and then any that were added to its folder.
+        order = [name for name in (*about.get("sweeps", ()), *found) if name in found]
         tables = [
             (str(table.get("title") or table["name"]), (folder / table["file"]).resolve())
             for table in about.get("tables", ())

@@ -1,5 +1,6 @@
 """How names, numbers and selections read on a page."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -68,10 +69,14 @@ def long_name(data: xr.Dataset, name: str) -> str:
 
 
 def number(value: float, digits: int = 3) -> str:
+    """A number to so many digits. One that is near 1 gets as many as tell it from 1."""
     if value != value:
         return "–"
     if np.isinf(value):
         return "∞" if value > 0 else "−∞"
+    # Probabilities, ratios and moduli all change their meaning there.
+    while digits < 12 and float(f"{abs(value):.{digits}g}") == 1:
+        digits += 1
     whole = abs(value) < 1e15 and (value == int(value) or 10 ** (digits - 1) <= abs(value) < 1e7)
     text = f"{value:,.0f}" if whole else f"{value:.{digits}g}"
     return "0" if value == 0 else text.replace("-", "−")
@@ -93,13 +98,22 @@ def shown(value: Any, value_kind: str = "", digits: int = 3) -> str:
 
 
 def labels(array: xr.DataArray) -> list[str]:
-    """An axis's labels, with as many digits as tell them apart."""
+    """An axis's labels: short ones in full, and others with as many digits as tell them apart."""
     values, value_kind = array.to_numpy().ravel(), kind(array)
     for digits in (4, 6, 9, 17):
-        texts = ["none" if v != v else shown(v, value_kind, digits) for v in values]
+        texts = ["none" if v != v else shown(v, value_kind, _digits(v, digits)) for v in values]
         if len(set(texts)) == len(texts):
             break
     return texts
+
+
+def _digits(label: Any, usual: int) -> int:
+    """Enough that a label as somebody typed it stays whole, and that none passes for an integer."""
+    if not isinstance(label, float) or not math.isfinite(label):
+        return usual
+    if math.isclose(float(f"{label:.8g}"), label, rel_tol=1e-13):
+        return max(usual, 9)
+    return max(usual, len(f"{abs(label):.0f}") + 2) if abs(label) < 1e12 else usual
 
 
 def selection(data: xr.Dataset, without: Iterable[Any] = ()) -> str:
@@ -162,6 +176,28 @@ def share(part: SupportsFloat, whole: SupportsFloat) -> str:
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def told_apart(texts: Sequence[str], most: int) -> list[str]:
+    """Shorten texts, keeping the place where each first differs from the one most like it."""
+    ordered, short = sorted(set(texts)), {}
+    for rank, text in enumerate(ordered):
+        rivals = (other for other in ordered[max(rank - 1, 0) : rank + 2] if other != text)
+        same = max((_shared_start(text, other) for other in rivals), default=0)
+        head, tail = most // 2, most - most // 2 - 1
+        start = min(same - tail // 3, len(text) - tail)
+        is_hidden = len(text) > most and same >= most - 1
+        short[text] = (
+            f"{text[:head]}…{shortened(text[start:], tail)}" if is_hidden else shortened(text, most)
+        )
+    alike = Counter(short.values())
+    numbered = {t: f" ({i + 1})" * (alike[short[t]] > 1) for i, t in enumerate(ordered)}
+    return [short[text] + numbered[text] for text in texts]
+
+
+def _shared_start(one: str, other: str) -> int:
+    differences = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
 
 
 def as_typed(text: str) -> str:
