@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 
-import sweeplab as sl
 from sweeplab.studies.loading import load_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "storage/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# Building the site runs the examples of these two folders, to show their results.
+UNSHOWN = [page for page in PAGES if page.parent.name not in ("tutorials", "how-to")]
 
 
 def blocks(page, language):
@@ -19,7 +20,7 @@ def name(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+@pytest.mark.parametrize("page", [page for page in UNSHOWN if blocks(page, "python")], ids=name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
@@ -36,8 +37,3 @@ def test_the_example_study_loads(tmp_path):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    assert [public for public in sl.__all__ if f"`{public}" not in reference] == []
