@@ -8,9 +8,9 @@ error is measured under the linearised model, with flat priors on the polynomial
     δ[t+1]      = δ[t] + r[t] − g[t] − σV η[t],        δ[0] stationary
 
 Kalman's filter is linear, so filtering each drift slope beside the returns leaves a regression.
+Its columns are the slopes, the trend demand and the returns, padded with zeros to whole vectors.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -18,14 +18,19 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import polynomial_basis
 from sweeplab.numerics.calibration.fit import Fit
+from sweeplab.numerics.calibration.gaussian import gather
 from sweeplab.numerics.calibration.linear import KAPPA_RANGE
 from sweeplab.numerics.calibration.records import Values
-from sweeplab.numerics.calibration.trend import trend_signal
-from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.jit import lane_kernel
+from sweeplab.numerics.compile.lanes import aligned_zeros, loader, multiply_add, store
+from sweeplab.numerics.small_matrices import least_squares, log_determinant
 
 _KAPPAS = np.geomspace(*KAPPA_RANGE, 8)
 _NEGLIGIBLE = 3.0  # a fall of the log-likelihood, beyond which no larger κ is tried
 _STRONGEST_TREND = 0.9  # the linearised model has no stationary law much beyond 1
+_WIDTH = 8  # columns in a vector
+_BLOCK = 64  # months whose errors stay in the processor's nearest cache
+_load = loader(_WIDTH)
 
 
 def values_with_drift_error(fit: Fit) -> Values:
@@ -40,96 +45,140 @@ def values_with_drift_error(fit: Fit) -> Values:
 
 def _mean_square_error(fit: Fit, mispricing: Floats) -> Floats:
     """The posterior mean of (δ − `mispricing`)², at each price."""
-    _, _, beta, sigma_n, sigma_v, _ = fit.estimate.parameters
+    series, (_, _, beta, sigma_n, sigma_v, _) = fit.series, fit.estimate.parameters
     trend = beta * fit.gamma * float(np.mean(1 - fit.observed.demand**2))
-    # One block, which the allocator keeps between fits; fresh pages would double the time.
-    work = np.empty((4, mispricing.size, fit.series.drift_order + 2))
-    moves, demands, errors, means = work[0, 1:], work[1, 1:], work[2, 1:], work[3]
-    _fill_columns(fit, trend, moves, demands)
     shock = (sigma_n**2 + sigma_v**2) / (1 - min(trend, _STRONGEST_TREND))
-    variances = np.empty(len(means))
+    basis, last = polynomial_basis(mispricing.size, series.drift_order), series.drift_order + 1
+    width = _WIDTH * (last // _WIDTH + 1)
+    # One block, which the allocator keeps between fits; fresh pages would double the time.
+    moves, demands, means = aligned_zeros(3, mispricing.size, width)
+    errors, variances = aligned_zeros(_BLOCK, width), np.empty(mispricing.size)
+    _fill_slopes(basis, series.alpha, fit.options.lag, trend, moves, demands)
+    moves[:-1, last] = demands[:-1, last] = series.returns
+    demands[:-1, last - 1] = fit.observed.demand
 
-    def regress(kappa: float) -> tuple[float, Floats]:
-        """The restricted log-likelihood, and the Cholesky factor of the columns' products."""
-        start = shock / (kappa * (2 - kappa))
-        spread = _filter(kappa, sigma_n, sigma_v, start, moves, demands, errors, means, variances)
-        root = np.linalg.cholesky(errors.T @ errors).astype(np.float64)
-        return -(spread + root[-1, -1] ** 2) / 2 - np.log(root.diagonal()[:-1]).sum(), root
+    def regress(kappa: float, means: Floats) -> tuple[float, Floats]:
+        """The log determinant of the errors' covariance, and the columns' products."""
+        means[0], variances[0], products = (
+            0.0,
+            shock / (kappa * (2 - kappa)),
+            np.zeros((width,) * 2),
+        )
+        log_det = _filter(
+            kappa, sigma_n, sigma_v, moves, demands, means, variances, errors, products
+        )
+        return log_det, products[: last + 1, : last + 1].copy()
 
-    logs: list[float] = []
-    for kappa in _KAPPAS:
-        logs.append(regress(kappa)[0])
+    logs: list[float] = []  # restricted log-likelihoods
+    for kappa in _KAPPAS.tolist():
+        log_det, products = regress(kappa, means[:1])
+        least_squares(products, 0.0)
+        logs.append(-(log_det + log_determinant(products) + products[last, last]) / 2)
         if logs[-1] < max(logs) - _NEGLIGIBLE:
             break
     # Variances grow as 1/κ, so this takes κ's harmonic mean. The grid is even in its logarithm.
     weights = np.exp(np.array(logs) - max(logs))
-    root = regress(weights @ _KAPPAS[: weights.size] / weights.sum())[1]
-    _smooth(sigma_v, moves, means, variances)
+    _, products = regress(weights @ _KAPPAS[: weights.size] / weights.sum(), means)
+    root = np.linalg.cholesky(products, upper=True)
+    _smooth(sigma_v, moves, means, variances, errors)
     # Each coefficient's own contribution to δ, and last the residual, which is δ's mean.
-    parts = np.matmul(means, np.linalg.inv(root).T, out=work[0])
-    parts[:, -1] = parts[:, -1] * root[-1, -1] - mispricing
+    parts = np.matmul(means[:, : last + 1], np.linalg.inv(root), out=moves[:, : last + 1])
+    parts[:, last] = parts[:, last] * root[last, last] - mispricing
     squared_error: Floats = variances + np.einsum("tc,tc->t", parts, parts)
     return squared_error
 
 
-def _fill_columns(fit: Fit, trend: float, moves: Floats, demands: Floats) -> None:
-    """How each drift slope, β and last the data move δ, and their share of the value demand."""
-    series = fit.series
-    slopes, signals = _slopes(series.prices.size, series.drift_order, series.alpha, fit.options.lag)
-    moves[:] = slopes
-    np.subtract(slopes, np.multiply(trend, signals, out=demands), out=demands)
-    moves[:, -1] = demands[:, -1] = series.returns
-    demands[:, -2] = fit.observed.demand
+@lane_kernel
+def _fill_slopes(
+    basis: Floats, alpha: float, lag: int, trend: float, moves: Floats, demands: Floats
+) -> None:
+    """How each drift slope moves δ, and its share of the value demand. Both start as zeros."""
+    months, vectors = len(moves) - 1, moves.shape[1] // _WIDTH
+    for first in range(0, months, _BLOCK):
+        block = moves[first : min(first + _BLOCK, months)]
+        for c in range(len(basis) - 1):
+            polynomial = basis[c + 1, first:]
+            for t in range(len(block)):
+                block[t, c] = polynomial[t + 1] - polynomial[t]
+    for at in range((1 + lag) * vectors, months * vectors):  # first the slopes' own trend signal
+        slope = _load(moves, at - (1 + lag) * vectors)
+        store(demands, at, (1.0 - alpha) * _load(demands, at - vectors) + alpha * slope)
+    for at in range(months * vectors):
+        store(demands, at, _load(moves, at) - trend * _load(demands, at))
 
 
-@functools.lru_cache(maxsize=4)
-def _slopes(months: int, order: int, alpha: float, lag: int) -> tuple[Floats, Floats]:
-    """The drift's slopes and their trend signals, a column each, and then two empty columns."""
-    slopes = np.pad(np.diff(polynomial_basis(months, order)[1:]), ((0, 2), (0, 0)))
-    signals = np.array([trend_signal(slope, alpha, lag)[:-1] for slope in slopes])
-    return slopes.T.copy(), signals.T.copy()
-
-
-@kernel
+@lane_kernel
 def _filter(
     kappa: float,
     sigma_n: float,
     sigma_v: float,
-    start: float,
     moves: Floats,
     demands: Floats,
-    errors: Floats,
     means: Floats,
     variances: Floats,
+    errors: Floats,
+    products: Floats,
 ) -> float:
-    """Fill the scaled prediction errors and the predicted δ, and return the log determinant."""
-    variance, log_determinant, log_total, last_total = start, 0.0, 0.0, 0.0
-    for c in range(moves.shape[1]):
-        means[0, c] = 0.0
-    for t in range(len(moves)):
-        variances[t] = variance
-        total = kappa * kappa * variance + sigma_n * sigma_n
-        if total != last_total:  # it soon settles
-            log_total, last_total = math.log(total), total
-        gain, scale = kappa * variance / total, 1.0 / math.sqrt(total)
-        for c in range(moves.shape[1]):
-            error = demands[t, c] + kappa * means[t, c]
-            errors[t, c] = scale * error
-            means[t + 1, c] = means[t, c] - gain * error + moves[t, c]
-        variance = variance * sigma_n * sigma_n / total + sigma_v * sigma_v
-        log_determinant += log_total
-    variances[len(moves)] = variance
-    return log_determinant
+    """Predict δ from the first of `means` and `variances` on, and sum the scaled errors' products.
+
+    `means` has a row a month, or one that each month overwrites. Returns the log determinant.
+    """
+    months, vectors, is_kept = len(moves) - 1, moves.shape[1] // _WIDTH, len(means) > 1
+    variance, log_sum, product = variances[0], 0.0, 1.0
+    for first in range(0, months, _BLOCK):
+        block = min(_BLOCK, months - first)
+        for t in range(first, first + block):
+            total = kappa * kappa * variance + sigma_n * sigma_n
+            weight = 1.0 / total
+            gain, scale = kappa * variance * weight, math.sqrt(weight)
+            for c in range(vectors):
+                mean = _load(means, is_kept * t * vectors + c)
+                error = multiply_add(kappa, mean, _load(demands, t * vectors + c))
+                store(errors, (t - first) * vectors + c, scale * error)
+                mean = multiply_add(-gain, error, mean + _load(moves, t * vectors + c))
+                store(means, is_kept * (t + 1) * vectors + c, mean)
+            variances[t + 1] = variance = variance * sigma_n**2 * weight + sigma_v * sigma_v
+            log_sum, product = gather(log_sum, product * total)
+        _add_products(errors, block, products)
+    return log_sum + math.log(product)
 
 
-@kernel
-def _smooth(sigma_v: float, moves: Floats, means: Floats, variances: Floats) -> None:
-    """Turn the predicted means and variances into Rauch–Tung–Striebel's, in place."""
-    step, last = sigma_v * sigma_v, len(moves)
-    predicted, predicted_variance = means[last].copy(), variances[last]
+@lane_kernel
+def _add_products(rows: Floats, count: int, products: Floats) -> None:
+    """Add `rows[:count].T @ rows[:count]` to the upper triangle, in half the time of BLAS.
+
+    Eight sums at once keep the processor's multipliers busy.
+    """
+    vectors = rows.shape[1] // _WIDTH
+    for i in range(0, rows.shape[1], 8):
+        for c in range(i // _WIDTH, vectors):
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0 * _load(products, 0)
+            for t in range(count):
+                left, right = rows[t, i:], _load(rows, t * vectors + c)
+                s0, s1 = multiply_add(left[0], right, s0), multiply_add(left[1], right, s1)
+                s2, s3 = multiply_add(left[2], right, s2), multiply_add(left[3], right, s3)
+                s4, s5 = multiply_add(left[4], right, s4), multiply_add(left[5], right, s5)
+                s6, s7 = multiply_add(left[6], right, s6), multiply_add(left[7], right, s7)
+            for k, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                at = (i + k) * vectors + c
+                store(products, at, _load(products, at) + total)
+
+
+@lane_kernel
+def _smooth(sigma_v: float, moves: Floats, means: Floats, variances: Floats, later: Floats) -> None:
+    """Turn the predicted means and variances into Rauch–Tung–Striebel's, in place.
+
+    `later` is room for the predicted means of the month after.
+    """
+    step, last, vectors = sigma_v * sigma_v, len(moves) - 1, moves.shape[1] // _WIDTH
+    predicted_variance = variances[last]
+    for c in range(vectors):
+        store(later, c, _load(means, last * vectors + c))
     for t in range(last - 1, -1, -1):
         gain = 1.0 - step / predicted_variance if step > 0 else 1.0
-        for c in range(moves.shape[1]):
-            smoothed = predicted[c] + gain * (means[t + 1, c] - predicted[c]) - moves[t, c]
-            predicted[c], means[t, c] = means[t, c], smoothed
+        for c in range(vectors):
+            at, predicted = t * vectors + c, _load(later, c)
+            revision = _load(means, at + vectors) - predicted
+            store(later, c, _load(means, at))
+            store(means, at, predicted + gain * revision - _load(moves, at))
         predicted_variance, variances[t] = variances[t], gain * (step + gain * variances[t + 1])

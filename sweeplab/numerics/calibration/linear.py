@@ -11,18 +11,15 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.records import Estimate, Observed, Parameters
 from sweeplab.numerics.compile.jit import kernel
+from sweeplab.numerics.compile.lanes import any_lane, in_lane, loader, multiply_add, where
 
 KAPPA_RANGE = (0.001, 1.5)
 
 _LANES = 16
-_BLOCK = 16  # months between logarithms of the running product of variances
+_load = loader(_LANES)
+_BLOCK = 16  # months between checks on the running product of variances
 _COARSE = np.linspace(math.log(KAPPA_RANGE[0]), math.log(KAPPA_RANGE[1]), 2 * _LANES)
 _FRACTIONS = np.linspace(0, 1, _LANES)
-# Rows of the lanes' state. Y is r + κp, U the trend demand and C the constant that carries v0.
-(
-    _KAPPA, _STEP_VARIANCE, _VARIANCE, _PRODUCT, _LOG_PRODUCT, _MEAN_Y, _MEAN_U, _LEFT_C,
-    _YY, _YU, _YC, _UU, _UC, _CC, _STATE_SIZE,
-) = range(0, 15 * _LANES, _LANES)  # fmt: skip
 
 
 def fit_linear(observed: Observed, noise_ratio: float) -> Estimate:
@@ -75,51 +72,43 @@ def _profile(
     returns: Floats,
     demand: Floats,
 ) -> Floats:
-    """For each κ: the log-likelihood, β, √(σN² + σV²), v0, and the covariance of β and v0."""
+    """For each κ: the log-likelihood, β, √(σN² + σV²), v0, and the covariance of β and v0.
+
+    Kalman's filter whitens three series: y = r + κp, the trend demand u, and the constant c that
+    carries κ·v0. Then y is regressed on u and c.
+    """
     months = returns.size
-    profile = np.empty((kappas.size, 7))
-    for first in range(0, kappas.size, _LANES):
-        lanes = min(_LANES, kappas.size - first)
-        s = np.zeros(_STATE_SIZE)
-        for i in range(lanes):
-            s[_KAPPA + i] = kappas[first + i]
-            s[_VARIANCE + i] = s[_STEP_VARIANCE + i] = kappas[first + i] ** 2 * value_share
-            s[_PRODUCT + i] = s[_LEFT_C + i] = 1.0
-        for start in range(0, months, _BLOCK):
-            for t in range(start, min(start + _BLOCK, months)):
-                price, change, push = prices[t], returns[t], demand[t]
-                for i in range(lanes):
-                    total = s[_VARIANCE + i] + noise_share
-                    weight = 1.0 / total
-                    gain = s[_VARIANCE + i] * weight
-                    y = change + s[_KAPPA + i] * price - s[_MEAN_Y + i]
-                    u, c = push - s[_MEAN_U + i], s[_LEFT_C + i]
-                    s[_YY + i] += weight * y * y
-                    s[_YU + i] += weight * y * u
-                    s[_YC + i] += weight * y * c
-                    s[_UU + i] += weight * u * u
-                    s[_UC + i] += weight * u * c
-                    s[_CC + i] += weight * c * c
-                    s[_MEAN_Y + i] += gain * y
-                    s[_MEAN_U + i] += gain * u
-                    s[_LEFT_C + i] = c - gain * c
-                    s[_VARIANCE + i] = gain * noise_share + s[_STEP_VARIANCE + i]
-                    s[_PRODUCT + i] *= total
-            for i in range(lanes):
-                if not 1e-100 < s[_PRODUCT + i] < 1e100 or start + _BLOCK >= months:
-                    s[_LOG_PRODUCT + i] += math.log(s[_PRODUCT + i])
-                    s[_PRODUCT + i] = 1.0
-                if abs(s[_LEFT_C + i]) < 1e-30:  # subnormal numbers are slow
-                    s[_LEFT_C + i] = 0.0
-        for i in range(lanes):
-            uu, uc, cc, yu, yc = s[_UU + i], s[_UC + i], s[_CC + i], s[_YU + i], s[_YC + i]
-            determinant, kappa = uu * cc - uc * uc, s[_KAPPA + i]
-            beta, level = (yu * cc - yc * uc) / determinant, (yc * uu - yu * uc) / determinant
-            variance = (s[_YY + i] - beta * yu - level * yc) / months
-            row = profile[first + i]
-            row[0] = -0.5 * (months * (1 + math.log(2 * math.pi * variance)) + s[_LOG_PRODUCT + i])
-            row[1], row[2], row[3] = beta, math.sqrt(variance), level / kappa
-            row[4] = variance * cc / determinant
-            row[5] = -variance * uc / (determinant * kappa)
-            row[6] = variance * uu / (determinant * kappa * kappa)
+    profile = np.zeros((kappas.size, 7))
+    for group in range(kappas.size // _LANES):
+        rows, kappa = profile[group * _LANES :], _load(kappas, group)
+        variance = step = kappa * kappa * value_share
+        yy = yu = yc = uu = uc = cc = mean_y = mean_u = 0.0 * kappa
+        product = c = mean_u + 1.0
+        for first in range(0, months, _BLOCK):
+            for t in range(first, min(first + _BLOCK, months)):
+                total = variance + noise_share
+                weight = 1.0 / total
+                gain = variance * weight
+                y, u = multiply_add(kappa, prices[t], returns[t]) - mean_y, demand[t] - mean_u
+                yy, yu, yc = yy + weight * y * y, yu + weight * y * u, yc + weight * y * c
+                uu, uc, cc = uu + weight * u * u, uc + weight * u * c, cc + weight * c * c
+                mean_y, mean_u, c = mean_y + gain * y, mean_u + gain * u, c - gain * c
+                variance, product = multiply_add(gain, noise_share, step), product * total
+            c = where(abs(c) < 1e-30, 0.0, c)  # subnormal numbers are slow
+            if any_lane(product < 1e-100) or any_lane(product > 1e100) or first + _BLOCK >= months:
+                for i in range(_LANES):
+                    rows[i, 0] -= 0.5 * math.log(in_lane(product, i))
+                product = 0.0 * kappa + 1.0
+        determinant = uu * cc - uc * uc
+        beta, level = (yu * cc - yc * uc) / determinant, (yc * uu - yu * uc) / determinant
+        residual = (yy - beta * yu - level * yc) / float(months)
+        unit = residual / determinant
+        columns = (
+            beta, math.sqrt(residual), level / kappa,
+            unit * cc, -unit * uc / kappa, unit * uu / (kappa * kappa),
+        )  # fmt: skip
+        for i in range(_LANES):
+            rows[i, 0] -= 0.5 * months * (1 + math.log(2 * math.pi * in_lane(residual, i)))
+            for j, column in enumerate(columns):
+                rows[i, 1 + j] = in_lane(column, i)
     return profile
