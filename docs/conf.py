@@ -21,7 +21,7 @@ extensions = ["myst_parser", "examples", "mathml", "reference"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 default_role = "literal"
-smartquotes = False  # it would turn an option's two hyphens into a dash
+smartquotes_action = "D"  # dashes only, since docstrings quote values that a reader may copy
 
 html_theme = "pydata_sphinx_theme"
 html_title = f"sweeplab {release}"

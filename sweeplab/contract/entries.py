@@ -65,9 +65,9 @@ class Cases(Mapping[Any, Mapping[str, Any]]):
 
     Examples
     --------
-    >>> markets = sl.Cases({"calm": {"kappa": 0.1, "beta": 0.1}, "wild": {"kappa": 0.1, "beta": 1}})
-    >>> cube = sl.sweep(sl.phase, {"market": markets, "gamma": 4, "alpha": 0.2}, workers=1)
-    >>> cube.phase.sel(market="wild").values.item()
+    >>> markets = {"calm": {"beta": 0.1, "gamma": 2}, "wild": {"beta": 1, "gamma": 4}}
+    >>> grid = {"market": sl.Cases(markets), "kappa": 0.1, "alpha": 0.2}
+    >>> sl.sweep(sl.phase, grid, workers=1).phase.sel(market="wild").item()
     'limit cycle'
     """
 
@@ -115,7 +115,18 @@ class Cases(Mapping[Any, Mapping[str, Any]]):
         return list(dict.fromkeys(name for case in self._cases.values() for name in case))
 
     def select(self, labels: Iterable[Hashable]) -> "Cases":
-        """Keep only the cases with these labels."""
+        """Keep only the cases with these labels.
+
+        Parameters
+        ----------
+        labels : list
+            The labels, in the order wanted, such as ``["US", "CRUDE"]``.
+
+        Returns
+        -------
+        Cases
+            A new axis. This one is left as it is.
+        """
         chosen = [labels] if isinstance(labels, str) else list(labels)
         for label in chosen:
             if label not in self:
