@@ -19,6 +19,7 @@ from sweeplab.store.whole_cube import WholeCube, edition_key
 
 # In the encoding of `status`: the same through every extension, and new after an overwrite.
 IDENTITY = "sweeplab_identity"
+_DASK_BYTES = 2**25  # in a chunk
 
 
 def open(store: str | os.PathLike[str], *, chunks: Any = "auto") -> xr.Dataset:
@@ -94,9 +95,11 @@ def _with_dask(variable: xr.Variable, chunks: Any) -> xr.Variable:
     """Join stored chunks into Dask chunks, since a task for each small file is slow."""
     from dask.array.core import normalize_chunks
 
-    if chunks == "auto" and variable.size:
+    if chunks == "auto" and 8 * variable.size <= _DASK_BYTES:
+        chunks = variable.sizes
+    elif chunks == "auto":
         stored = tuple(map(min, variable.encoding.get("chunks", variable.shape), variable.shape))
-        joined = normalize_chunks("auto", variable.shape, 2**25, np.dtype(float), stored)
+        joined = normalize_chunks("auto", variable.shape, _DASK_BYTES, np.dtype(float), stored)
         chunks = dict(zip(variable.dims, joined, strict=True))
     elif isinstance(chunks, dict):
         chunks = {dim: size for dim, size in chunks.items() if dim in variable.dims}

@@ -1,13 +1,14 @@
 """A layout as the files of a zarr group: its metadata, labels and arguments, but no cell."""
 
+import json
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 import zarr.api.asynchronous as zarr_async
+from zarr import AsyncArray
 from zarr.codecs import BloscCodec, Crc32cCodec
-from zarr.storage import MemoryStore
+from zarr.storage import MemoryStore, StorePath
 
 from sweeplab.store.attributes import encoded
 from sweeplab.store.kinds import DATE_ENCODING, DTYPES, Array, blank
@@ -22,6 +23,7 @@ from sweeplab.store.layout import (
     Record,
     storable,
 )
+from sweeplab.store.location import ROOT
 from sweeplab.store.root import VERSION, Root
 
 NAMINGS = (("default", "."), ("v2", "."))
@@ -34,6 +36,7 @@ _STATUS_ATTRS = {
 _FAILURE_ATTRS = {"long_name": "Why the cell failed", "units": "1"}
 _VERSION = Field((), "integer", {"long_name": "Version of the code", "units": "1"}, True)
 _RECORD_CHUNK = 2**14
+_templates: dict[object, dict[str, Any]] = {}  # by data type, each of which has one fill value
 
 
 def fields_of(layout: Layout) -> dict[str, Field]:
@@ -60,9 +63,9 @@ async def render(layout: Layout, before: Root | None, naming: tuple[str, str]) -
     coordinates = [name for name, m in members.items() if m.coordinate and m.dims != (name,)]
     if coordinates:
         attrs["coordinates"] = " ".join(sorted(coordinates))
-    group = await zarr_async.create_group(store=MemoryStore(files), attributes=encoded(attrs))
+    arrays: dict[str, Any] = {}
 
-    def add(name: str, dims: tuple[str, ...], fill: Array, own: Any, chunks: Any) -> Any:
+    async def add(name: str, dims: tuple[str, ...], fill: Array, own: Any, chunks: Any) -> None:
         own_naming = naming if name not in layout.records else NAMINGS[fill.dtype.kind in "iubM"]
         if before and name in known:
             if name in layout.records:
@@ -76,22 +79,19 @@ async def render(layout: Layout, before: Root | None, naming: tuple[str, str]) -
             own = own | DATE_ENCODING
         elif "since" in own.get("units", ""):  # xarray would read these numbers as dates
             own = own | {"units": own["units"].replace("since", "after")}
-        return group.create_array(
-            name,
-            shape=tuple(layout.sizes[dim] for dim in dims),
-            chunks=chunks,
-            dtype=str if fill.dtype == object else storable(fill).dtype,
-            fill_value=storable(fill).item(),
-            dimension_names=dims,
-            attributes=encoded(own),
-            # Without a checksum, a flipped bit silently changes a value.
-            compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()],
-            config=WRITE_ALL,
-            chunk_key_encoding={
+        arrays[name] = await _template(fill) | {
+            "shape": [int(layout.sizes[dim]) for dim in dims],
+            "chunk_grid": {
+                "name": "regular",
+                "configuration": {"chunk_shape": [*map(int, chunks)]},
+            },
+            "chunk_key_encoding": {
                 "name": own_naming[0],
                 "configuration": {"separator": own_naming[1]},
             },
-        )
+            "attributes": encoded(own),
+            "dimension_names": list(dims),
+        }
 
     pending = np.array(PENDING, np.uint8)
     await add("status", layout.axes, pending, _STATUS_ATTRS, layout.cell_chunks)
@@ -104,12 +104,37 @@ async def render(layout: Layout, before: Root | None, naming: tuple[str, str]) -
         values = record.values
         kind = next((kind for kind, dtype in DTYPES.items() if values.dtype == dtype), None)
         fill = blank(kind, ()) if kind else np.zeros((), values.dtype)
-        array = await add(name, record.dims, fill, record.attrs, _record_chunks(values))
+        await add(name, record.dims, fill, record.attrs, _record_chunks(values))
+        array: Any = AsyncArray(arrays[name], StorePath(MemoryStore(files), name), WRITE_ALL)
         await array.setitem(..., storable(values))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata")
-        await zarr_async.consolidate_metadata(group.store)
-    return {key: buffer.to_bytes() for key, buffer in files.items()}
+    listed = {name: arrays[name] for name in sorted(arrays, key=str.casefold)}
+    documents = {f"{name}/{ROOT}": array for name, array in arrays.items()}
+    documents[ROOT] = {
+        "attributes": encoded(attrs),
+        "zarr_format": 3,
+        "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": listed},
+        "node_type": "group",
+    }
+    return {key: json.dumps(document).encode() for key, document in documents.items()} | {
+        key: buffer.to_bytes() for key, buffer in files.items()
+    }
+
+
+async def _template(fill: Array) -> dict[str, Any]:
+    """zarr's metadata for an array of this type. Asking for each array would take 2 ms apiece."""
+    if fill.dtype not in _templates:
+        files: dict[str, Any] = {}
+        await zarr_async.create_array(
+            MemoryStore(files),
+            shape=(1,),
+            dtype=str if fill.dtype == object else storable(fill).dtype,
+            fill_value=storable(fill).item(),
+            # Without a checksum, a flipped bit silently changes a value.
+            compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()],
+            zarr_format=3,
+        )
+        _templates[fill.dtype] = json.loads(files[ROOT].to_bytes())
+    return _templates[fill.dtype]
 
 
 def _record_chunks(values: Array) -> tuple[int, ...]:
