@@ -21,6 +21,11 @@ class Axis:
     attrs: dict[str, Any] = field(default_factory=dict)
     order: Array | slice = field(default_factory=lambda: slice(None))  # in which cases were given
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether its cases are a table's rows, such as a design's points, and have no names."""
+        return self.of_cases and np.array_equal(self.labels, np.arange(len(self.labels)))
+
 
 class Upstream(NamedTuple):
     """The cube that `inputs` came from."""

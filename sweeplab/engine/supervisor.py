@@ -8,6 +8,7 @@ import contextlib
 import mmap
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -100,7 +101,8 @@ class CellProcess:
             else:
                 file.truncate(marker.BYTES)
                 memory, shared = mmap.mmap(file.fileno(), marker.BYTES), str(file.fileno())
-                options = {"pass_fds": (theirs.fileno(), file.fileno())}
+                # In a group of its own, the programs that a cell detaches can still be found.
+                options = {"pass_fds": (theirs.fileno(), file.fileno()), "process_group": 0}
             script = str(Path(__file__).with_name("cell_process.py"))
             self._process = psutil.Popen(
                 [sys.executable, "-P", script, str(os.getpid()), str(theirs.fileno()), shared],
@@ -179,6 +181,9 @@ class CellProcess:
         family: list[Any] = [self._process]
         with contextlib.suppress(psutil.Error):
             family += self._process.children(recursive=True)
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         for process in family:
             with contextlib.suppress(psutil.Error):
                 process.kill()

@@ -52,7 +52,7 @@ def _thorough(plan: Plan, arguments: "_Arguments") -> list[tuple[Array, Values]]
     candidates, versions, done = _census(plan)
     if not done:
         return []
-    named = max((len({*candidates[row]}) for row in _text_axes(plan)), default=0)
+    named = _most_labels(candidates[_text_axes(plan)])
     quick = min(
         int(_COVER_SECONDS / plan.notes.get("seconds", math.inf)),
         _QUICK_BYTES // plan.cells.bytes_per_cell,
@@ -109,10 +109,10 @@ def _routine(plan: Plan, arguments: "_Arguments") -> list[tuple[Array, Values]]:
         return []
     count = min(max(int(_SHARE * done), 1), _MOST)
     # Each case or text may have data of its own, so all are tried if that takes only a moment.
-    # Many cases that are only numbered are the points of a design.
-    labels = [plan.records[name].values for name in plan.grid.axes]
-    rows = [r for r in _text_axes(plan) if labels[r].dtype == object or len(labels[r]) <= _MOST]
-    named = min(max((len({*candidates[row]}) for row in rows), default=0), _MOST)
+    # The points of a design are tried only if that covers them all.
+    axes = list(plan.grid.axes.values())
+    rows = [r for r in _text_axes(plan) if not axes[r].is_numbered or len(axes[r].labels) <= _MOST]
+    named = min(_most_labels(candidates[rows]), _MOST)
     is_covering = named > count and named * plan.notes.get("seconds", math.inf) < _COVER_SECONDS
     count, spare = (named, 0) if is_covering else (count, _SPARE * (named < 2 or count < named))
     # A case that the grid lacks is rebuilt from the cube's records, but only if need be.
@@ -146,6 +146,11 @@ def _text_axes(plan: Plan) -> list[int]:
         for row, (name, axis) in enumerate(plan.grid.axes.items())
         if axis.of_cases or plan.records[name].values.dtype == object
     ]
+
+
+def _most_labels(positions: Array) -> int:
+    """How many cells it takes to meet every label of each row's axis."""
+    return max((len(np.unique(row)) for row in positions), default=0)
 
 
 def _says_little(values: Values) -> int:

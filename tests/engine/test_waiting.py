@@ -80,8 +80,9 @@ def test_a_stuck_cell_is_named_in_this_process_too(gate, said, wait_until):
 def test_a_timeout_fails_a_cell_even_inside_compiled_code(client, where, log):
     def hanging(x, path):
         if np.any(x == 12):
-            with open(path, "a") as file:
+            with open(path, "a", buffering=1) as file:
                 print(subprocess.Popen(["sleep", "600"]).pid, file=file)
+                subprocess.run("sleep 600 & echo $!", shell=True, stdout=file, check=True)
             ctypes.PyDLL(None).sleep(600)  # holds the GIL
         return {"y": x}
 
