@@ -194,8 +194,8 @@ def test_each_cause_of_failure_is_quoted_once(quiet_sweep):
         return {"y": 1 / x}
 
     assert summarise(quiet_sweep(frail, {"x": range(9)}))[1][0].text == (
-        "4 of 9 cells failed. At x = 0: ZeroDivisionError: division by zero. "
-        "At x = 6: ValueError: 6 is too large."
+        "4 of 9 cells failed. 3 × ValueError: 6 is too large (first at x = 6). "
+        "1 × ZeroDivisionError: division by zero (first at x = 0)."
     )
 
 

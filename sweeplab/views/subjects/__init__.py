@@ -1,8 +1,9 @@
 """What particular analyses add to the maps, lines and ranges that any cube gets.
 
-A file holds one subject's plots and sentences, and lists them in its `ENTRIES`. A cube is
-recognised by the results that it holds, so a user's wrapper of an analysis gets them too.
-Entries that depend on more than that, such as on a model's own names, come from `entries_of(cube)`.
+A file holds one subject's plots, sentences and tables, and lists them in its `ENTRIES`. That is all
+the registration there is. A cube is recognised by the results that it declares, so a user's wrapper
+of an analysis gets them too. Entries that depend on more than that, such as on a model's own names,
+come from `entries_of(cube)`.
 """
 
 import functools
@@ -13,8 +14,8 @@ from typing import TypeVar
 
 import xarray as xr
 
-from sweeplab.views.reading import cubes
 from sweeplab.views.subjects.entries import Entry
+from sweeplab.views.subjects.recognition import declares
 from sweeplab.views.subjects.stored_model import analysis_of
 
 E = TypeVar("E", bound=Entry)
@@ -41,4 +42,4 @@ def _offered(subject: ModuleType, cube: xr.Dataset) -> list[Entry]:
 
 def entries_for(cube: xr.Dataset, kind: type[E]) -> list[E]:
     offered = (entry for subject in _subjects() for entry in _offered(subject, cube))
-    return [e for e in offered if isinstance(e, kind) and cubes.has(cube, *e.needs)]
+    return [e for e in offered if isinstance(e, kind) and declares(cube, *e.needs)]

@@ -26,6 +26,7 @@ from sweeplab.views.reading.wording import (
 )
 from sweeplab.views.subjects.parameters import DRIFT, NOISE, lag_of
 from sweeplab.views.subjects.posterior import DRAWS, draws_of, phase_shares
+from sweeplab.views.subjects.recognition import declares
 from sweeplab.views.subjects.walks import loaded_with_walks
 
 _MOST_ASSETS = 40
@@ -51,7 +52,7 @@ def calibrated_assets(study: Mapping[str, xr.Dataset]) -> pd.DataFrame | None:
     """The study's own calibration, or else the published one that a cube was swept over."""
     for mark in ("value_smoothed", "errata"):
         for cube in study.values():
-            if cubes.has(cube, mark, *DRIFT) and cubes.is_done(cube):
+            if declares(cube, mark, *DRIFT) and cubes.is_done(cube):
                 return asset_table(cube)
     return None
 

@@ -7,6 +7,7 @@ import xarray as xr
 
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.wording import listed, shown, symbol
+from sweeplab.views.subjects.recognition import declares
 from sweeplab.views.subjects.stored_model import analysis_of, readable_equations
 
 DRIFT = ("kappa", "kappa3", "beta", "gamma", "alpha")
@@ -15,10 +16,8 @@ NOISE = ("sigma_n", "noise_ratio")
 
 def is_model_cube(cube: xr.Dataset) -> bool:
     """Whether it maps the Chiarella model. Another model's parameters may have any names."""
-    is_marked = cubes.has(cube, "phase", "hopf_margin") or cubes.has(
-        cube, "modes", "dip", "density"
-    )
-    return is_marked and analysis_of(cube) is None
+    marks = ("phase", "hopf_margin"), ("modes", "dip", "density")
+    return analysis_of(cube) is None and any(declares(cube, *names) for names in marks)
 
 
 def held_at(data: xr.Dataset, names: Iterable[str]) -> str:

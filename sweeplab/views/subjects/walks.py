@@ -3,6 +3,7 @@
 import xarray as xr
 
 from sweeplab.views.reading import cubes
+from sweeplab.views.subjects.recognition import declares
 
 _READ = (
     *("log_price", "em_iterations", "gamma_pooled", "kappa3", "alpha", "gamma", "noise_ratio"),
@@ -11,7 +12,13 @@ _READ = (
 
 
 def is_two_step(fits: xr.Dataset) -> bool:
-    return cubes.has(fits, "log_price", "em_iterations")
+    return declares(fits, "log_price", "em_iterations")
+
+
+def misleading_alone(fits: xr.Dataset) -> list[str]:
+    """The results that de-drifting inflates, which no general table or slice may show."""
+    names = ("kappa", "kappa3", "beta", "beta_gamma") if is_two_step(fits) else ()
+    return [name + end for name in names for end in ("", "_used", "_se")]
 
 
 def loaded_with_walks(fits: xr.Dataset, *names: str) -> xr.Dataset:

@@ -1,33 +1,32 @@
 """Which figures a cube gets, and what their captions say."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from itertools import islice, zip_longest
+from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import xarray as xr
 
-from sweeplab.store.layout import PENDING
 from sweeplab.views.drawing import slice_plots
-from sweeplab.views.drawing.charts import Plot, charts_of, panels
-from sweeplab.views.drawing.scatters import scatters
+from sweeplab.views.drawing.charts import Plot, chart, charts_of, panels
+from sweeplab.views.drawing.scatters import MOST_PANELS, scatters
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.cases import groups
 from sweeplab.views.reading.slices import MOST_READ, Slice, choose_view, read_slice
-from sweeplab.views.reading.wording import long_name, selection
+from sweeplab.views.reading.wording import count, listed, long_name, selection
 from sweeplab.views.subjects import entries_for, phases
 from sweeplab.views.subjects.assets import calibrated_assets
-from sweeplab.views.subjects.entries import CellView, CubeView, Mapped
+from sweeplab.views.subjects.entries import CellView, CubeView, Finding, Mapped
+from sweeplab.views.subjects.groups import is_average, name_of
 from sweeplab.views.subjects.parameters import held_note, is_model_cube
-from sweeplab.views.summary import ranking
+from sweeplab.views.subjects.walks import misleading_alone
+from sweeplab.views.summary import examples, ranking
+from sweeplab.views.summary.faults import contained
+from sweeplab.views.summary.findings import subject_findings
 from sweeplab.views.summary.tables import main_results
 
 _MOST_MAPPED = 45_000
-_MOST_MAPS = 6
+_MOST_MAPS, _MOST_ARRAYS = 12, 6
 _FEW_LINES = 6
-_FEW_CELLS = 4
-_MOST_CASES = 100
 
 
 class Figure(NamedTuple):
@@ -37,26 +36,44 @@ class Figure(NamedTuple):
     draw: Callable[[], Plot]
 
 
-def figures_of(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> list[Figure]:
-    """The figures of one of a study's cubes. Each is drawn only when it is asked for."""
+Maker = Callable[[], Figure | None]
+
+
+def figures_of(
+    cube: xr.Dataset, study: Mapping[str, xr.Dataset], found: Iterable[Finding] | None = None
+) -> list[Figure]:
+    """The figures of one of a study's cubes. Each is drawn only when it is asked for.
+
+    `found` holds the cube's findings, if they are at hand.
+    """
     if not cubes.is_done(cube):
         return [_map(cube, "status", "State of the cells")] if cubes.axes_of(cube) else []
-    figures = list(_model_maps(cube, study)) if is_model_cube(cube) else []
-    figures += [_map(cube, e.needs[0], e.title, e.view) for e in entries_for(cube, Mapped)]
-    across = cube if cubes.case_axis(cube) else _with_spectra(cube)
-    figures += [*_across_cells(across), *_within_cells(_with_spectra(cube))]
-    figures = figures or list(_any_results(cube))
+    named = examples.named_cells(cube, subject_findings(cube) if found is None else found)
+    mapped = ["phase"] if "phase" in cube else ["dip", "mispricing_std"]
+    mapped = mapped if is_model_cube(cube) and cubes.axes_of(cube) else []
+    makers: list[Maker] = [partial(_model_map, cube, result, study) for result in mapped]
+    makers += [partial(_map, cube, e.needs[0], e.title, e.view) for e in entries_for(cube, Mapped)]
+    makers += [partial(_across_cells, cube, e, named) for e in entries_for(cube, CubeView)]
+    if views := entries_for(cube, CellView):
+        cells = examples.sample_cells(cube, named)
+        makers += [partial(_within_cells, cube, e, cells, len(named)) for e in views]
+    figures = _made(makers) or _any_results(cube)
     if ranking.has_ranking(cube):
         title, caption = "Which parameters matter", ranking.ranking_caption(cube)
         figures.append(Figure("importance", title, caption, lambda: ranking.ranking_plot(cube)))
     return figures
 
 
-def _with_spectra(cube: xr.Dataset) -> xr.Dataset:
-    """A model that does not settle has no spectrum, so its cell is passed over as an example."""
-    if not cubes.has(cube, "decades", "status") or (known := cube["decades"].notnull()).sum() == 0:
-        return cube
-    return cube.assign(status=cube["status"].where(known, PENDING))
+def _made(makers: Iterable[Maker]) -> list[Figure]:
+    figures: list[Figure] = []
+
+    def tell(sentence: str) -> None:
+        figures.append(Figure("missing", "Not drawn", sentence, lambda: chart([], height=80)))
+
+    for make in makers:
+        with contained("A figure", tell):
+            figures += filter(None, [make()])
+    return figures
 
 
 def _read(cube: xr.Dataset, result: str) -> Slice:
@@ -72,8 +89,25 @@ def _read(cube: xr.Dataset, result: str) -> Slice:
 
 
 def _caption(cube: xr.Dataset, part: Slice, *more: str) -> str:
-    where = [f"Slice: {part.caption}."] if part.caption else []
-    return " ".join([*where, *held_note(part.region), *part.notes(cube), *more])
+    fields = cubes.sample_fields(cube)[MOST_PANELS:] if part.is_sample else []
+    return " ".join(
+        [
+            _slice_note(cube, part.caption),
+            *held_note(part.region),
+            *part.notes(cube),
+            *[f"Not drawn against {listed(fields, 40)}."] * bool(fields),
+            *more,
+        ]
+    )
+
+
+def _slice_note(cube: xr.Dataset, where: str) -> str:
+    if where:
+        return f"Slice: {where}."
+    if "status" not in cube:
+        source = cube.attrs.get("inputs") or cube.attrs.get("explored")
+        return f"From {source}." if source else ""
+    return "Slice: the whole cube."
 
 
 def _map(
@@ -92,72 +126,60 @@ def _map(
     )
 
 
-def _model_maps(cube: xr.Dataset, study: Mapping[str, xr.Dataset]) -> Iterator[Figure]:
+def _model_map(cube: xr.Dataset, result: str, study: Mapping[str, xr.Dataset]) -> Figure:
+    part, is_phase = _read(cube, result), result == "phase"
+    if part.view.y is None or (len(part.values) <= _FEW_LINES and not is_phase):
+        return _map(cube, result)
+    size: dict[str, Any] = {"width": 900, "height": 520} if is_phase else {}
     others = [other for other in study.values() if other is not cube]
-    is_phase = "phase" in cube
-    for result in ["phase"] if is_phase else ["dip", "mispricing_std"]:
-        if not cubes.axes_of(cube):
-            return
-        part = _read(cube, result)
-        if part.view.y is None or (len(part.values) <= _FEW_LINES and not is_phase):
-            yield _map(cube, result)
-            continue
-        size: dict[str, Any] = {"width": 900, "height": 520} if is_phase else {}
-        assets = calibrated_assets(study) if is_phase else None
-        plot, notes = phases.annotated(part, others, assets, **size)
-        title = "Phase diagram" if is_phase else long_name(cube, result)
-        yield Figure(result, title, _caption(cube, part, *notes), lambda plot=plot: plot)  # type: ignore[misc]
+    assets = calibrated_assets(study) if is_phase else None
+    plot, notes = phases.annotated(part, others, assets, **size)
+    title = "Phase diagram" if is_phase else long_name(cube, result)
+    return Figure(result, title, _caption(cube, part, *notes), lambda: plot)
 
 
-def _across_cells(cube: xr.Dataset) -> Iterator[Figure]:
-    for entry in entries_for(cube, CubeView):
-        if (kept := entry.keeps(cube)) is not None:
-            slices = [cubes.centre(one, kept) for one in cubes.models(cube)]
-            note = f" The first {entry.most} cases are shown." * any(
-                cube.sizes[axis] > entry.most
-                for axis in kept
-                if axis and axis == cubes.case_axis(cube)
-            )
-            where = "; ".join(filter(None, map(selection, slices)))
-            note += f" Slice: {where}." * bool(where)
-            slices = [cubes.first_cases(one, entry.most) for one in slices]
-            yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, slices))
-
-
-def _sample_cells(cube: xr.Dataset) -> list[xr.Dataset]:
-    """Each case with the longest series first; or without cases, the values of a short axis."""
+def _across_cells(cube: xr.Dataset, entry: CubeView, named: examples.Places) -> Figure | None:
     axis = cubes.case_axis(cube)
-    if axis is None or cube.sizes[axis] == 1:
-        short = (a for a in cubes.axes_of(cube) if 1 < cube.sizes[a] <= _FEW_CELLS and a != "seed")
-        axis = next(short, None)
-    chosen = cubes.thinned(cubes.centre(cube, [axis]), _MOST_CASES)
-    if "members" in cube:  # an average is repeated for each member of its group
-        return list(groups(chosen, axis).values())
-    if "observations" in cubes.scalars_of(cube) and axis:
-        lengths = chosen["observations"].to_numpy()
-        chosen = chosen.isel({axis: np.argsort(-lengths, kind="stable")})
-    return list(cubes.members(chosen, axis))
+    if (kept := entry.keeps(cube := cube if axis else examples.with_spectra(cube))) is None:
+        return None
+    slices = [cubes.centre(one, kept) for one in cubes.models(cube)]
+    where = "; ".join(filter(None, map(selection, slices)))
+    notes = [entry.caption, _slice_note(cube, where), *held_note(cube)]
+    if axis and axis in kept and cube.sizes[axis] > entry.most:
+        cases = examples.cases_shown(cube, named, entry.most)
+        slices = [one.isel({axis: cases}) for one in slices]
+        which = "those that the findings name, and the first others" if named else "the first"
+        notes.append(f"{len(cases)} of {cube.sizes[axis]:,} cases are shown: {which}.")
+    return _figure(entry, slices, notes)
 
 
-def _within_cells(cube: xr.Dataset) -> Iterator[Figure]:
-    entries = entries_for(cube, CellView)
-    samples = [_sample_cells(one) for one in cubes.models(cube)] if entries else []
-    cells = [cell for row in zip_longest(*samples) for cell in row if cell is not None]
-    total = len(cells) if "members" in cube else cubes.cell_count(cube)
-    for entry in entries:
-        if shown := list(islice(filter(entry.applies, cells), entry.most)):
-            names = "; ".join(map(selection, shown))
-            note = f" Shown: {len(shown)} of {total:,} ({names})." * (total > len(shown))
-            yield Figure(entry.name, entry.title, entry.caption + note, _later(entry.view, shown))
+def _within_cells(
+    cube: xr.Dataset, entry: CellView, cells: list[xr.Dataset], named: int
+) -> Figure | None:
+    if not (shown := [*filter(entry.applies, cells)][: max(entry.most, named)]):
+        return None
+    total = count(len(cells), "average") if is_average(cube) else None
+    total = total or count(cubes.cell_count(cube), "cell")
+    names = "; ".join(filter(None, map(name_of if is_average(cube) else selection, shown)))
+    where = f"Shown: {len(shown)} of {total} ({names})." if names else _slice_note(cube, "")
+    return _figure(entry, shown, [entry.caption, where, *held_note(cube)])
 
 
-def _later(view: Callable[[xr.Dataset], Plot], parts: list[xr.Dataset]) -> Callable[[], Plot]:
-    return lambda: panels([chart for part in parts for chart in charts_of(view(part))])
+def _figure(entry: CellView | CubeView, parts: list[xr.Dataset], notes: list[str]) -> Figure:
+    def draw() -> Plot:
+        return panels([one for part in parts for one in charts_of(entry.view(part))])
+
+    remarks = dict.fromkeys(map(entry.remark, parts))
+    return Figure(entry.name, entry.title, " ".join(filter(None, [*notes, *remarks])), draw)
 
 
-def _any_results(cube: xr.Dataset) -> Iterator[Figure]:
+def _any_results(cube: xr.Dataset) -> list[Figure]:
     scalars = main_results(cube) if cubes.axes_of(cube) else []
-    arrays = [name for name in cubes.results_of(cube) if name not in cubes.scalars_of(cube)]
-    for result in [*scalars[:_MOST_MAPS], *arrays[: _MOST_MAPS // 2]]:
-        if cube[result].size:
-            yield _map(cube, result)
+    passed_over = {*cubes.scalars_of(cube), *misleading_alone(cube)}
+    arrays = [n for n in cubes.results_of(cube) if n not in passed_over and cube[n].size]
+    drawn = [*scalars[:_MOST_MAPS], *arrays[:_MOST_ARRAYS]]
+    figures = _made(partial(_map, cube, result) for result in drawn)
+    if rest := [*scalars[_MOST_MAPS:], *arrays[_MOST_ARRAYS:]]:
+        note = f" Not drawn: {listed(rest, 100)}. `sweeplab show` draws any result."
+        figures[-1] = figures[-1]._replace(caption=figures[-1].caption + note)
+    return figures

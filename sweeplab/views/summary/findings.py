@@ -1,26 +1,18 @@
 """Plain sentences about a cube, computed from its cells."""
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from sweeplab.contract.flags import flag_phrases
-from sweeplab.store.failure import message_of
-from sweeplab.store.layout import FAILED
-from sweeplab.store.reading import tally
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cases import cell_name
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.wording import (
     aside,
     count,
-    selection,
+    listed,
     shares,
-    shortened,
     shown,
     span,
     symbol,
@@ -28,12 +20,13 @@ from sweeplab.views.reading.wording import (
 )
 from sweeplab.views.subjects import entries_for
 from sweeplab.views.subjects.entries import Finder, Finding, Findings
+from sweeplab.views.summary import troubles
+from sweeplab.views.summary.faults import contained
 from sweeplab.views.summary.ranking import ranking_findings
 from sweeplab.views.summary.tables import main_results
 
 _MOST_SUMMARISED = 200_000
-_MOST_FAILURES_READ = 200
-_MOST_CAUSES = 3
+_MOST_RESULTS = 12
 
 
 def summarise(cube: xr.Dataset) -> tuple[str, list[Finding], xr.Dataset]:
@@ -54,74 +47,38 @@ def about(cube: xr.Dataset) -> str:
     return f"{analysis}, {count(cubes.cell_count(cube), 'cell')}" + f": {axes}" * bool(axes)
 
 
+def subject_findings(cube: xr.Dataset) -> list[Finding]:
+    """What the subjects say of a cube, without the sentences that every cube gets."""
+    finders = [entry.find for entry in entries_for(cube, Finder)]
+    return _found(finders, cubes.thinned(cube, _MOST_SUMMARISED))
+
+
+def _found(finders: list[Callable[[xr.Dataset], Findings]], data: xr.Dataset) -> list[Finding]:
+    found: list[Finding] = []
+    faults: list[str] = []
+    for finder in finders:
+        with contained("A finding", faults.append):
+            found += finder(data)
+    return found + [Finding(sentence, True) for sentence in faults]
+
+
 def _findings(cube: xr.Dataset, sample: xr.Dataset) -> list[Finding]:
     """`sample` is the whole cube, or evenly spaced cells of one that is too large to read."""
-    progress = list(_progress(cube)) if "status" in cube else []  # which qualifies all the rest
+    progress = list(troubles.progress(cube)) if "status" in cube else []  # which qualifies the rest
     if not cubes.is_done(sample):
         return progress
-    finders = [entry.find for entry in entries_for(cube, Finder)] or [_extremes]
-    found = [finding for finder in finders for finding in finder(sample)]
-    found += ranking_findings(sample)
-    found += _flags(sample)
-    found += _input_flags(sample)
+    found = subject_findings(sample) if entries_for(cube, Finder) else _found([_extremes], sample)
+    found += _found([ranking_findings, troubles.flags], sample)
     if cubes.cell_count(sample) < cubes.cell_count(cube):
         cells = f"{cubes.cell_count(sample):,} evenly spaced cells of {cubes.cell_count(cube):,}"
         found.append(Finding(f"Shares and ranges are those of {cells}.", True))
     return progress + sorted(found, key=lambda finding: finding.is_caveat)
 
 
-def _progress(cube: xr.Dataset) -> Findings:
-    cells = tally(cube)
-    if cells.pending:
-        text = f"The sweep is unfinished: {cells.pending:,} of {sum(cells):,} cells are pending."
-        rest = " What follows holds for the other cells only." * bool(cells.done)
-        remedy = "To complete it, run it again with a grid that holds every value of its axes."
-        yield Finding(f"{text}{rest} {remedy}", True)
-    if cells.failed:
-        causes = " ".join(islice(_causes(cube), _MOST_CAUSES))
-        yield Finding(f"{cells.failed:,} of {count(sum(cells), 'cell')} failed. {causes}", True)
-
-
-def _causes(cube: xr.Dataset) -> Iterator[str]:
-    """One failed cell for each message, among evenly spaced ones. Numbers make no new message."""
-    status = cube["status"].to_numpy()
-    failed = np.flatnonzero(status == FAILED)
-    failed = failed[:: -(-failed.size // _MOST_FAILURES_READ)]
-    places = np.unravel_index(failed, status.shape) if status.ndim else ()
-    at = {axis: xr.Variable("row", p) for axis, p in zip(cubes.axes_of(cube), places, strict=True)}
-    messages = pd.Series(cube["failure"].variable.isel(at).to_numpy().ravel().tolist())
-    messages = messages.map(message_of)
-    for row in messages.str.replace(r"[-+\d.]+", "", regex=True).drop_duplicates().index.tolist():
-        where = selection(cube.isel({axis: int(p[row]) for axis, p in at.items()}))
-        yield f"At {where}: " * bool(where) + shortened(messages[row], 400).removesuffix(".") + "."
-
-
-def _input_flags(data: xr.Dataset) -> Findings:
-    texts = set(data["input_flags"].to_numpy().flat) if "input_flags" in data.coords else ()
-    if phrases := sorted({phrase for text in texts for phrase in flag_phrases(text)}):
-        caveats = shortened("; ".join(phrases), 400)
-        yield Finding(f"Some inputs were flagged (see input_flags): {caveats}.", True)
-
-
-def _flags(data: xr.Dataset) -> Findings:
-    if "flags" not in cubes.scalars_of(data):
-        return
-    flags = done(data, "flags")
-    phrases: Counter[str] = Counter()
-    for text, cells in Counter(flags.tolist()).items():
-        phrases.update(dict.fromkeys(flag_phrases(text), cells))
-    if phrases and len(flags) == 1:
-        yield Finding(f"Flagged: {'; '.join(phrases)}.", True)
-    elif phrases:
-        parts = [f"{shortened(p, 200)} ({cells:,})" for p, cells in phrases.most_common(8)]
-        flagged = np.count_nonzero(flags != "")
-        yield Finding(f"{flagged:,} of {len(flags):,} cells are flagged: {'; '.join(parts)}.", True)
-
-
 def _extremes(data: xr.Dataset) -> Findings:
-    names = main_results(data)[:5]
-    data = cubes.loaded(data, *names)
-    for name in names:
+    names = main_results(data)
+    data = cubes.loaded(data, *names[:_MOST_RESULTS])
+    for name in names[:_MOST_RESULTS]:
         values, kind = done(data, name), cubes.kind(data[name])
         if cubes.is_numeric(data[name]):
             text = f"{name}{aside(units_of(data, name))} {span(values)}"
@@ -130,3 +87,5 @@ def _extremes(data: xr.Dataset) -> Findings:
             yield Finding(text + ".")
         elif kind in ("text", "boolean"):
             yield Finding(f"{name} is {shares(np.array([shown(v, kind) for v in values]))}.")
+    if rest := names[_MOST_RESULTS:]:
+        yield Finding(f"The cube also holds {listed(rest, 100)}.")

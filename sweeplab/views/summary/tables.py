@@ -1,10 +1,13 @@
 """A cube's numbers and provenance as tables of text."""
 
 import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from sweeplab.store.failure import message_of
 from sweeplab.store.layout import DONE, FAILED, PENDING
@@ -14,6 +17,7 @@ from sweeplab.views.reading.studies import Table
 from sweeplab.views.reading.wording import (
     count,
     labels,
+    listed,
     long_name,
     number,
     shortened,
@@ -22,11 +26,14 @@ from sweeplab.views.reading.wording import (
     units_of,
 )
 from sweeplab.views.subjects import entries_for
-from sweeplab.views.subjects.entries import Headline
+from sweeplab.views.subjects.entries import Headline, Listing
+from sweeplab.views.subjects.groups import is_average, one_a_group
+from sweeplab.views.subjects.walks import misleading_alone
 
-_MOST_ROWS = 300
-_MOST_COLUMNS = 10
-_EXPLORED = ("explored", "method", "samples", "resolution", "evaluations", "seed")
+_MOST_ROWS = 2000
+_MOST_CELLS = 300
+_MOST_RESULTS = 40
+_EXPLORED = ("explored", "inputs", "method", "samples", "resolution", "evaluations", "seed")
 
 
 def headline_results(cube: xr.Dataset) -> list[str]:
@@ -35,7 +42,7 @@ def headline_results(cube: xr.Dataset) -> list[str]:
         names = [stored_name(cube, name) for name in headline.needs]
         if set(names) <= set(scalars):
             return names
-    plain = [name for name in scalars if name != "flags"]
+    plain = [name for name in scalars if name not in ("flags", *misleading_alone(cube))]
     return sorted(plain, key=lambda name: cubes.kind(cube[name]) == "boolean")
 
 
@@ -48,30 +55,49 @@ def _is_error(cube: xr.Dataset, name: str) -> bool:
     return name.endswith("_se") and name.removesuffix("_se") in cube.variables
 
 
-def cube_table(cube: xr.Dataset, sample: xr.Dataset) -> Table | None:
-    """A row a cell if there are few, and otherwise a row a result, over the cells of `sample`."""
-    names = headline_results(cube)
-    if not names or "status" not in cube:
-        return None
-    if cubes.cell_count(cube) <= _MOST_ROWS:
-        return _by_cell(cube, names)
-    data = cubes.loaded(sample, *names[:40])
+def cube_tables(cube: xr.Dataset, sample: xr.Dataset) -> Iterator[Table]:
+    """A subject's own; or a row a cell if there are few, and otherwise a row a result.
+
+    Ranges are those of the cells of `sample`.
+    """
+    listings = entries_for(cube, Listing)
+    for entry in listings:
+        rows = entry.rows(cube)
+        yield _limited(Table(entry.title, rows, entry.caption), _written)
+    if listings or "status" not in cube or not (names := headline_results(cube)[:_MOST_RESULTS]):
+        return
+    if cubes.cell_count(cube) <= _MOST_CELLS:
+        yield _by_cell(cube, names)
+    elif numeric := [name for name in names if cubes.is_numeric(cube[name])]:
+        yield _ranges(sample, numeric)
+
+
+def _others(cube: xr.Dataset, names: list[str]) -> str:
+    """Name the results that a table lacks."""
+    rest = [name for name in cubes.results_of(cube) if name not in (*names, "flags")]
+    return f"The cube also holds {listed(rest, 150)}." if rest else ""
+
+
+def _ranges(sample: xr.Dataset, names: list[str]) -> Table:
+    data = cubes.loaded(sample, *names)
     done, rows = data["status"].to_numpy() == DONE, []
-    for name in filter(lambda name: cubes.is_numeric(data[name]), names[:40]):
+    for name in names:
         values = data[name].to_numpy()[done]
         values = values[~np.isnan(values)]
         points = np.quantile(values, [0, 0.5, 1], method="lower") if values.size else [np.nan] * 3
         meaning = [name, long_name(data, name), units_of(data, name)]
         rows.append([*meaning, *map(number, [*points, values.size])])
     columns = ["result", "meaning", "units", "least", "median", "greatest", "cells"]
-    return Table("Range of the results", pd.DataFrame(rows, columns=columns)) if rows else None
+    frame = pd.DataFrame(rows, columns=columns)
+    return Table("Range of the results", frame, _others(sample, names))
 
 
 def _by_cell(cube: xr.Dataset, names: list[str]) -> Table:
-    left_out = len(cubes.scalars_of(cube)) - len(names := names[:_MOST_COLUMNS])
-    data, axes = cubes.loaded(cube, *names, "failure"), cubes.axes_of(cube)
-    status = data["status"].to_numpy()
+    data = cubes.loaded(one_a_group(cube) if is_average(cube) else cube, *names, "failure")
+    status, axes = data["status"].to_numpy(), cubes.axes_of(cube)
     places = np.indices(status.shape).reshape(status.ndim, status.size)
+    if is_average(cube):
+        axes = [cube.attrs["group_by"] if a == cubes.case_axis(cube) else a for a in axes]
     columns = {
         a: np.array(labels(data[a]))[at].tolist() for a, at in zip(axes, places, strict=True)
     }
@@ -79,6 +105,15 @@ def _by_cell(cube: xr.Dataset, names: list[str]) -> Table:
         value_kind = cubes.kind(data[name])
         digits = 6 if name == "log_likelihood" else 3
         columns[name] = [shown(v, value_kind, digits) for v in data[name].to_numpy().ravel()]
+    rows = pd.DataFrame(columns).set_axis([_heading(cube, name) for name in columns], axis=1)
+    if any(remarks := _remarks(data)):
+        rows.insert(len(columns), "flags", remarks, allow_duplicates=True)
+    title = "Averages, group by group" if is_average(cube) else "Results, cell by cell"
+    return Table(title, rows, _others(cube, names))
+
+
+def _remarks(data: xr.Dataset) -> NDArray[Any]:
+    status = data["status"].to_numpy()
     remarks = data["flags"].to_numpy() if "flags" in cubes.scalars_of(data) else ""
     if "input_flags" in data.coords:
         inherited = data["input_flags"].broadcast_like(data["status"]).to_numpy().astype(object)
@@ -89,12 +124,7 @@ def _by_cell(cube: xr.Dataset, names: list[str]) -> Table:
         "failed: " + np.vectorize(message_of, [object])(data["failure"].to_numpy()),
         remarks,
     )
-    remarks = np.where(status == PENDING, "pending", remarks).ravel()
-    rows = pd.DataFrame(columns).set_axis([_heading(cube, name) for name in columns], axis=1)
-    if any(remarks):
-        rows.insert(len(columns), "flags", remarks, allow_duplicates=True)
-    note = "The cube holds further results." if left_out > 1 else ""
-    return Table("Results, cell by cell", rows, note)
+    return np.where(status == PENDING, "pending", remarks).ravel()
 
 
 def _heading(cube: xr.Dataset, name: str) -> str:
@@ -102,7 +132,9 @@ def _heading(cube: xr.Dataset, name: str) -> str:
         return f"s.e. {symbol(cube, name.removesuffix('_se'))}"
     is_assumed = "assumed" in long_name(cube, name)
     is_used = name.endswith("_used") and symbol(cube, name) != name
-    return symbol(cube, name) + " used" * is_used + " (assumed)" * is_assumed
+    is_shared = bool(cube.attrs.get("group_by")) and f"own_{name}" in cube
+    text = symbol(cube, name) + " used" * is_used + " (assumed)" * is_assumed
+    return text + " (its group's)" * is_shared
 
 
 def readable(table: Table) -> Table:
@@ -114,8 +146,17 @@ def readable(table: Table) -> Table:
                 return number(float(text), 4 if abs(float(text)) < 100 else 6)
         return shortened(text, 500)
 
-    note = f"The first {_MOST_ROWS} of {len(table.rows):,} rows." * (len(table.rows) > _MOST_ROWS)
-    return Table(table.title, table.rows.head(_MOST_ROWS).map(rounded), note)
+    return _limited(table, rounded)
+
+
+def _written(value: Any) -> str:
+    return "–" if pd.isna(value) else shortened(shown(value), 500)
+
+
+def _limited(table: Table, write: Callable[[Any], str]) -> Table:
+    cut = f" The first {_MOST_ROWS:,} of {len(table.rows):,} rows." * (len(table.rows) > _MOST_ROWS)
+    rows = table.rows.head(_MOST_ROWS).astype(object).map(write)
+    return table._replace(rows=rows, note=(table.note + cut).strip())
 
 
 def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:

@@ -1,0 +1,77 @@
+// Sorting by a click on a heading, and fitting charts and tables to paper.
+"use strict"
+
+const PAPER = 700  // the pixels between the margins of A4; Letter is wider
+const LEAST_ZOOM = 0.8  // of a table's text, below which its columns continue in a second block
+const collator = new Intl.Collator("en", { numeric: true })
+
+// The number that a text such as "−1,200", "over 99%" or "0.2 (0.1 to 0.3)" starts with.
+function numberIn(text) {
+  const plain = text.replaceAll("−", "-").replaceAll(",", "").replace("∞", "Infinity")
+  return parseFloat(plain.replace(/^(under|over|[<>≤≥]) ?/, "").replace(/^(-?)inf$/, "$1Infinity"))
+}
+
+function sortBy(heading) {
+  const body = heading.closest("table").tBodies[0]
+  const sign = heading.getAttribute("aria-sort") == "ascending" ? -1 : 1
+  const keyed = [...body.rows].map(row => {
+    const text = row.cells[heading.cellIndex].textContent
+    return { row, text, number: numberIn(text), isEmpty: text == "" || text == "–" }
+  })
+  const isNumeric = keyed.every(key => key.isEmpty || !isNaN(key.number))
+  const order = (a, b) => (isNumeric && a.number - b.number) || collator.compare(a.text, b.text)
+  keyed.sort((a, b) => a.isEmpty - b.isEmpty || sign * order(a, b))
+  body.append(...keyed.map(key => key.row))
+  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort")
+  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending")
+}
+
+// Copies of a table that each fit the paper. Each repeats the columns that tell the rows apart.
+function blocksOf(table) {
+  const whole = table.cloneNode(true)
+  whole.className = "paper"
+  whole.style.width = "min-content"
+  table.after(whole)
+  const widths = [...whole.rows[0].cells].map(cell => cell.getBoundingClientRect().width)
+  whole.remove()
+  const width = columns => columns.reduce((sum, column) => sum + widths[column], 0)
+  const names = count => [...table.rows].map(row => [...row.cells].slice(0, count).map(cell => cell.textContent).join("\n"))
+  const labels = [0]
+  while (labels.length < Math.min(3, widths.length) && new Set(names(labels.length)).size < table.rows.length) {
+    labels.push(labels.length)
+  }
+  const blocks = [[...labels]]
+  for (let column = labels.length; column < widths.length; column++) {
+    const last = blocks.at(-1)
+    if (last.length == labels.length || width([...last, column]) <= PAPER / LEAST_ZOOM) last.push(column)
+    else blocks.push([...labels, column])
+  }
+  return blocks.map(columns => {
+    const block = whole.cloneNode(true)
+    for (const row of block.rows) row.replaceChildren(...columns.map(column => row.cells[column]))
+    Object.assign(block.style, { width: "", zoom: Math.min(1, PAPER / width(columns)) })
+    return block
+  })
+}
+
+addEventListener("click", event => {
+  const heading = event.target.closest("th")
+  if (heading) sortBy(heading)
+})
+
+// A chart is not drawn again for the printer, so it keeps its size and is scaled as a picture.
+addEventListener("beforeprint", () => {
+  for (const holder of document.querySelectorAll(".charts > div")) {
+    const width = holder.offsetWidth
+    const room = width > PAPER ? PAPER : PAPER / 2
+    holder.style.setProperty("--width", `${width}px`)
+    holder.style.setProperty("--zoom", Math.min(1, room / width))
+  }
+  for (const table of document.querySelectorAll("table:not(.paper, :has(+ .paper))")) {
+    table.after(...blocksOf(table))
+  }
+})
+
+addEventListener("afterprint", () => {
+  for (const block of document.querySelectorAll(".paper")) block.remove()
+})
