@@ -24,7 +24,6 @@ EFFORT = {
     "samples": 64,
     "resolution": 32,
 }
-DOWNLOADING = {"long-histories", "second-paper"}
 
 
 def shrink(study):
@@ -76,9 +75,7 @@ def mirror(reference_data, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", bundled_studies())
-def test_each_bundled_study_runs_at_a_small_size(name, request, tmp_path):
-    if name in DOWNLOADING:
-        request.getfixturevalue("mirror")
+def test_each_bundled_study_runs_at_a_small_size(name, mirror, tmp_path):
     study, out = shrink(load_study(name)), str(tmp_path / name)
     results = {step.name: step.result for step in run_study(study, out, workers=1)}
     for step in study.sweeps:

@@ -9,7 +9,9 @@ from sweeplab.errors import InputError
 from sweeplab.exploration.samples import holds_one_draw
 from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
-from sweeplab.views.subjects.entries import Finding, Findings
+from sweeplab.views.reading.wording import listed
+from sweeplab.views.subjects import entries_for
+from sweeplab.views.subjects.entries import Finder, Finding, Findings
 from sweeplab.views.subjects.importance import CAPTIONS, caveats, importance_plot, in_words
 from sweeplab.views.summary.tables import main_results
 
@@ -22,6 +24,8 @@ def has_ranking(cube: xr.Dataset) -> bool:
 
 
 def _has_several(cube: xr.Dataset) -> bool:
+    if cubes.case_axis(cube) and not cubes.sample_axis_of(cube) and entries_for(cube, Finder):
+        return False  # an analysis of assets, whose axes are settings and no model's parameters
     others = ("seed", cubes.sample_axis_of(cube))
     axes = [axis for axis in cubes.axes_of(cube) if axis not in others and cube.sizes[axis] > 1]
     return len(axes) + len(cubes.sample_fields(cube)) > 1 and bool(main_results(cube))
@@ -55,7 +59,10 @@ def ranking_findings(cube: xr.Dataset) -> Findings:
 def ranking_caption(cube: xr.Dataset) -> str:
     used, cells = cubes.cell_count(_part(cube)), cubes.cell_count(cube)
     caption = CAPTIONS["sample" if cubes.sample_axis_of(cube) else "grid"]
-    return caption + f" From {used:,} of {cells:,} cells; importance() reads more." * (used < cells)
+    part = f"{used:,} of {cells:,} cells; importance() reads more"
+    rest = main_results(cube)[_MOST_RESULTS:]
+    unranked = f" Not ranked: {listed(rest, 100)}." * bool(rest)
+    return f"{caption} From {part if used < cells else 'the whole cube'}.{unranked}"
 
 
 def ranking_plot(cube: xr.Dataset) -> Plot:

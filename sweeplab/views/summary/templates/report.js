@@ -31,6 +31,8 @@ function blocksOf(table) {
   const whole = table.cloneNode(true)
   whole.className = "paper"
   whole.style.width = "min-content"
+  // Chromium leaves a button out of a heading that it repeats on the next page.
+  for (const button of whole.querySelectorAll("button")) button.replaceWith(...button.childNodes)
   table.after(whole)
   const widths = [...whole.rows[0].cells].map(cell => cell.getBoundingClientRect().width)
   whole.remove()
