@@ -42,24 +42,30 @@ def _as_numbers(returns: ArrayLike) -> Floats:
 
 @analysis(FACTS | {"flags": FLAGS})
 def stylised_facts(returns: ArrayLike) -> dict[str, Any]:
-    """Nine moments that tell a market's returns from white noise: fat tails and clustering.
+    """Measure the fat tails and the volatility clustering of a series of returns.
+
+    These nine moments tell a market's returns from white noise. `Model.stylised_facts` gives the
+    same ones for a model.
 
     Parameters
     ----------
     returns : array_like
-        At least 200 returns in order of time, in the units that the model gives. NaN is skipped.
+        At least 200 returns in order of time, usually daily, in the units that the model gives.
+        NaN is skipped.
 
     Returns
     -------
     xarray.Dataset
-        `return_autocorrelation`, `mean_absolute_return`, `hill_index`, and
-        `absolute_autocorrelation_LAG` at lags 1, 5, 10, 25, 50 and 100; with the number of
-        `observations`, and `flags`. It can be the `target` of `match_moments`.
+        The moments, which can be the `target` of `match_moments`. Daily stock returns have a
+        ``hill_index`` near 3, and a smaller one means fatter tails.
+
+    References
+    ----------
+    The choice of moments is that of Franke and Westerhoff (2012).
 
     Examples
     --------
-    >>> import sweeplab as sl
-    >>> round(float(stylised_facts(sl.daily_returns("SP500")).hill_index), 1)
+    >>> round(float(sl.stylised_facts(sl.daily_returns("SP500")).hill_index), 1)
     2.9
     """
     values = _as_numbers(returns)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.autocorrelation import autocorrelations
 
 LAGS = (1, 5, 10, 25, 50, 100)
 TAIL = 0.05
@@ -25,16 +26,10 @@ def return_moments(returns: Floats) -> dict[str, Floats]:
 def _moments(returns: Floats) -> list[Floats]:
     sizes = np.abs(returns)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        found = [*_autocorrelations(returns, LAGS[:1]), sizes.mean(axis=1)]
-        clustering = _autocorrelations(sizes, LAGS)
+        found = [*autocorrelations(returns, LAGS[:1]), sizes.mean(axis=1)]
+        clustering = autocorrelations(sizes, LAGS)
         edge = sizes.shape[1] - int(TAIL * sizes.shape[1]) - 1
         sizes.partition(edge, axis=1)
         hill = 1 / np.log(sizes[:, edge + 1 :] / sizes[:, [edge]]).mean(axis=1)
     hill = np.where(np.isfinite(hill) & (hill > 0), hill, np.nan)
     return [*found, hill, *clustering]
-
-
-def _autocorrelations(series: Floats, lags: tuple[int, ...]) -> list[Floats]:
-    centred = series - series.mean(axis=1, keepdims=True)
-    squares = np.vecdot(centred, centred)
-    return [np.vecdot(centred[:, lag:], centred[:, :-lag]) / squares for lag in lags]

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 import sweeplab as sl
 from sweeplab.numerics.modality.bandwidth import central_width, count_wider, critical_bandwidth
-from sweeplab.numerics.modality.copula import colour_and_map
+from sweeplab.numerics.modality.copula import simulate_copula
 from sweeplab.numerics.modality.persistence import effective_size, fit_autoregression
 from sweeplab.numerics.modality.slopes import (
     Scan,
@@ -215,7 +215,7 @@ def test_the_autoregression_is_statsmodels_yule_walker():
 def test_surrogates_are_stationary_from_their_first_point():
     series = lfilter([1], [1, -1.2, 0.4], np.random.default_rng(0).standard_normal(2000))
     rows = np.random.default_rng(1).standard_normal((20_000, 20))
-    colour_and_map(rows, *fit_autoregression(series), np.linspace(-6, 6, 2049))
+    simulate_copula(rows, *fit_autoregression(series), np.linspace(-6, 6, 2049))
     assert_allclose(rows.var(axis=0), 1, atol=0.04)
     expected = np.corrcoef(series[1:], series[:-1])[0, 1]
     assert_allclose((rows[:, 1:] * rows[:, :-1]).mean(axis=0), expected, atol=0.04)

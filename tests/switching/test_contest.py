@@ -97,9 +97,9 @@ def test_chiarella_forecast_is_the_mean_of_the_model(market, lag):
 
 
 def test_chiarella_models_carry_the_mean_drift_and_not_the_polynomial(market):
-    bend = np.exp(3 * np.linspace(-1, 1, 120) ** 2)
+    curve = np.exp(3 * np.linspace(-1, 1, 120) ** 2)
     options = QUICK | {"window": 60, "horizons": [50, 60], "drift_order": 2}
-    forecast = sl.compare_forecasts(market.prices * bend, **options).forecast.squeeze("time")
+    forecast = sl.compare_forecasts(market.prices * curve, **options).forecast.squeeze("time")
     slopes = forecast.diff("horizon").squeeze("horizon") / 10
     expected = slopes.sel(model="drift")
     assert_allclose(slopes.sel(model=["chiarella_linear", "chiarella_cubic"]), expected, atol=2e-3)

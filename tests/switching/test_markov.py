@@ -183,8 +183,12 @@ def test_a_series_without_regimes_reaches_its_peaks_in_few_steps(chartists):
 
 def test_unequal_variances_take_precedence_only_if_both_regimes_occur():
     tied, proper, single = (
-        Estimate(np.array(theta), height, 1, True)
-        for theta, height in [([0.5, 0.5, 1, 1], 3), ([0.5, 0.5, 1, 2], 2), ([0.5, 1, 1, 2], 2)]
+        Estimate(np.array(theta), log_likelihood, 1, True)
+        for theta, log_likelihood in [
+            ([0.5, 0.5, 1, 1], 3),
+            ([0.5, 0.5, 1, 2], 2),
+            ([0.5, 1, 1, 2], 2),
+        ]
     )
     assert most_credible([tied, proper]) is proper
     assert most_credible([tied, single]) is tied

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import sweeplab as sl
@@ -75,6 +77,21 @@ def test_intervals_leave_out_unfinished_cells():
         sl.percentile_intervals(cube, level=95)
     with pytest.raises(sl.InputError, match="Unknown axis 'seed'"):
         sl.percentile_intervals(cube.rename(seed="draw"))
+
+
+@given(st.integers(0, 10**6), st.integers(1, 12), st.floats(0.01, 0.99))
+def test_intervals_match_numpy_whatever_draws_are_missing(seed, count, level):
+    rng = np.random.default_rng(seed)
+    draws = rng.standard_normal((8, count)) + rng.choice(
+        [0, 0, np.nan, np.inf, -np.inf], (8, count)
+    )
+    summary = sl.percentile_intervals(xr.Dataset({"x": (("cell", "seed"), draws)}), level=level)
+    for found, row in zip(summary.x.values, draws, strict=True):
+        row, expected = row[np.isfinite(row)], [np.nan] * 5
+        if row.size > 1:
+            ends = np.quantile(row, [(1 - level) / 2, 0.5, (1 + level) / 2])
+            expected = [row.mean(), row.std(ddof=1), *ends]
+        assert_allclose(found, [np.nan, *expected, row.size], atol=1e-12)
 
 
 def test_impossible_models_are_refused():

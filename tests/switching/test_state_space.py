@@ -81,9 +81,9 @@ def test_stationary_start_survives_a_unit_root(root):
     x = np.random.default_rng(0).standard_normal(300)
     for t in range(1, x.size):
         x[t] += root * x[t - 1]
-    *coefficients, height = linear.fit_free_lags(x)
+    *coefficients, log_likelihood = linear.fit_free_lags(x)
     peer = SARIMAX(x, order=(2, 0, 0), concentrate_scale=True)
-    assert peer.loglike(coefficients) == pytest.approx(height, abs=1e-4)
+    assert peer.loglike(coefficients) == pytest.approx(log_likelihood, abs=1e-4)
     assert np.abs(np.roots([1, *np.negative(coefficients)])).max() < 1
 
 

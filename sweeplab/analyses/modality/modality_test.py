@@ -80,9 +80,36 @@ def modality_test(
 ) -> dict[str, Any]:
     """Test the hypothesis that a sample's density has at most `modes` modes.
 
-    `method="copula"` reads the sample as a time series, keeps its persistence in the resamples,
-    and ignores modes in the outer 5% at each end. `method="silverman"` is the classical test,
-    which needs independent observations.
+    Parameters
+    ----------
+    sample : array_like
+        From 10 to 10⁸ finite numbers in order of time, in any units. A dated Series is put in order
+        first. In a sweep, pass a Series or wrap an array in `fixed`.
+    method : {"copula", "silverman"}
+        "copula" reads the sample as a stationary time series, keeps its persistence in the
+        resamples, and ignores modes in the outer 5% at each end. "silverman" is the classical test.
+        It has more power, but needs independent observations.
+    modes : int
+        The largest number of modes under the null hypothesis. With 1, this tests unimodality.
+    resamples : int
+        The number of bootstrap resamples. With 999 the smallest p-value is 0.001.
+
+    Returns
+    -------
+    xarray.Dataset
+        A small ``p_value`` says that there are more modes. ``flags`` says when to distrust it.
+
+    References
+    ----------
+    Silverman (1981) for the classical test, and Dümbgen and Walther (2008) for the argument on
+    which the copula test's level rests.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> sample = rng.normal(rng.choice([-3, 3], size=300))
+    >>> float(sl.modality_test(sample).p_value)
+    0.001
     """
     values, modes = as_sample(sample), int(modes)
     outcome = TESTS[method](values, modes, int(resamples), int(seed))

@@ -167,30 +167,61 @@ def compare_forecasts(
     resamples: int = 1000,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Refit every model on each window, forecast the log price, and score it against a benchmark.
+    """Refit each model on a rolling window, forecast the log price, and score it out of sample.
 
-    Each step sees only its window, de-drifting and γ included. The Chiarella models carry the
-    window's mean return forward, and add their own expected returns. Without dividends the
-    state-space model is left out, and `flags` says so.
+    A forecast uses nothing after its origin, the window's last month: the drift and γ come from the
+    window too. ``dm_p``, ``clark_west_p`` and ``mcs_p`` carry sweeplab's own adjustment for
+    overlapping forecasts. The standard ones are ``dm_p_hln``, ``clark_west_p_hln`` and
+    ``mcs_p_arch``.
 
-    `dm_p`, `clark_west_p` and `mcs_p` carry sweeplab's own adjustment for overlapping forecasts.
-    The standard figures are `dm_p_hln`, `clark_west_p_hln` and `mcs_p_arch`.
+    Parameters
+    ----------
+    dividends : pandas.Series, optional
+        One value a month, at an annual rate and in the units of the prices. Without them the
+        state-space model is left out, and ``flags`` says so.
+    window : int
+        The number of months in each fit, at least 24. The paper's is 325.
+    horizons : int or list of int
+        Months ahead. One number, h, means 1 to h. All horizons share their origins.
+    models : str or list of str, optional
+        Those to run, out of "random_walk", "drift", "state_space", "switching", "chiarella_linear"
+        and "chiarella_cubic". The results of the others are NaN. By default all run.
+    benchmark : str
+        The model that ratios and pairwise tests refer to. In a rising market, try "drift" too.
+    start, end : str, optional
+        The first and last month to use, such as "1990-01". By default all months are used.
+    first_origin : str, optional
+        Score no origin before this month, so that several windows face the same months.
+    growth : {"monthly", "annual"}
+        The period of the dividends' growth g, as in `gordon_fundamental`.
+    chartists, intercepts, free_lags, common_variance, starts
+        The switching model's form and search, as in `fit_switching`.
+    drift_order : int or None
+        The order of the Chiarella models' polynomial drift. Above 1 it absorbs the latest
+        mispricing, which is what they forecast from. None takes the paper's one order a decade.
+    shrink : bool
+        Scale the Chiarella models' expected returns by the window's evidence against a random walk.
+    resamples : int
+        The number of bootstrap resamples for the model confidence set: 100 to 10,000, or 0 to skip.
+    seed : int
+        Seeds the switching model's starts, the Chiarella paths and the confidence set.
 
-    Args:
-        prices, dividends, growth, start, end: As for `gordon_fundamental`.
-        window: Months in each fit.
-        horizons: Months ahead. One number, h, means 1 to h. All horizons share their origins.
-        models: Those to run, out of random_walk, drift, state_space, switching, chiarella_linear
-            and chiarella_cubic. The results of the others are NaN.
-        benchmark: The model that ratios and pairwise tests refer to.
-        first_origin: Score no earlier origin, so that several windows face the same months.
-        chartists, intercepts, free_lags, common_variance, starts: As for `fit_switching`.
-        drift_order: Of the Chiarella models' drift. A curve takes up the latest mispricing, which
-            is what they forecast from. None takes the paper's one order a decade.
-        shrink: Scale their expected returns by the window's evidence against a random walk.
-        noise_ratio, lag: As for `calibrate`.
-        resamples: For the model confidence set; 0 skips it.
-        seed: Seeds the starts, the Chiarella paths and the confidence set.
+    Returns
+    -------
+    xarray.Dataset
+        Scores by ``model`` and ``horizon``. An ``rmse_ratio`` below 1 beats the benchmark, and
+        ``dm_p`` says whether the difference could be chance.
+
+    References
+    ----------
+    The second paper, doi:10.1017/S1365100525100345, section 4.
+
+    Examples
+    --------
+    >>> prices = sl.assets("bundled")["SP500"]["prices"]
+    >>> contest = sl.compare_forecasts(prices, window=180, horizons=[12], models="drift")
+    >>> bool(contest.rmse_ratio.sel(model="drift", horizon=12) < 1)
+    True
     """
     entrants, ahead = _entrants(models, benchmark), _horizons(horizons)
     left_out = dividends is None and "state_space" in entrants

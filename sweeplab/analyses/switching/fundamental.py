@@ -90,13 +90,38 @@ def gordon_fundamental(
     start: str | None = None,
     end: str | None = None,
 ) -> dict[str, Any]:
-    """Value an index at D (1+g) / y, where g is the dividends' mean growth and y their mean yield.
+    """Value a stock index from its dividends, by Gordon's growth model.
 
-    Args:
-        prices: Price levels by date.
-        dividends: Dividends by month, at an annual rate and in the units of the prices.
-        growth: Take g over a month ("monthly") or compound it over a year ("annual").
-        start, end: The first and last month to use, such as "1990-01".
+    The fundamental value is D (1 + g) / y, where D is the month's dividend, g the dividends' mean
+    growth and y their mean yield. The log price and the log value are each described, and tested
+    for a unit root.
+
+    Parameters
+    ----------
+    dividends : pandas.Series
+        One value a month, at an annual rate and in the units of the prices.
+    growth : {"monthly", "annual"}
+        Take g over a month, which comes nearer to the paper's figures, or compound it over a year.
+        The choice only shifts the log value by a constant.
+    start, end : str, optional
+        The first and last month to use, such as "1990-01". By default all months are used.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``fundamental`` and ``mispricing`` by month, and statistics for each of the two ``series``.
+        A large ``adf_p`` means that a unit root is not rejected.
+
+    References
+    ----------
+    The second paper, doi:10.1017/S1365100525100345, section 2.1.
+
+    Examples
+    --------
+    >>> prices = sl.assets("bundled")["SP500"]["prices"]
+    >>> dividends = prices.rolling(36, min_periods=1).mean() / 50  # made up, to yield about 2%
+    >>> round(float(sl.gordon_fundamental(prices, dividends).dividend_yield), 3)
+    0.019
     """
     sample = Sample.prepare(prices, dividends, start=start, end=end)
     results = gordon_results(sample, growth)

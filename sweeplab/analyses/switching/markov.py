@@ -92,19 +92,47 @@ def fit_switching(
 ) -> dict[str, Any]:
     """Fit a market that switches between a fundamentalist and a chartist regime.
 
-    Returns are noise in the first, and a (r[t−1] − r[t−2]) plus noise in the second. The likelihood
-    has a mode for each ordering of the two variances, and both are reported along `mode`.
+    A hidden Markov chain picks each month's regime. The log return r[t] is noise in the first, and
+    a (r[t−1] − r[t−2]) plus noise in the second. The likelihood has a local maximum, or mode, for
+    each ordering of the two variances, and both are reported along ``mode``.
 
-    Args:
-        prices: Price levels by date, preferably month ends.
-        chartists: Which mode is the estimate. "volatile" assumes σ_c > σ_f, "calm" the reverse,
-            and "best" takes the more likely.
-        intercepts: Give each regime a mean.
-        free_lags: Estimate the two lags' coefficients separately.
-        common_variance: Give both regimes one variance, which leaves no modes to choose from.
-        start, end: The first and last month to use, such as "1990-01".
-        starts: Seeded starts for each ordering, beside the plain one.
-        seed: Seeds those starts.
+    Parameters
+    ----------
+    prices : pandas.Series
+        Price levels, indexed by date: 24 months or more. Prefer month ends, since the model
+        mistakes the autocorrelation of month averages for chartists.
+    chartists : {"volatile", "calm", "best"}
+        Which mode is the estimate. "volatile" assumes σ_c > σ_f, as the paper does, "calm" assumes
+        the reverse, and "best" takes the more likely.
+    intercepts : bool
+        Give each regime a mean return, ``mu_f`` and ``mu_c``.
+    free_lags : bool
+        Estimate the second lag's coefficient ``a12``, instead of tying it to −a.
+    common_variance : bool
+        Give both regimes one variance, which leaves no modes to choose from.
+    start, end : str, optional
+        The first and last month to use, such as "1990-01". By default all months are used.
+    starts : int
+        The number of random starting points for each mode, beside one fixed start. Raise it from 32
+        for a short or featureless sample, whose likelihood has many local maxima.
+    seed : int
+        Seeds those starting points.
+
+    Returns
+    -------
+    xarray.Dataset
+        The estimates with their standard errors, and the chartists' ``smoothed_probability`` by
+        month. Check ``flags`` and ``other_mode_wins``.
+
+    References
+    ----------
+    The second paper, doi:10.1017/S1365100525100345, section 2.3.
+
+    Examples
+    --------
+    >>> fit = sl.fit_switching(sl.assets("bundled")["SP500"]["prices"])
+    >>> round(fit.smoothed_probability.sel(time="2008-10").item(), 2)
+    1.0
     """
     sample = Sample.prepare(prices, start=start, end=end)
     form = Form(bool(intercepts), bool(free_lags), bool(common_variance))

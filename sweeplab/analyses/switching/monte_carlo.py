@@ -15,6 +15,7 @@ from sweeplab.analyses.switching.state_space import ESTIMATES
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError, unknown_name
+from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.random.noise import normal_pairs
 from sweeplab.numerics.switching import hamilton, linear
 from sweeplab.numerics.switching.regimes import LAGS, Form, Regimes, simulate_returns
@@ -72,7 +73,33 @@ def check_means(a: float, a12: float | None, mu_f: float, mu_c: float) -> None:
 def refit_state_space(
     a: float, sigma: float, observations: int, *, seed: ArrayLike = 0
 ) -> dict[str, Any]:
-    """Draw `observations` months from the linear model's stationary law, and estimate it again."""
+    """Simulate the linear model of `fit_state_space`, and estimate it again.
+
+    The path starts in the model's stationary law. For Monte Carlo intervals, sweep this over `seed`
+    with a fit's cube as ``inputs=``, and pass the result to `percentile_intervals`.
+
+    Parameters
+    ----------
+    a : float
+        The true coefficient on the mispricing's last change, between −0.5 and 1, such as 0.5.
+    sigma : float
+        The true standard deviation of the monthly noise, in log price, such as 0.25.
+    observations : int
+        The length of the path, in months, such as 360.
+    seed : int or array_like
+        Seeds the path. Several seeds give one refit each.
+
+    Returns
+    -------
+    xarray.Dataset
+        The new estimates, beside the true values.
+
+    Examples
+    --------
+    >>> refits = sl.refit_state_space(0.5, 0.25, 360, seed=range(200))
+    >>> round(float(refits.a.mean()), 2), round(float(refits.a.std()), 2)
+    (0.5, 0.04)
+    """
     n = int(observations)
     paths = (normal_pairs(each, n)[:1] for each in np.ravel(seed))
     fits = np.concatenate([linear.refit_linear(float(a), shocks) for shocks in paths])
@@ -133,13 +160,44 @@ def refit_switching(
     common_variance: bool = False,
     seed: ArrayLike = 0,
 ) -> dict[str, Any]:
-    """Draw `observations` returns from the switching model, and estimate it again.
+    """Simulate the model of `fit_switching`, and estimate it again.
 
-    The search starts from the true values and keeps their ordering of the variances, since a
-    mixture of the two modes would describe neither. `other_mode_wins` tells when that mattered.
+    For Monte Carlo intervals, sweep this over `seed` with a fit's cube as ``inputs=``, and pass the
+    result to `percentile_intervals`. The search starts from the true values and keeps their
+    ordering of the variances, since a mixture of the two modes would describe neither.
 
-    `intercepts`, `free_lags` and `common_variance` choose the model that is estimated. `a12` counts
-    only with `free_lags`, and is otherwise −a.
+    Parameters
+    ----------
+    a : float
+        The chartists' true coefficient on the last return. The S&P 500 has about 0.04.
+    sigma_f, sigma_c : float
+        The true standard deviations of the monthly noise in the fundamentalists' and the chartists'
+        regime, in log price, such as 0.025 and 0.05.
+    p_ff, p_cc : float
+        The true probabilities of staying in each regime for another month, such as 0.97.
+    observations : int
+        The number of monthly returns in the likelihood, such as 360.
+    a12 : float, optional
+        The true coefficient on the return before the last. It counts only with `free_lags`, and is
+        otherwise −a.
+    mu_f, mu_c : float
+        The regimes' true intercepts, in log price per month.
+    intercepts, free_lags, common_variance : bool
+        The form of the model that is estimated, as in `fit_switching`.
+    seed : int or array_like
+        Seeds the path. Several seeds give one refit each.
+
+    Returns
+    -------
+    xarray.Dataset
+        The new estimates, beside the true values. ``other_mode_wins`` marks the paths on which the
+        other ordering of the variances is more likely.
+
+    Examples
+    --------
+    >>> refits = sl.refit_switching(0.04, 0.025, 0.05, 0.97, 0.97, 360, seed=range(50))
+    >>> round(float(refits.sigma_c.median()), 2)
+    0.05
     """
     second = a12 if free_lags and a12 is not None else -a
     model = Regimes(*map(float, (a, second, mu_f, mu_c, sigma_f, sigma_c, p_ff, p_cc)))
@@ -149,11 +207,54 @@ def refit_switching(
     return {name: np.array([row[name] for row in rows]) for name in rows[0]} | truth
 
 
-def percentile_intervals(cube: xr.Dataset, *, level: float = 0.95, dim: str = "seed") -> xr.Dataset:
-    """Summarise each numeric result of a Monte Carlo cube along a new dimension, `statistic`.
+def _summarise(draws: Floats, level: float) -> Floats:
+    """The `_STATISTICS` of the finite draws along the last axis; NaN unless there are two.
 
-    Its labels are "fit" (the simulated model's value), "mean", "std", "low", "median", "high" and
-    "draws". Missing draws are left out, and the mean of a bool is its share.
+    `np.nanquantile` would loop over the cells in Python, at ten times the cost.
+    """
+    ordered = np.where(np.isfinite(draws), draws, np.nan)
+    ordered.sort(axis=-1)
+    is_known = ~np.isnan(ordered)
+    count = is_known.sum(axis=-1, keepdims=True)
+    places = np.maximum(count - 1, 0) * np.array([1 - level, 1, 1 + level]) / 2
+    below, above = (
+        np.take_along_axis(ordered, side(places).astype(np.intp), -1)
+        for side in (np.floor, np.ceil)
+    )
+    size = np.where(count < 2, np.nan, count)
+    mean = ordered.sum(axis=-1, keepdims=True, where=is_known) / size
+    squares = np.square(ordered - mean).sum(axis=-1, keepdims=True, where=is_known)
+    percentiles = np.where(count < 2, np.nan, below + places % 1 * (above - below))
+    columns = np.nan * mean, mean, np.sqrt(squares / (size - 1)), percentiles, count
+    return np.concatenate(columns, axis=-1)
+
+
+def percentile_intervals(cube: xr.Dataset, *, level: float = 0.95, dim: str = "seed") -> xr.Dataset:
+    """Summarise a Monte Carlo cube by the mean, the spread and the percentiles of each result.
+
+    Parameters
+    ----------
+    cube : xarray.Dataset
+        A sweep over seeds, usually of `refit_switching` or `refit_state_space`.
+    level : float
+        The share of the draws between "low" and "high". With 0.95 those are the 2.5th and 97.5th
+        percentiles.
+    dim : str
+        The dimension along which the draws lie. The cube's other dimensions are kept.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each numeric result along a new dimension, ``statistic``. Its labels are "fit" (the
+        simulated model's value), "mean", "std", "low", "median", "high" and "draws" (their number).
+        Missing draws are left out, and the mean of a bool is the share in which it holds.
+
+    Examples
+    --------
+    >>> grid = {"a": 0.5, "sigma": 0.25, "observations": 360, "seed": range(500)}
+    >>> intervals = sl.percentile_intervals(sl.sweep(sl.refit_state_space, grid, workers=1))
+    >>> intervals.a.sel(statistic=["low", "fit", "high"]).values.round(1)
+    array([0.4, 0.5, 0.6])
     """
     require_level(level)
     if dim not in cube.dims:
@@ -164,24 +265,15 @@ def percentile_intervals(cube: xr.Dataset, *, level: float = 0.95, dim: str = "s
         if dim in result.dims and result.dtype.kind in "biuf" and name != "status"
     ]
     done = cube["status"].compute() == 1 if "status" in cube else xr.DataArray(True)
-    if not names or not done.any():
+    if not names or not done.any() or not cube.sizes[dim]:
         raise InputError("The cube holds no finished numeric results. See failures(cube).")
     values = cube[names].compute().astype(float).where(done)
-    tail = (1 - level) / 2
-
-    def summarise(draws: np.ndarray) -> np.ndarray:
-        draws = draws[np.isfinite(draws)]
-        if draws.size < 2:
-            return np.array([*[np.nan] * 6, draws.size])
-        ends = np.quantile(draws, [tail, 0.5, 1 - tail])
-        return np.array([np.nan, draws.mean(), draws.std(ddof=1), *ends, draws.size])
-
     summary: xr.Dataset = xr.apply_ufunc(
-        summarise,
+        _summarise,
         values[[name for name in names if not name.endswith(_TRUE)]],
         input_core_dims=[[dim]],
         output_core_dims=[["statistic"]],
-        vectorize=True,
+        kwargs={"level": level},
         keep_attrs=True,
     ).assign_coords(statistic=_STATISTICS)
     for name in map(str, summary.data_vars):

@@ -75,15 +75,46 @@ def fit_state_space(
     resamples: int = 1000,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Fit x[t] = a (x[t−1] − x[t−2]) + noise to the log price's gap from Gordon's value.
+    """Fit the linear model of chartists and fundamentalists by maximum likelihood.
 
-    Only a = (1−δ)β is identified. Supply `chartist_share` (1−δ) or `beta`, and the other follows,
-    as do the chartists' beliefs; otherwise all three are NaN.
+    The mispricing x is the log price less Gordon's log value, and follows
+    x[t] = a (x[t−1] − x[t−2]) + σ e[t]. Here a = (1−δ) β is the chartists' share times their
+    reaction. The data identify only that product. Supply `chartist_share` or `beta`, and the other
+    follows, as do the chartists' beliefs; otherwise all three are NaN.
 
-    Args:
-        prices, dividends, growth, start, end: As for `gordon_fundamental`.
-        resamples: Paths behind the bootstrap error and the random-walk range; 0 skips both.
-        seed: Seeds those paths.
+    Parameters
+    ----------
+    dividends : pandas.Series
+        One value a month, at an annual rate and in the units of the prices.
+    chartist_share : float, optional
+        The assumed share 1−δ of chartists, above 0 and at most 1. The paper has 0.31.
+    beta : float, optional
+        The chartists' assumed reaction β to the last change, without units. The paper has 1.74.
+    growth : {"monthly", "annual"}
+        The period of the dividends' growth g, as in `gordon_fundamental`.
+    start, end : str, optional
+        The first and last month to use, such as "1990-01". By default all months are used.
+    resamples : int
+        The number of simulated paths behind ``a_se_bootstrap`` and the range of a for random walks.
+        It is 100 to 10,000, or 0 to skip both.
+
+    Returns
+    -------
+    xarray.Dataset
+        The estimates ``a`` and ``sigma``, and diagnostics. Any persistent series gives a near ½, so
+        read ``like_random_walk`` and ``restriction_rejected`` before you interpret it.
+
+    References
+    ----------
+    The second paper, doi:10.1017/S1365100525100345, section 2.2.
+
+    Examples
+    --------
+    >>> prices = sl.assets("bundled")["SP500"]["prices"]
+    >>> dividends = prices.rolling(36, min_periods=1).mean() / 50  # made up, to yield about 2%
+    >>> fit = sl.fit_state_space(prices, dividends)
+    >>> round(float(fit.a), 1), bool(fit.like_random_walk)
+    (0.5, True)
     """
     sample = Sample.prepare(prices, dividends, start=start, end=end)
     gordon = gordon_results(sample, growth)

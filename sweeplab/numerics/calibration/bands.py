@@ -18,7 +18,7 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import polynomial_basis
 from sweeplab.numerics.calibration.fit import Fit
-from sweeplab.numerics.calibration.gaussian import gather
+from sweeplab.numerics.calibration.gaussian import fold_product
 from sweeplab.numerics.calibration.linear import KAPPA_RANGE
 from sweeplab.numerics.calibration.records import Values
 from sweeplab.numerics.compile.jit import lane_kernel
@@ -138,7 +138,7 @@ def _filter(
                 mean = multiply_add(-gain, error, mean + _load(moves, t * vectors + c))
                 store(means, is_kept * (t + 1) * vectors + c, mean)
             variances[t + 1] = variance = variance * sigma_n**2 * weight + sigma_v * sigma_v
-            log_sum, product = gather(log_sum, product * total)
+            log_sum, product = fold_product(log_sum, product * total)
         _add_products(errors, block, products)
     return log_sum + math.log(product)
 

@@ -31,7 +31,7 @@ def demand_moments(
 
 
 @inlined
-def gather(log_sum: float, product: float) -> tuple[float, float]:
+def fold_product(log_sum: float, product: float) -> tuple[float, float]:
     """Fold a running product into a sum of logarithms, when it nears the range of a float."""
     if 1e-100 < product < 1e100:
         return log_sum, product
@@ -55,31 +55,41 @@ def kalman_log_likelihood(parameters: Parameters, observed: Observed) -> float:
     prices, returns, demand = observed
     months, step = returns.size, (kappa * sigma_v / sigma_n) ** 2
     steady = step / 2 + math.sqrt(step * step / 4 + step)
-    level, above, below, squares, log_sum, done = kappa * v0, step, 1.0, 0.0, 0.0, 0
-    while done < months and abs(above - steady * below) > 1e-12 * steady * below:
+    level, numerator, denominator, squares, log_sum, done = kappa * v0, step, 1.0, 0.0, 0.0, 0
+    while done < months and abs(numerator - steady * denominator) > 1e-12 * steady * denominator:
         stop = min(done + _BLOCK, months)
         for t in range(np.uint64(done), np.uint64(stop)):
             seen = returns[t] + kappa * prices[t] - beta * demand[t]
-            below += above
-            gain = above / below
-            above += step * below
+            denominator += numerator
+            gain = numerator / denominator
+            numerator += step * denominator
             squares += (1.0 - gain) * (seen - level) ** 2
             level = (1.0 - gain) * level + gain * seen
         done = stop
-        if below > 1e50:
-            log_sum, above, below = log_sum + math.log(below), above / below, 1.0
+        if denominator > 1e50:
+            log_sum, numerator, denominator = (
+                log_sum + math.log(denominator),
+                numerator / denominator,
+                1.0,
+            )
     keep, settled_squares = 1.0 / (1.0 + steady), 0.0
     for t in range(np.uint64(done), np.uint64(months)):
         seen = returns[t] + kappa * prices[t] - beta * demand[t]
         settled_squares += (seen - level) ** 2
         level = keep * level + (1.0 - keep) * seen
     log_sum += (months - done) * math.log1p(steady) + 2 * months * math.log(sigma_n)
-    return gaussian_total(months, log_sum, below, (squares + keep * settled_squares) / sigma_n**2)
+    return gaussian_total(
+        months, log_sum, denominator, (squares + keep * settled_squares) / sigma_n**2
+    )
 
 
 @kernel
 def run_filter(parameters: Parameters, observed: Observed, sixth: float, states: Floats) -> float:
-    """The log-likelihood. Rows 0 and 1 of `states` get the predicted means and variances."""
+    """The log-likelihood. Rows 0 and 1 of `states` get the predicted means a and variances P.
+
+    e = r − βu − pull,    F = slope² P + rest + σN²
+    a ← a + slope P e / F,    P ← P (rest + σN²) / F + σV²
+    """
     kappa, kappa3, beta, sigma_n, sigma_v, mean = parameters
     prices, returns, demand = observed
     noise, step = sigma_n * sigma_n, sigma_v * sigma_v
@@ -87,13 +97,13 @@ def run_filter(parameters: Parameters, observed: Observed, sixth: float, states:
     for t in range(returns.size):
         states[0, t], states[1, t] = mean, variance
         pull, slope, rest = demand_moments(kappa, kappa3, sixth, mean - prices[t], variance)
-        error, shared = returns[t] - beta * demand[t] - pull, slope * variance
-        total = slope * shared + (rest + noise)
+        error, covariance = returns[t] - beta * demand[t] - pull, slope * variance
+        total = slope * covariance + (rest + noise)
         weight = 1.0 / total
-        mean += (shared * error) * weight
+        mean += (covariance * error) * weight
         variance = (variance * (rest + noise)) * weight + step
         squares += error * error * weight
-        log_sum, product = gather(log_sum, product * total)
+        log_sum, product = fold_product(log_sum, product * total)
     states[0, returns.size], states[1, returns.size] = mean, variance
     return gaussian_total(returns.size, log_sum, product, squares)
 

@@ -70,7 +70,7 @@ class Response:
         trend, prices, returns = series.trend[:-1], series.prices[:-1], series.returns
         months, scaled = returns.size, returns / spread(returns)
         prices = (prices - prices.sum() / months) / spread(prices)
-        nodes = _share_out(trend / spread(trend), scaled, prices)
+        nodes = _bin_linearly(trend / spread(trend), scaled, prices)
         ones, with_returns, with_prices = nodes[:3] @ _DEMANDS
         mean, pull = scaled.sum() / months, scaled @ prices / months
         shared = with_returns - mean * ones - pull * with_prices
@@ -104,7 +104,7 @@ class Response:
 
 
 @kernel
-def _share_out(trend: Floats, returns: Floats, prices: Floats) -> Floats:
+def _bin_linearly(trend: Floats, returns: Floats, prices: Floats) -> Floats:
     """Add each month to its two nearest nodes.
 
     The rows sum 1, the returns, the prices, and at the lower node the product of the two shares,

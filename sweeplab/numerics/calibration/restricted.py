@@ -15,7 +15,7 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.drift import polynomial_basis
-from sweeplab.numerics.calibration.gaussian import gather
+from sweeplab.numerics.calibration.gaussian import fold_product
 from sweeplab.numerics.calibration.ratio_profile import TRIAL_RATIOS
 from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.small_matrices import least_squares, log_determinant
@@ -191,7 +191,7 @@ def _whiten(columns: Floats, ar: Floats, covariances: Floats, white: Floats) -> 
         variance = c0 - c3 * l3 - c2 * l2 - c1 * l1
         w1, w2, w3, near1, far1, near2 = 1.0 / variance, w1, w2, l1, l2, near1
         s1, s2, s3 = math.sqrt(w1), s1, s2
-        log_sum, product = gather(log_sum, product * variance)
+        log_sum, product = fold_product(log_sum, product * variance)
         a1, a2, a3 = kind * ar[1], kind * ar[2], kind * ar[3]
         for c in range(columns.shape[1]):
             entry = columns[t + 3, c] + a1 * columns[t + 2, c] + a2 * columns[t + 1, c]

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.calibration.gaussian import demand_moments, gather, gaussian_total
+from sweeplab.numerics.calibration.gaussian import demand_moments, fold_product, gaussian_total
 from sweeplab.numerics.calibration.records import Observed, Parameters
 from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.small_matrices import bfgs_update, damped_step, dot
@@ -32,7 +32,11 @@ def to_parameters(point: Floats, noise_ratio: float) -> Parameters:
 def gaussian_score(
     point: Floats, noise_ratio: float, observed: Observed, sixth: float
 ) -> tuple[float, Floats, Floats]:
-    """The log-likelihood, its gradient by forward sensitivities, and Fisher's information."""
+    """The log-likelihood, its gradient by forward sensitivities, and Fisher's information.
+
+    This is `run_filter`, in which d_x is the derivative of x along each parameter. A month with the
+    prediction error e, of variance F, adds −(log F + e²/F) / 2 to the log-likelihood.
+    """
     kappa, kappa3, beta, mean = point[0], point[1], point[2], point[4]
     prices, returns, demand = observed
     noise = math.exp(2.0 * point[3])
@@ -48,24 +52,24 @@ def gaussian_score(
         total = slope * slope * variance + unexplained
         weight = 1.0 / total
         gain, updated = slope * variance * weight, variance * unexplained * weight
-        surprise = 0.5 * weight * (error * error * weight - 1.0)
+        by_total = 0.5 * weight * (error * error * weight - 1.0)  # the derivative in F
 
         # How the three moments depend on each parameter directly, and through the state.
         square, kappa3_p = gap * gap, kappa3 * variance
-        own_pull = (gap, gap * (square + 3.0 * variance), demand[t], 0.0, 0.0)
-        own_slope = (1.0, 3.0 * (square + variance), 0.0, 0.0, 0.0)
+        direct_pull = (gap, gap * (square + 3.0 * variance), demand[t], 0.0, 0.0)
+        direct_slope = (1.0, 3.0 * (square + variance), 0.0, 0.0, 0.0)
         by_kappa3 = 2.0 * kappa3_p * variance * (18.0 * square + sixth * variance)
-        own_rest = (0.0, by_kappa3, 0.0, 2.0 * noise, 0.0)
+        direct_rest = (0.0, by_kappa3, 0.0, 2.0 * noise, 0.0)
         rest_by_mean = 36.0 * kappa3_p * kappa3_p * gap
         rest_by_variance = kappa3_p * kappa3 * (36.0 * square + 3.0 * sixth * variance)
         for i in range(5):
             da, dp = d_mean[i], d_variance[i]
-            d_slope = own_slope[i] + 6.0 * kappa3 * gap * da + 3.0 * kappa3 * dp
-            d_rest = own_rest[i] + rest_by_mean * da + rest_by_variance * dp
-            dm = own_pull[i] + slope * da + 3.0 * kappa3 * gap * dp
+            d_slope = direct_slope[i] + 6.0 * kappa3 * gap * da + 3.0 * kappa3 * dp
+            d_rest = direct_rest[i] + rest_by_mean * da + rest_by_variance * dp
+            dm = direct_pull[i] + slope * da + 3.0 * kappa3 * gap * dp
             ds = 2.0 * slope * variance * d_slope + slope * slope * dp + d_rest
             d_gain = (variance * d_slope + slope * dp - gain * ds) * weight
-            gradient[i] += error * weight * dm + surprise * ds
+            gradient[i] += error * weight * dm + by_total * ds
             d_mean[i] = da + error * d_gain - gain * dm
             d_variance[i] = (unexplained * dp + variance * d_rest - updated * ds) * weight
             d_pull[i], d_total[i] = dm, ds * weight
@@ -76,7 +80,7 @@ def gaussian_score(
 
         mean, variance = mean + gain * error, updated + step
         squares += error * error * weight
-        log_sum, product = gather(log_sum, product * total)
+        log_sum, product = fold_product(log_sum, product * total)
     for i in range(5):
         for j in range(i):
             information[j, i] = information[i, j]
@@ -89,8 +93,8 @@ def climb(
 ) -> tuple[float, bool]:
     """Move `point` to a maximum with κ₃ ≥ 0; return its log-likelihood, and if it converged.
 
-    Fisher scoring covers the distance. Near the top BFGS takes over, since with fat tails the
-    expected curvature is not the actual one.
+    Fisher scoring covers the distance. Near the maximum BFGS takes over, since with fat tails
+    the expected curvature is not the actual one.
     """
     log_likelihood, gradient, curvature = gaussian_score(point, noise_ratio, observed, sixth)
     trial, damping = np.empty(5), 0.0

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.autocorrelation import autocorrelations
 from sweeplab.numerics.calibration.trend import trend_signal
 from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.compile.program import Formula, call
@@ -15,8 +16,7 @@ _MOST_AUTOCORRELATION = 0.45
 
 
 def first_autocorrelation(returns: Floats) -> float:
-    centred = returns - returns.sum() / returns.size
-    return float(centred[1:] @ centred[:-1] / (centred @ centred))
+    return float(autocorrelations(returns, [1])[0])
 
 
 def _unaveraged(log_prices: Floats) -> tuple[float, float, Floats]:

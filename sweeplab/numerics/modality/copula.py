@@ -44,7 +44,7 @@ def copula_test(series: Floats, modes: int, resamples: int, seed: int) -> Modali
     observed, exceedances = violations(ordered[None, scan.edges], scan, modes), 0
     for rows in blocks(resamples, series.size):
         surrogates = generator.standard_normal((rows, series.size))
-        colour_and_map(surrogates, *autoregression, _UNIFORM)
+        simulate_copula(surrogates, *autoregression, _UNIFORM)
         surrogates.sort(axis=1)
         # One long slope has more chance violations than several short ones, so one mode serves.
         exceedances += (violations(surrogates.take(scan.edges, axis=1), scan, 1) >= observed).sum(
@@ -63,7 +63,7 @@ def _pilot(scores: Floats, modes: int, generator: np.random.Generator) -> tuple[
     quantiles, correlations, ranked = [], [], np.empty(size)
     for _ in range(_PILOTS):
         path = generator.standard_normal((1, size))
-        colour_and_map(path, *autoregression, _UNIFORM)
+        simulate_copula(path, *autoregression, _UNIFORM)
         order = path[0].argsort()
         ranked[order] = by_rank
         quantiles.append(path[0, order[edges]])
@@ -82,7 +82,9 @@ def normal_scores(series: Floats, ties: Ties) -> Floats:
 
 
 @kernel
-def colour_and_map(shocks: Floats, coefficients: Floats, scales: Floats, quantiles: Floats) -> None:
+def simulate_copula(
+    shocks: Floats, coefficients: Floats, scales: Floats, quantiles: Floats
+) -> None:
     """Turn each row of shocks into an autoregression, and that into quantiles, in place."""
     for i in range(len(shocks)):
         row = shocks[i]

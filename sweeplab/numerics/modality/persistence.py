@@ -4,16 +4,9 @@ import numpy as np
 from scipy.linalg import solve_toeplitz
 
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.autocorrelation import autocorrelations
 
 MAX_ORDER = 12
-
-
-def autocorrelations(series: Floats, lags: int) -> Floats:
-    """The sample autocorrelations at lags 0 to `lags`."""
-    centred = series - series.mean()
-    products = np.array([centred[lag:] @ centred[: series.size - lag] for lag in range(lags + 1)])
-    correlations: Floats = products / products[0]
-    return correlations
 
 
 def fit_autoregression(series: Floats, roughness: float = 1.0) -> tuple[Floats, Floats]:
@@ -24,7 +17,7 @@ def fit_autoregression(series: Floats, roughness: float = 1.0) -> tuple[Floats, 
     `roughness`.
     """
     highest = min(MAX_ORDER, series.size // 5)
-    correlations = autocorrelations(series, highest)
+    correlations = autocorrelations(series, range(highest + 1))
     correlations = 1 - (1 - correlations) / roughness
     coefficients = np.zeros((highest + 1, highest))
     for order in range(1, highest + 1):

@@ -72,7 +72,7 @@ def clark_west(
     return statistic, *_tails(statistic, len(errors), horizon)
 
 
-def _caution(n: int, horizon: int, models: int) -> float:
+def _critical_ratio(n: int, horizon: int, models: int) -> float:
     """A normal test's critical value over that of `_tails`, for all pairs at the set's size.
 
     The standard set takes its bootstrap variances for exact. With 24 origins 12 months ahead, it
@@ -99,7 +99,7 @@ def _resampled_means(losses: Floats, block: int, resamples: int, seed: int) -> F
     return means
 
 
-def _eliminate(excess: Floats, null: Floats) -> Floats:
+def _drop_in_turn(excess: Floats, null: Floats) -> Floats:
     """Drop the worst model in turn, by the range statistic of Hansen, Lunde and Nason (2011).
 
     `excess[i, j]` is the t statistic of model i's loss over model j's, and `null[i, j]` its draws.
@@ -133,6 +133,8 @@ def confidence_set(losses: Floats, horizon: int, resamples: int, seed: int) -> F
     np.fill_diagonal(spread, np.inf)
     if spread.min() > 1e-14 * means.max():  # a constant difference has no variance to test against
         excess, null = (means[:, None] - means) / spread, gaps / spread[..., None]
-        for row, factor in zip(p_values, (_caution(n, horizon, means.size), 1.0), strict=True):
-            row[present] = _eliminate(factor * excess, null)[which.ravel()]
+        for row, factor in zip(
+            p_values, (_critical_ratio(n, horizon, means.size), 1.0), strict=True
+        ):
+            row[present] = _drop_in_turn(factor * excess, null)[which.ravel()]
     return p_values

@@ -103,7 +103,7 @@ def kim_smoother(theta: Floats, work: Floats) -> tuple[float, float, float, floa
 
 
 @kernel
-def _staying(stays: float, leaves: float, slope: float) -> float:
+def _staying_probability(stays: float, leaves: float, slope: float) -> float:
     """Maximise stays·log p + leaves·log(1−p) + slope·p."""
     total = leaves + stays + slope
     leaving = 2 * leaves / (total + math.sqrt(max(total * total - 4 * slope * leaves, 0.0)))
@@ -148,7 +148,7 @@ def em_step(problem: Problem, tie: int, theta: Floats, better: Floats, score: Fl
         stays, leaves = (n11, n10) if regime else (n00, n01)
         leaves += problem.work[SMOOTHED + 1 - regime, 0]
         score[STAY + regime] = stays / stay - leaves / (1 - stay) + slope
-        better[STAY + regime] = _staying(stays, leaves, slope)
+        better[STAY + regime] = _staying_probability(stays, leaves, slope)
 
         mass, first = _normal_equations(problem, regime), COEFFICIENTS + regime * k
         score[VARIANCE + regime] = (normal[k, k] / variance - mass) / (2 * variance)

@@ -32,7 +32,7 @@ def gordon(prices: Floats, dividends: Floats, annual: bool) -> tuple[Floats, flo
 
 
 @kernel
-def _peak(
+def _maximise(
     q0: float, q1: float, q2: float, n: int, low: float, at_low: float, at_one: float
 ) -> float:
     """Maximise −n log(q0 + q1 r + q2 r²) + at_low·log(r − low) + at_one·log(1 − r).
@@ -42,8 +42,8 @@ def _peak(
     left, right = low, 1.0
     for _ in range(48):
         r = 0.5 * (left + right)
-        repulsion = (at_low * (1 - r) - at_one * (r - low)) * (q0 + r * (q1 + r * q2))
-        if repulsion > n * (q1 + 2 * q2 * r) * (r - low) * (1 - r):
+        from_bounds = (at_low * (1 - r) - at_one * (r - low)) * (q0 + r * (q1 + r * q2))
+        if from_bounds > n * (q1 + 2 * q2 * r) * (r - low) * (1 - r):
             left = r
         else:
             right = r
@@ -60,7 +60,7 @@ def fit_linear(x: Floats) -> LinearFit:
         q0 += x[t] * x[t]
         q1 -= 2 * x[t] * change
         q2 += change * change
-    a = _peak(q0, q1, q2, n, -0.5, 1.0, 2.0)
+    a = _maximise(q0, q1, q2, n, -0.5, 1.0, 2.0)
     squares, slope = q0 + a * (q1 + a * q2), q1 + 2 * q2 * a
     start = math.log(1 - a) + 0.5 * math.log(1 + 2 * a)
     log_likelihood = start - 0.5 * n * (math.log(2 * math.pi * squares / n) + 1)
@@ -72,7 +72,7 @@ def fit_linear(x: Floats) -> LinearFit:
 def fit_free_lags(x: Floats) -> tuple[float, float, float]:
     """Both coefficients and the exact log-likelihood of an AR(2) without the restriction.
 
-    In each of the two partial autocorrelations in turn, the problem is that of `_peak`.
+    In each of the two partial autocorrelations in turn, the problem is that of `_maximise`.
     """
     n = x.size
     all_, inner, innermost = (float(part @ part) for part in (x, x[1:-1], x[2:-2]))
@@ -81,13 +81,13 @@ def fit_free_lags(x: Floats) -> tuple[float, float, float]:
     for _ in range(1000):
         before, rest = second, 1 - second
         q0 = all_ - 2 * second * lag2 + second**2 * innermost
-        first = _peak(
+        first = _maximise(
             q0, 2 * rest * (second * inner_lag1 - lag1), rest**2 * inner, n, -1.0, 1.0, 1.0
         )
         q0 = all_ - 2 * first * lag1 + first**2 * inner
         q1 = 2 * (first * (lag1 + inner_lag1) - lag2 - first**2 * inner)
         q2 = innermost - 2 * first * inner_lag1 + first**2 * inner
-        second = _peak(q0, q1, q2, n, -1.0, 2.0, 2.0)
+        second = _maximise(q0, q1, q2, n, -1.0, 2.0, 2.0)
         if abs(second - before) < 1e-11:
             break
     phi1 = first * (1 - second)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
 from sweeplab.analyses.chiarella.assessment import comparison, inputs, verdicts
@@ -12,7 +11,6 @@ from sweeplab.analyses.chiarella.calibration.inputs import MARKED
 from sweeplab.analyses.modality.modality_test import FEW_SWINGS
 from sweeplab.contract import Result, analysis
 from sweeplab.contract.flags import join_flags
-from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.modality.persistence import effective_size
 
 RESULTS = {
@@ -29,6 +27,7 @@ RESULTS = {
 
 
 @analysis(RESULTS, checks=inputs.CHECKS, describes=MARKED)
+@inputs.takes_calibration
 def assess_mispricing(
     fit: xr.Dataset | None = None,
     *,
@@ -38,67 +37,62 @@ def assess_mispricing(
     matching: str = "standardise",
     continuous: bool = False,
     seed: int = 0,
-    log_price: pd.Series | None = None,
-    mispricing_filtered: pd.Series | None = None,
-    mispricing_smoothed: pd.Series | None = None,
-    trend: pd.Series | None = None,
-    kappa: float | None = None,
-    kappa3: float | None = None,
-    beta: float | None = None,
-    gamma: float | None = None,
-    alpha: float | None = None,
-    sigma_n: float | None = None,
-    noise_ratio: float | None = None,
-    v0: float | None = None,
-    lag: int | None = None,
-    drift_order: int | None = None,
-    alpha_estimate: float | None = None,
-    gamma_estimate: float | None = None,
-    log_likelihood: float | None = None,
-    flags: str | None = None,
-    probability_bimodal: float | None = None,
-    kappa_draws: Floats | None = None,
-    kappa3_draws: Floats | None = None,
-    beta_gamma_draws: Floats | None = None,
-    sigma_n_draws: Floats | None = None,
+    **results: Any,
 ) -> dict[str, Any]:
     """Test a calibration's mispricing for bimodality, and compare it with the model's own.
+
+    A bimodal mispricing means that the asset is usually overvalued or undervalued, and seldom near
+    its value. The tests have little power on a few decades of prices, so "unimodal" means only that
+    one mode was not rejected.
 
     Parameters
     ----------
     fit : xarray.Dataset
-        The result of `calibrate`. In a sweep, pass its cube as `inputs=` instead, which sets the
-        arguments from `log_price` on.
+        The result of `calibrate`, or one cell of a cube of them. In a sweep, pass the cube as
+        ``inputs=`` instead.
     method : {"posterior", "filter", "copula", "silverman"}, optional
         What settles `verdict`. "posterior" reads `probability_bimodal`, and is the default for a
         posterior of the cubic model. "filter" refits every resample, and is the default for a
-        two-step fit. The other two are `modality_test`'s, and are always reported. A posterior of
-        the linear model, which has no wells, gets "copula".
+        two-step fit. The other two are the tests of `modality_test`, and are always reported. A
+        posterior of the linear model, which cannot be bimodal, gets "copula".
     level : float
-        A p-value at or below this rejects unimodality.
-    resamples, seed : int
-        For the tests.
+        The significance level: a p-value at or below it rejects unimodality. The paper's is 0.02.
+    resamples : int
+        The number of bootstrap resamples in each test. With 999 the smallest p-value is 0.001.
     matching : {"standardise", "parameters"}
         How the variances are made equal for `js_distance`. The first rescales both samples, and the
-        second moves the model's, as the paper does.
+        second moves the model's parameters, as the paper does.
     continuous : bool
         Study the continuous-time model, as the paper does, instead of the monthly map that was
         fitted.
+    log_price, mispricing_filtered, mispricing_smoothed, trend : pandas.Series, optional
+        The calibration's monthly series. This and the remaining parameters are results of
+        `calibrate`, in its units. ``inputs=`` sets them, and one that you give replaces `fit`'s.
+    kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio, v0 : float, optional
+        The fitted model.
+    lag, drift_order, alpha_estimate, gamma_estimate, log_likelihood, flags : optional
+        How it was fitted, so that resamples are fitted alike, and its caveats.
+    probability_bimodal, kappa_draws, kappa3_draws, beta_gamma_draws, sigma_n_draws : optional
+        What a posterior adds to a two-step fit.
 
     Returns
     -------
     xarray.Dataset
-        ``verdict``, ``probability_bimodal``, each test's p-values, the model's modes, and the
-        distance between its density and the estimated one.
+        Read ``verdict`` first: "unimodal", "inconclusive" or "bimodal". ``model_modes`` is the
+        fitted model's own answer. ``js_distance`` says how far its density is from the estimated
+        one, and ``js_floor`` how far chance alone would put it.
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820, Table 2.
 
     Examples
     --------
-    >>> import sweeplab as sl
-    >>> fit = sl.calibrate(sl.assets("bundled")["EURUSD"]["prices"], model="cubic")
-    >>> assess_mispricing(fit, resamples=99).verdict.item()
-    'inconclusive'
+    >>> fit = sl.calibrate(sl.assets("bundled")["US"]["prices"], model="cubic", filter="moments")
+    >>> sl.assess_mispricing(fit, resamples=99).verdict.item()
+    'unimodal'
     """
-    calibration = inputs.as_calibration(fit, locals())
+    calibration = inputs.as_calibration(fit, results)
     resamples, seed = int(resamples), int(seed)
     tests = verdicts.judge(calibration, method=method, level=level, resamples=resamples, seed=seed)
     model, caveats = comparison.compare(
@@ -115,5 +109,5 @@ def assess_mispricing(
     flagged["flags"] = join_flags(
         {str(text): text for text in (calibration.flags, flagged["flags"])}
     )
-    results = tests | model | flagged
-    return {name: results[name] for name in RESULTS}
+    found = tests | model | flagged
+    return {name: found[name] for name in RESULTS}

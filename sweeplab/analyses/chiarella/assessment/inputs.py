@@ -1,7 +1,9 @@
 """A calibration as `assess_mispricing` receives it: whole, or result by result from a cube."""
 
+import inspect
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -24,6 +26,8 @@ from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.calibration.fit import Options, dedrift, log_likelihood, observe
 from sweeplab.numerics.calibration.records import Observed, Parameters
 from sweeplab.store.selection import stored_name
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 KINDS = ("filtered", "smoothed")
 _SERIES = ("log_price", "mispricing_filtered", "mispricing_smoothed", "trend")
@@ -100,10 +104,19 @@ class Calibration(NamedTuple):
         return observed, min(misses, key=misses.__getitem__)
 
 
+def takes_calibration(function: F) -> F:
+    """Declare a function's last parameter, `**results`, as the names that `inputs=` should set."""
+    signature, kind = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    *own, _ = signature.parameters.values()
+    results = [inspect.Parameter(name, kind, default=None) for name in Calibration._fields]
+    vars(function)["__signature__"] = signature.replace(parameters=own + results)
+    return function
+
+
 def as_calibration(fit: xr.Dataset | None, given: dict[str, Any]) -> Calibration:
     """Take each result from `given`, or else from `fit`, and check it."""
     fields = _OPTIONAL | _results_of(fit)
-    fields |= {name: given[name] for name in Calibration._fields if given[name] is not None}
+    fields |= {name: value for name, value in given.items() if value is not None}
     if not math.isnan(fields["probability_bimodal"]):
         fields["drift_order"] = 0  # a posterior has none
     if missing := [name for name in Calibration._fields if name not in fields]:

@@ -23,12 +23,12 @@ RESULTS = {
         for suffix, test in _SUFFIXES.items()
         for kind in KINDS
     },
-    **{f"verdict{suffix}": Result(f"Both p-values, {test}") for suffix, test in _SUFFIXES.items()},
+    **{f"verdict{suffix}": Result(f"Verdict, {test}") for suffix, test in _SUFFIXES.items()},
     **{
         f"bandwidth_{kind}": Result(f"Critical bandwidth of the {kind} mispricing", "log price")
         for kind in KINDS
     },
-    "probability_bimodal": Result("Posterior probability of a bimodal law; NaN in two steps"),
+    "probability_bimodal": Result("Posterior probability of a bimodal law; NaN for a two-step fit"),
     "p_trend_signal": Result("p-value of a unimodal trend signal"),
     "trend_verdict": Result("Modality of the trend signal"),
 }
