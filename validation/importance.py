@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
+from scipy import signal, stats
 
 import sweeplab as sl
 from validation.sensitivity import KNOWN, Known
@@ -36,6 +36,14 @@ def gaussian_runs(samples: int, seed: int, noise: float, covariance=COVARIANCE) 
     points = rng.multivariate_normal(np.zeros(4), covariance, samples)
     y = points @ WEIGHTS + noise * rng.normal(size=samples)
     return pd.DataFrame(points, columns=["a", "b", "c", "d"]).assign(y=y, seed=range(samples))
+
+
+def chain_runs(samples: int, seed: int, autocorrelation: float) -> pd.DataFrame:
+    """The independent normal inputs, each drawn by an autoregression as a Markov chain would."""
+    steps = np.random.default_rng(seed).normal(size=(samples, 4))
+    steps[1:] *= math.sqrt(1 - autocorrelation**2)
+    points = signal.lfilter([1], [1, -autocorrelation], steps, axis=0)
+    return pd.DataFrame(points, columns=["a", "b", "c", "d"]).assign(y=points @ WEIGHTS)
 
 
 def gaussian_shapley(noise: float) -> np.ndarray:
@@ -136,6 +144,11 @@ def indices(studies: int) -> None:
             _score("Correlated normal" + ", noisy" * bool(noise), size, found, truth)
         found = [ranked(gaussian_runs(size, seed, 0, np.eye(4))) for seed in seeds]
         _score("Independent normal", size, found, gaussian_shifts())
+        unused += [one.influential.sel(parameter="d").item() for one in found]
+    for autocorrelation in (0.5, 0.9, 0.98):
+        found = [ranked(chain_runs(SIZES[1], seed, autocorrelation)) for seed in seeds]
+        truth = {"first_order": WEIGHTS**2 / np.sum(WEIGHTS**2)}
+        _score(f"Chain, autocorrelation {autocorrelation}", SIZES[1], found, truth)
         unused += [one.influential.sel(parameter="d").item() for one in found]
     for count in (6, 32):
         found = [sl.importance(noisy_grid(count, seed)[0], "y") for seed in seeds]

@@ -17,6 +17,7 @@ from sweeplab.exploration.samples import SEEDS, case_fields, holds_one_draw, sam
 from sweeplab.exploration.seeds import SeedArgument
 from sweeplab.numerics.arrays import Bools
 from sweeplab.numerics.exploration.anova import Block, blocks
+from sweeplab.numerics.exploration.chains import thinning_step
 from sweeplab.store.kinds import as_arguments
 
 BLOCK_VALUES = 2**22
@@ -81,8 +82,9 @@ class Cells:
             fields = case_fields(data, self.sample_axis) if self.sample_axis else []
             others = [a for a in self.axes if a != self.sample_axis and a in data.coords]
             named = [n for n in (*fields, *others) if n not in seeds and data[n].size > 1]
-        self.parameters = named
+        self.parameters, self.step = named, 1
         self._check()
+        self.shared_seeds = self._shared_seeds(seeds)
         lone = [axis for axis in self.axes if result.sizes[axis] == 1]
         self.is_grid = {*named, *lone, self.seed_axis} - {None} == {*self.axes}
         if not self.is_grid and len(self.axes) == 1:
@@ -139,18 +141,44 @@ class Cells:
                 return True
         return False
 
+    def independent(self, table: Table) -> Table:
+        """Thin a sample whose rows are autocorrelated, since every test takes them as draws."""
+        if self.sample_axis is None:
+            return table
+        order = np.argsort(table.places[:, self.axes.index(self.sample_axis)], kind="stable")
+        draws, firsts = (
+            pd.factorize(table.rows[order])[0],
+            ~pd.Series(table.rows[order]).duplicated(),
+        )
+        columns = table.parameters.assign(**{"": table.values[:, 0]}).iloc[order[firsts]]
+        numbers = columns.select_dtypes(["number", "bool"]).astype(float).ffill().bfill()
+        self.step = thinning_step(numbers.dropna(axis=1).to_numpy().T)
+        is_kept = np.empty(len(order), bool)
+        is_kept[order] = draws % self.step == 0
+        return table if self.step == 1 else table.take(is_kept)
+
     def caveats(self) -> dict[str, bool]:
         """What an answer must say, if these cells were read as a sample."""
-        seeds = self.result.sizes[self.seed_axis] if self.seed_axis else 1
+        seeds = 1 if self.shared_seeds is None else int(self.shared_seeds.max()) + 1
         return {
-            f"all points share {seeds} seeds, whose luck can pass for an effect": 1 < seeds < _FEW
+            f"all points share {seeds} seeds, whose luck can pass for an effect": 1 < seeds < _FEW,
+            f"the rows are autocorrelated, so one in {self.step:,} is used": self.step > 1,
         }
 
     def seeds_of(self, table: "Table") -> NDArray[np.intp] | None:
-        """Each cell's place along the axis of seeds, which all points share."""
-        if self.seed_axis is None or self.result.sizes[self.seed_axis] < 2:
-            return None
-        return table.places[:, self.axes.index(self.seed_axis)]
+        """Each cell's number among the seeds, where the points share them."""
+        return None if self.shared_seeds is None else self.at(self.shared_seeds, table.places)
+
+    def _shared_seeds(self, names: Sequence[str]) -> xr.DataArray | None:
+        """Number the seeds of an axis, or of a column that repeats a few of them."""
+        if self.seed_axis and (count := self.result.sizes[self.seed_axis]) > 1:
+            return xr.DataArray(np.arange(count), dims=self.seed_axis)
+        for name in {*names} & {*self.cube.variables} - {*self.parameters}:
+            column = self.cube[name]
+            codes, distinct = pd.factorize(column.to_numpy().ravel(), use_na_sentinel=False)
+            if {*column.dims} <= {*self.axes} and 1 < len(distinct) < min(_FEW, column.size / 2):
+                return xr.DataArray(codes.reshape(column.shape), dims=column.dims)
+        return None
 
     @property
     def shape(self) -> tuple[int, ...]:

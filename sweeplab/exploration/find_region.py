@@ -160,7 +160,7 @@ def find_region(
 
 def _usable(cells: Cells, seed: int) -> tuple[Table, int, bool]:
     """A comparison with NaN is false without meaning so, so cells without a result are left out."""
-    table = cells.table(MOST_SEARCHED, seed)
+    table = cells.independent(cells.table(MOST_SEARCHED, seed))
     marked, missing = table.values[:, 0], table.missing[:, 0]
     is_about_gaps = bool(marked.any() and missing[marked].all())
     if {"status", "failure"} & {*cells.reads} or is_about_gaps:

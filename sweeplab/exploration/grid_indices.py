@@ -101,13 +101,37 @@ class Grid:
 
         return fill
 
+    def _level_along(self, axis: int) -> Fill:
+        """The mean of the known cells along an axis, which lends that parameter no effect."""
+        means: dict[tuple[int, ...], Floats] = {}
+
+        def fill(block: Block) -> Floats:
+            if (key := tuple(t.start for a, t in enumerate(block) if a != axis)) not in means:
+                total = count = np.zeros(())
+                for (tile,) in blocks([self.shape[axis]], [self.extent[axis]]):
+                    values, missing = self._read((*block[:axis], tile, *block[axis + 1 :]))
+                    total = total + np.where(missing, 0, values).sum(axis, keepdims=True)
+                    count = count + (~missing).sum(axis, keepdims=True)
+                means[key] = np.where(count, total / np.maximum(count, 1), 0.5)
+            return means[key]
+
+        return fill
+
     def indices(self) -> dict[str, Floats]:
-        """With cells missing, an interval also spans their holding the least or greatest value."""
+        """With cells missing, an interval spans several ways of filling them.
+
+        They may hold the least or the greatest value, or show no effect of some parameter.
+        """
         if not self.missing.any():
             return self._indices(None)
         found = self._indices(self._additive())
-        for end in (0.0, 1.0):
-            other = self._indices(functools.partial(lambda end, _: np.array(end), end))
+        ends = [self._indices(functools.partial(lambda e, _: np.array(e), e)) for e in (0.0, 1.0)]
+        levels = [self._indices(self._level_along(axis)) for axis in self.order]
+        for j, level in enumerate(levels):  # an effect that only the filling makes is none
+            is_unseen = level["total_order_low"][:, j] <= 0
+            for name in ("first_order", "total_order"):
+                found[name][is_unseen, j] = level[name][is_unseen, j]
+        for other in (*ends, *levels):
             for name, values in found.items():
                 if name.endswith(("_low", "_high")):
                     found[name] = (np.fmin if "_low" in name else np.fmax)(values, other[name])
@@ -119,7 +143,9 @@ class Grid:
 
         def filled(block: Block) -> Floats:
             values, missing = self._read(block)
-            return (values if fill is None else np.where(missing, fill(block), values)) - 0.5
+            return (
+                np.where(missing, fill(block), values) if fill and missing.any() else values
+            ) - 0.5
 
         def means(block: Block) -> Floats:
             nonlocal squares

@@ -207,7 +207,7 @@ def _of_grid(cells: Cells, pairs: bool, max_dropped: float, seed: int) -> list[R
 
 
 def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int) -> list[Report]:
-    table = cells.table(min(MOST_SAMPLED, _MOST_VALUES // cells.places), seed)
+    table = cells.independent(cells.table(min(MOST_SAMPLED, _MOST_VALUES // cells.places), seed))
     table.refuse_labels()
     draws, size = Draws(table, cells.name, seed, cells.seeds_of(table)), len(table.rows)
     shared, seeds = cells.caveats(), cells.seeds_of(table)
@@ -252,8 +252,10 @@ def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int
             chance = np.maximum(2 * (report["shapley"] - report["shapley_low"]), _LEAST_SHAPLEY)
             shifts.append(report["shapley"] > chance)
         # Without seeds, what the indices leave is no known noise, and may be any parameter's.
-        is_unsure = bool(interacts) or (explained < LEAST_EXPLAINED and not cells.has_seeds)
-        remedy = "try shapley=True" if interacts else "use sensitivity(), or give noisy runs' seeds"
+        is_noise = cells.has_seeds and not report.get("missed", 0) > explained / 2
+        is_unsure = bool(interacts) or (explained < LEAST_EXPLAINED and not is_noise)
+        remedy = "use sensitivity()" + ", or give noisy runs' seeds" * (not cells.has_seeds)
+        remedy = "try shapley=True" if interacts else remedy
         caveats |= shared | {
             f"not ranked: the indices explain only {explained:.0%} of the variance, so {remedy}": (
                 is_unsure

@@ -13,6 +13,7 @@ from sweeplab.numerics.arrays import Bools, Floats
 from sweeplab.numerics.exploration.given_data import INDICES, Index, Output, Sample, seed_luck
 from sweeplab.numerics.exploration.jackknife import GROUPS
 from sweeplab.numerics.exploration.shapley import (
+    missed_share,
     shapley_effects,
     strongest_dependence,
     surely_explained,
@@ -91,6 +92,9 @@ class Draws:
             return found
         some = self._some(kept)
         points, draws = self.points[:, kept][:, some], len(pd.unique(sample.rows[some]))
+        # Seeds allow for noise, but what the polynomials miss may still be the parameters' work.
+        missed = missed_share(points, output.channels[:, some], self.seed) if noisy else 0.0
+        found["missed"] = np.array(missed)
         if not shapley:
             found["together"] = np.array(surely_explained(points, output.channels[:, some], draws))
         else:
@@ -99,7 +103,7 @@ class Draws:
             )
             margins = margins + doubt
             # Without noise, what the polynomials miss is some parameter's, and may be any one's.
-            ends = shares, shares - margins, shares + margins + left * (not noisy)
+            ends = shares, shares - margins, shares + margins + (missed if noisy else left)
             found |= dict(
                 zip(("shapley", "shapley_low", "shapley_high"), np.clip(ends, 0, 1), strict=True)
             )

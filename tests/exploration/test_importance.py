@@ -286,3 +286,53 @@ def test_a_variance_that_no_index_explains_gives_no_ranks():
         assert found["rank"].isnull().all()
         assert "not ranked" in in_words(found)
     assert truths.ranked(table.assign(seed=range(2048)))["rank"][2] == 1  # the rest is noise
+
+
+def test_a_chain_is_thinned_so_that_chance_does_not_pass_for_an_effect():
+    for seed in range(5):
+        found = truths.ranked(truths.chain_runs(4096, seed, 0.97))
+        assert found.influential.values[2:].tolist() == [True, False]
+        assert "autocorrelated" in found.flags.item()
+    slow = truths.ranked(truths.chain_runs(2000, 0, 0.999))
+    assert slow.first_order.isnull().all()
+
+
+def test_sorted_joined_and_repeated_tables_are_no_chains():
+    table = truths.gaussian_runs(512, 0, 0, np.eye(4))
+    for other in (
+        table.sort_values("y"),
+        table.sort_values("c"),
+        pd.concat([table, truths.gaussian_runs(512, 1, 0, np.eye(4)) + 2]),
+        table.loc[table.index.repeat(4)],
+    ):
+        assert "autocorrelated" not in truths.ranked(other.reset_index(drop=True)).flags.item()
+
+
+@pytest.mark.parametrize("room", [30, 10**6])
+def test_holes_in_a_grid_lend_no_effect_to_an_unused_parameter(monkeypatch, room):
+    monkeypatch.setattr(cells, "BLOCK_VALUES", room)
+    grid = xr.Dataset(coords=dict.fromkeys("abc", np.linspace(0, 1, 7)))
+    whole = (grid.a - 0.5) * (grid.b - 0.5) + 0 * grid.c
+    found = sl.importance(grid.assign(y=whole.where((grid.a < 0.8) | (grid.c < 0.8))), "y")
+    assert found.influential.values.tolist() == [True, True, False]
+    assert found.total_order[2] == 0
+    assert (found.total_order_low <= [1, 1, 0]).all()
+    assert_allclose(found.total_order_high[:2], 1)
+
+
+def test_seeds_do_not_turn_a_rough_effect_into_noise():
+    table = sl.design(dict.fromkeys("abc", (-1, 1)), 1024).assign(seed=range(1024))
+    found = truths.ranked(
+        table.assign(y=table.a / 2 + np.sin(30 * table.b * table.c)), shapley=True
+    )
+    assert found["rank"].isnull().all()
+    assert (found.shapley_high[1:] > 0.43).all()  # b and c share 86% of the variance
+
+
+def test_a_column_of_few_seeds_is_shared_luck():
+    rng = np.random.default_rng(0)
+    table = sl.design(dict.fromkeys("ab", (-1, 1)), 1024).assign(seed=rng.integers(4, size=1024))
+    luck = np.array([1.5, 0.2, -0.6, 0.4])[table.seed]
+    found = truths.ranked(table.assign(y=table.a + luck * table.b))
+    assert "share 4 seeds" in found.flags.item()
+    assert not found.influential.sel(parameter="b")

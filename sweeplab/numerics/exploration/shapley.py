@@ -13,6 +13,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 from scipy import linalg
+from scipy.spatial import KDTree
 from scipy.special import comb, ndtri
 
 from sweeplab.numerics.arrays import Floats
@@ -24,6 +25,7 @@ _HIGHEST_DEGREE = 16
 _SPARSITY = 0.7  # the exponent of the norm that orders the terms; below 1, it puts products later
 _RIDGE = 1e-9
 _LEAST_DEPENDENCE = 0.1
+_MOST_NEIGHBOURS = 4096
 _OWN, _OWN_SQUARE = -2, -1  # stand for the value itself, and its square, among degrees of its rank
 
 Term = tuple[tuple[int, int], ...]  # pairs of an input and its degree
@@ -100,6 +102,27 @@ def surely_explained(points: Floats, channels: Floats, draws: int) -> float:
     return float(1 - left * (1 + (count + 4 * math.sqrt(2 * count)) / (draws - count)))
 
 
+def missed_share(points: Floats, channels: Floats, seed: int) -> float:
+    """The variance that the polynomial leaves and that is no noise, since neighbours share it.
+
+    Neighbours are sought along each input, in each plane of two, and in all inputs together.
+    """
+    rng = np.random.default_rng(seed)
+    cells = rng.permutation(points.shape[1])[:_MOST_NEIGHBOURS]
+    ranks, size = _centred_ranks(points[:, cells]), len(cells)
+    terms = _terms(points[:, cells], size)
+    columns, outputs = _columns(ranks, _standardised(points)[:, cells], terms), channels[:, cells]
+    gram = columns @ columns.T + _RIDGE * size * np.eye(len(terms))
+    residuals = outputs - np.linalg.solve(gram, columns @ outputs.T).T @ columns
+    chance, shares = 4 * np.sum(residuals**2) / size**1.5, []
+    places, inputs = ranks.T + rng.normal(0, 1e-9, ranks.T.shape), range(len(points))  # no ties
+    planes = itertools.combinations(inputs, 2) if len(points) <= MOST_INPUTS else ()
+    for subset in (*([i] for i in inputs), *map(list, planes), [*inputs]):
+        nearest = np.ravel(KDTree(places[:, subset]).query(places[:, subset], [2], eps=1)[1])
+        shares.append(float(np.sum(residuals * residuals[:, nearest])) / size)
+    return max(shares) if max(shares) > chance else 0.0
+
+
 def _terms(points: Floats, draws: int) -> list[Term]:
     """The simplest products of up to three inputs. Those in the values make a quadratic exact."""
     levels = [len(np.unique(x)) for x in points]
@@ -130,18 +153,29 @@ def _products(
     points: Floats, channels: Floats, groups: NDArray[np.intp], terms: list[Term]
 ) -> Floats:
     """Each group's sums of products of the terms and the channels."""
-    ranks, values = _centred_ranks(points), points / np.abs(points).max(axis=1, keepdims=True)
-    values = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
-    norms, products = np.sqrt(2 * np.arange(_HIGHEST_DEGREE + 1) + 1), []
+    ranks, values, products = _centred_ranks(points), _standardised(points), []
     for group in np.unique(groups):
-        own = values[:, rows := groups == group, None]
-        bases = np.concatenate(
-            [legvander(ranks[:, rows], _HIGHEST_DEGREE) * norms, own, own**2], -1
+        rows = groups == group
+        columns = np.concatenate(
+            [_columns(ranks[:, rows], values[:, rows], terms), channels[:, rows]]
         )
-        columns = np.ones((len(terms), own.shape[1]))
-        for column, term in zip(columns, terms, strict=True):
-            for i, degree in term:
-                column *= bases[i, :, degree]
-        columns = np.concatenate([columns, channels[:, rows]])
         products.append(columns @ columns.T)
     return np.array(products)
+
+
+def _standardised(points: Floats) -> Floats:
+    values = points / np.abs(points).max(axis=1, keepdims=True)
+    return np.asarray(
+        (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
+    )
+
+
+def _columns(ranks: Floats, values: Floats, terms: list[Term]) -> Floats:
+    """Each term's value in each cell."""
+    norms, own = np.sqrt(2 * np.arange(_HIGHEST_DEGREE + 1) + 1), values[..., None]
+    bases = np.concatenate([legvander(ranks, _HIGHEST_DEGREE) * norms, own, own**2], -1)
+    columns = np.ones((len(terms), ranks.shape[1]))
+    for column, term in zip(columns, terms, strict=True):
+        for i, degree in term:
+            column *= bases[i, :, degree]
+    return columns
