@@ -20,7 +20,13 @@ from numpy.typing import ArrayLike
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.calculus import evaluate, fold, is_name, names_in, nodes
 from sweeplab.numerics.compile.expression import Expr, apply, as_expr, symbol
-from sweeplab.numerics.compile.lanes import Lanes, aligned_zeros, intrinsic, literal_intrinsic
+from sweeplab.numerics.compile.lanes import (
+    Lanes,
+    aligned_zeros,
+    convert,
+    intrinsic,
+    literal_intrinsic,
+)
 from sweeplab.numerics.compile.lowering import Emitter, flatten
 from sweeplab.numerics.compile.operations import JUMPS
 
@@ -167,6 +173,18 @@ def run(typing: Any, program: Any, stage: Any, tile: Any, vector: Any, inputs: A
 
     `inputs` has one C-ordered row an input, and the lanes read `width` numbers from column `at`.
     """
+    return _stage_code(program, stage, tile, inputs, is_shared=False)
+
+
+@literal_intrinsic
+def run_shared(
+    typing: Any, program: Any, stage: Any, tile: Any, vector: Any, inputs: Any, at: Any
+) -> Any:
+    """`run`, with every lane reading the one number in column `at` of each input."""
+    return _stage_code(program, stage, tile, inputs, is_shared=True)
+
+
+def _stage_code(program: Any, stage: Any, tile: Any, inputs: Any, *, is_shared: bool) -> Any:
     if not isinstance(stage, types.StringLiteral) or {tile.layout, inputs.layout} != {"C"}:
         return None
     content = program.content
@@ -174,7 +192,7 @@ def run(typing: Any, program: Any, stage: Any, tile: Any, vector: Any, inputs: A
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         emitter = Emitter(context, builder, Lanes(types.float64, content["width"]))
-        number = values[3].type
+        number, as_lanes = values[3].type, emitter.real_type.as_pointer()
         rows, given = (
             context.make_array(signature.args[i])(context, builder, values[i]) for i in (2, 4)
         )
@@ -184,16 +202,19 @@ def run(typing: Any, program: Any, stage: Any, tile: Any, vector: Any, inputs: A
         def address(name: str) -> Any:
             if name in content["inputs"]:
                 row = builder.mul(length, number(content["inputs"].index(name)))
-                place = builder.gep(given.data, [builder.add(row, values[5])])
-            else:
-                place = builder.gep(first, [number(content["rows"][name] * content["lanes"])])
-            return builder.bitcast(place, emitter.real_type.as_pointer())
+                return builder.gep(given.data, [builder.add(row, values[5])])
+            return builder.gep(first, [number(content["rows"][name] * content["lanes"])])
 
         old: dict[str, Any] = {}
 
         def read(name: str) -> Any:
-            if name not in old:
-                old[name] = builder.load(address(name), align=8)
+            if name in old:
+                return old[name]
+            if is_shared and name in content["inputs"]:
+                one = builder.load(address(name))
+                old[name] = convert(context, builder, one, types.float64, emitter.kind)
+            else:
+                old[name] = builder.load(builder.bitcast(address(name), as_lanes), align=8)
             return old[name]
 
         # Each row is stored as soon as it is known, which frees its register.
@@ -202,7 +223,9 @@ def run(typing: Any, program: Any, stage: Any, tile: Any, vector: Any, inputs: A
             for instruction in instructions[len(made) : place + 1]:
                 made.append(emitter.emit(instruction, made, read))
             read(name)  # a later value may need the old one; if none does, LLVM drops the load
-            builder.store(emitter.real(made[place]), address(name), align=8)
+            builder.store(
+                emitter.real(made[place]), builder.bitcast(address(name), as_lanes), align=8
+            )
         return context.get_dummy_value()
 
     return types.void(program, stage, tile, types.intp, inputs, types.intp), generate

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeplab.numerics.arrays import Floats, Seeds
+from sweeplab.numerics.arrays import Floats, Indices, Seeds
 from sweeplab.numerics.compile.elementary import to_bits
 from sweeplab.numerics.compile.jit import inlined, lane_kernel
 from sweeplab.numerics.compile.lanes import WIDTH, any_lane, load, store, where
-from sweeplab.numerics.compile.program import Program, run, size_of
+from sweeplab.numerics.compile.program import Program, run, run_shared, size_of
 from sweeplab.numerics.dynamics.schedule import TILE
 from sweeplab.numerics.random.brownian import Brownian, deal, draw_chunk
 
@@ -112,6 +112,15 @@ def _widen(rows: Floats, into: Histograms) -> None:
 
 
 @lane_kernel
+def coarsen(tallies: Floats, doublings: Indices) -> None:
+    """Double bins that start at zero, as often as `doublings[batch, lane]` says."""
+    for batch, lane in np.ndindex(doublings.shape):
+        for _ in range(doublings[batch, lane]):
+            for kind in range(tallies.shape[1]):
+                _merge_pairs(tallies[batch, kind, :, lane], tallies.shape[2], True)
+
+
+@lane_kernel
 def tally(into: Histograms, batch: int) -> None:
     """Move the packed counts into one batch's tallies."""
     for histogram in range(len(into.packed)):
@@ -123,6 +132,21 @@ def tally(into: Histograms, batch: int) -> None:
                     into.tallies[batch, 1, index, lane] += (rest - word * _UNIT) / _UNIT
                 into.tallies[batch, histogram, index, lane] += word
                 into.packed[histogram, index * TILE + lane] = 0
+
+
+@inlined
+def _take_steps(program: Program, rows: Floats, noise: Brownian, first: int, stop: int) -> None:
+    """Take a range of the chunk's steps, and gather nothing."""
+    width, motions = size_of(program, "width"), size_of(program, "inputs")
+    if noise.paths == 1:  # dealing one draw out to the lanes would cost a fifth of a small step
+        for step in range(first, stop):
+            for v in range(noise.lanes // width):
+                run_shared(program, "step", rows, v, noise.draws, step)
+        return
+    for step in range(first, stop):
+        column, spacing = deal(noise, step, motions, width)
+        for v in range(noise.lanes // width):
+            run(program, "step", rows, v, noise.draws, column + v * spacing)
 
 
 @lane_kernel
@@ -142,12 +166,15 @@ def advance(
     next_sample = start if into.cells else stop
     for origin in range(start & -chunk, stop, chunk):
         draw_chunk(noise, origin)
-        for step in range(max(origin, start), min(origin + chunk, stop)):
-            column, spacing = deal(noise, step - origin, motions, width)
+        step, end = max(origin, start), min(origin + chunk, stop)
+        while step < end:
             if step != next_sample:
-                for v in range(noise.lanes // width):
-                    run(program, "step", rows, v, noise.draws, column + v * spacing)
+                until = min(next_sample, end)
+                _take_steps(program, rows, noise, step - origin, until - origin)
+                step = until
                 continue
+            column, spacing = deal(noise, step - origin, motions, width)
+            step += 1
             next_sample += stride
             for v in range(noise.lanes // width):
                 run(program, "sample", rows, v, noise.draws, column + v * spacing)
