@@ -279,3 +279,14 @@ def test_an_undamped_force_keeps_its_size():
 def test_a_step_below_zero_does_not_end_a_square_root_process():
     textbook = one_state(lambda x, dt, dw: (1 - x) * dt + 1.2 * np.sqrt(x) * dw, 1.0)
     assert_allclose(textbook.simulate(duration=2e4).x_std, 1.2 / np.sqrt(2), rtol=0.04)
+
+
+def test_only_cells_in_doubt_get_a_longer_run():
+    tilts = np.linspace(0, 0.5, 11)  # the second mode fades, and is gone beyond 0.385
+    plain = zoo.double_well.simulate(tilt=tilts, duration=1e5)
+    runs = zoo.double_well.simulate(tilt=tilts)
+    assert_array_equal(runs.duration > 1e5, plain.modes_uncertain)
+    cell = int(runs.duration.argmax("cell"))
+    assert runs.duration[cell] > 1e5
+    alone = zoo.double_well.simulate(tilt=tilts[cell], duration=float(runs.duration[cell]))
+    xr.testing.assert_identical(alone, runs.isel(cell=cell))

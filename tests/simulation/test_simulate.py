@@ -175,6 +175,45 @@ def test_a_cell_ignores_its_batch_bit_for_bit(settings, seeds):
         xr.testing.assert_identical(alone, together.isel(cell=cell))
 
 
+@pytest.mark.parametrize("settings", [{}, {"lag": 1}, {"dt": 1 / 16}])
+@pytest.mark.parametrize("count", [3, 13, 70])
+def test_batches_side_by_side_ignore_the_other_cells(settings, count):
+    random = np.random.default_rng(count)
+    cells = {"kappa": random.uniform(0.1, 0.25, count), "seed": random.integers(3, size=count)}
+    settings = settings | {"beta": 0.05, "months": 20_000}
+    together = simulate(**cells, **settings)
+    for cell in (0, count // 2, count - 1):
+        alone = simulate(**{name: x[cell] for name, x in cells.items()}, **settings)
+        xr.testing.assert_identical(alone, together.isel(cell=cell))
+
+
+@pytest.mark.parametrize("settings", [{}, {"lag": 1}, {"dt": 1 / 8}])
+def test_batches_side_by_side_follow_the_seeds_one_path(settings):
+    cell = settings | {"kappa": 0.1, "beta": 0.05, "months": 1e5, "seed": 3}
+    run, path = simulate(**cell), sl.trajectory(**US | cell).mispricing.values
+    # Another path would differ by the sampling error.
+    assert abs(run.mispricing_std - np.sqrt(np.mean(path**2))) < run.mispricing_std_se / 5
+    spacing = np.diff(run.mispricing)[0]
+    edges = np.r_[run.mispricing - spacing / 2, run.mispricing[-1] + spacing / 2]
+    counts = np.histogram([path, -path], edges, density=True)[0]
+    assert_allclose(run.density, counts, atol=0.03 * counts.max())
+
+
+def test_only_cells_in_doubt_get_a_longer_run():
+    cells = {
+        "kappa": np.array([0.05, 0.02, 0.03, 0.06]),
+        "beta": np.array([0.05, 0.2, 0.225, 0.325]),
+    }
+    plain, runs = simulate(**cells, months=1e5), simulate(**cells)
+    assert_array_equal(runs.duration > 1e5, plain.modes_uncertain)
+    assert runs.modes_uncertain.sum() < plain.modes_uncertain.sum()
+    is_right = runs.modes == sl.stationary_density(**US | cells).modes
+    assert (is_right | runs.modes_uncertain).all()
+    for cell, months in enumerate(runs.duration.values):
+        alone = simulate(**{name: x[cell] for name, x in cells.items()}, months=months)
+        xr.testing.assert_identical(alone, runs.isel(cell=cell))
+
+
 def test_a_swept_cell_equals_the_direct_call():
     grid = US | {"kappa": [-0.05, 0.1, 3.0], "seed": [0, 5], "months": 500}
     cell = sl.sweep(sl.simulate, grid, workers=1).sel(kappa=3.0, seed=5)

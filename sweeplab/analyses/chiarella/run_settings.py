@@ -57,7 +57,7 @@ def check_dt(dt: Any, lag: object) -> None:
             )
 
 
-RUN_CHECKS = *DRIFT_CHECKS, *LAG_CHECKS, check_seed, check_months, check_dt
+RUN_CHECKS = *DRIFT_CHECKS, *LAG_CHECKS, check_seed, check_dt
 
 
 def limit_work(plan: Callable[..., tuple[ArrayLike, Floats]]) -> Check:

@@ -12,6 +12,7 @@ from sweeplab.analyses.chiarella.run_settings import (
     RUN_CHECKS,
     RUN_RESULTS,
     as_cells,
+    check_months,
     limit_work,
     scheme_at,
 )
@@ -24,7 +25,7 @@ from sweeplab.numerics.chiarella.long_runs import choose_burn_in
 from sweeplab.numerics.chiarella.scales import LEAST_NOISE, Cells, estimate_scales
 from sweeplab.numerics.chiarella.simulation import stationary_statistics
 from sweeplab.numerics.chiarella.steps import choose_steps
-from sweeplab.numerics.dynamics.schedule import TILE
+from sweeplab.numerics.dynamics.schedule import DURATION, TILE
 
 RESULTS = {
     "mispricing_std": Result("Standard deviation of the mispricing", "log price"),
@@ -41,6 +42,7 @@ RESULTS = {
     "modes_uncertain": Result("The run is too noisy to be sure of the number of modes"),
     "unresolved": Result("The peaks are narrower than a bin, so dip is too small"),
     "burn_in": Result("Time discarded before the run", "months"),
+    "duration": Result("Length of the run", "months"),
     **RUN_RESULTS,
 }
 
@@ -59,17 +61,29 @@ def _check_least_noise(sigma_n: ArrayLike) -> None:
     require("sigma_n", sigma_n, lambda s: s >= LEAST_NOISE, requirement)
 
 
+def _check_months(months: object) -> None:
+    if months is not None:
+        check_months(months)
+
+
 def _plan(
-    cells: Cells, months: float, dt: float | None, scheme: str, lag: int | None
+    cells: Cells, months: float | None, dt: float | None, scheme: str, lag: int | None
 ) -> tuple[Floats, Floats]:
-    scales = estimate_scales(cells)
+    scales, months = estimate_scales(cells), months or DURATION
     span = np.where(cells.is_stationary, months + choose_burn_in(scales, months), 0.0)
     return span, choose_steps(scales, scheme_at(scheme, lag), dt)
 
 
 @analysis(
     RESULTS,
-    checks=[*RUN_CHECKS, *NOISE_CHECKS, _check_least_noise, check_scheme, limit_work(_plan)],
+    checks=[
+        *RUN_CHECKS,
+        _check_months,
+        *NOISE_CHECKS,
+        _check_least_noise,
+        check_scheme,
+        limit_work(_plan),
+    ],
     over=[*PARAMETERS, "seed"],
     smallest_batch=4 * TILE,  # tiles must be full at each of several steps
 )
@@ -82,7 +96,7 @@ def simulate(
     alpha: ArrayLike,
     sigma_n: ArrayLike,
     noise_ratio: ArrayLike,
-    months: float = 100_000,
+    months: float | None = None,
     dt: float | None = None,
     scheme: str = "heun",
     lag: int | None = None,
@@ -101,8 +115,9 @@ def simulate(
         as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio),
         np.asarray(seed).astype(np.uint64),
         scheme=scheme_at(scheme, lag),
+        lag=None if lag is None else int(lag),
         dt=None if dt is None else float(dt),
-        months=float(months),
+        months=None if months is None else float(months),
     )
     results["flags"] = join_flags({phrase: results[name] for name, phrase in _FLAGS.items()})
     return {name: results[name] for name in RESULTS}

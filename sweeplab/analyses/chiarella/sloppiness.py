@@ -13,6 +13,7 @@ from sweeplab.analyses.chiarella.run_settings import (
     RUN_CHECKS,
     RUN_RESULTS,
     as_cells,
+    check_months,
     limit_work,
 )
 from sweeplab.analyses.dynamics.sloppiness import RESULTS as OF_ANY_MODEL
@@ -51,6 +52,7 @@ def _check_method(method: object) -> None:
 
 
 def _check_months(months: object) -> None:
+    check_months(months)
     require("months", months, lambda m: m >= 100, "at least 100 (the paper uses 10,000)")
 
 

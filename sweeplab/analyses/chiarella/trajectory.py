@@ -12,6 +12,7 @@ from sweeplab.analyses.chiarella.run_settings import (
     RUN_CHECKS,
     RUN_RESULTS,
     as_cells,
+    check_months,
     limit_work,
     require_duration,
     scheme_at,
@@ -84,6 +85,7 @@ def _column(values: ArrayLike) -> Floats:
     RESULTS,
     checks=[
         *RUN_CHECKS,
+        check_months,
         _check_sigma_n,
         check_noise_ratio,
         check_scheme,

@@ -12,9 +12,9 @@ from sweeplab.numerics.chiarella.scales import Cells, Scales
 from sweeplab.numerics.compile.calculus import substitute
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import symbol, where
-from sweeplab.numerics.dynamics.long_runs import Sampler
-from sweeplab.numerics.dynamics.schedule import Tile, noise_levels, tiles
-from sweeplab.numerics.dynamics.stepping import Histograms
+from sweeplab.numerics.dynamics.long_runs import BATCHES, Sampler
+from sweeplab.numerics.dynamics.schedule import TILE, Tile, noise_levels, tile_of, tiles
+from sweeplab.numerics.dynamics.stepping import Histograms, coarsen
 
 BINS = 128  # of |mispricing|, since the law is symmetric
 _SAMPLING_INTERVAL = 0.16  # months
@@ -30,7 +30,7 @@ class Run(NamedTuple):
     sums: Floats  # [batch, (mispricing², mispricing⁴, trend²), lane]
     tallies: Floats  # [batch, (count, outward trend demand over |β|), bin, lane]
     bin_width: Floats
-    last_mispricing: Floats
+    last_size: Floats  # of the mispricing
 
 
 def choose_burn_in(scales: Scales, months: float) -> Floats:
@@ -73,8 +73,13 @@ def long_runs(
     steps: Floats,
     burn_in: Floats,
     months: float,
+    forks: Bools,
 ) -> Iterator[Run]:
-    """Run the `wanted` cells tile by tile. Each `Run` is overwritten by the next."""
+    """Run the `wanted` cells tile by tile. Each `Run` is overwritten by the next.
+
+    A cell that `forks` starts every batch from the end of its burn-in, and not from the batch
+    before. Its batches can then run side by side, so that a few cells still fill a vector.
+    """
     if not wanted.any():
         return
     sampler = _sampler(equations, scheme)
@@ -89,7 +94,7 @@ def long_runs(
         wanted,
         levels=levels,
         strides=strides,
-        apart=[steps],
+        apart=[steps, forks.astype(float)],
         lingers=lingers,
         in_pairs=True,
     ):
@@ -98,13 +103,48 @@ def long_runs(
         # The map's histogram is later blurred by one month's noise, which needs room.
         noise = (cells.sigma_n + cells.sigma_v)[tile.lanes] * np.sqrt(dt)
         reach = 1.25 * sampler.row(tile, "peak") + noise * (1 if equations.is_continuous else 4)
-        scale = sampler.row(tile, "scale 0")
-        scale[:] = BINS / reach
-        samples, ends = sampler.gather(tile, round(months / (dt * tile.stride)), room)
+        sampler.row(tile, "scale 0")[:] = BINS / reach
+        length = round(months / (dt * tile.stride))
+        if forks[tile.members[0]]:
+            samples, ends = _gather_forks(sampler, tile, seeds[tile.members], length, room)
+            last = abs(ends[:, program.rows["mispricing"]]).max(axis=0)
+        else:
+            samples, ends = sampler.gather(tile, length, room)
+            last = abs(ends[-1, program.rows["mispricing"]])
         sums = ends[:, [program.rows[name] for name in sampler.sums]]
         with np.errstate(divide="ignore"):  # a lane that has escaped
-            width = 1 / scale
-        yield Run(tile.members, samples, sums, room.tallies, width, sampler.row(tile, "mispricing"))
+            width = 1 / ends[:, program.rows["scale 0"]].min(axis=0)
+        yield Run(tile.members, samples, sums, room.tallies, width, last)
+
+
+def _gather_forks(
+    sampler: Sampler, tile: Tile, seeds: Seeds, samples: int, into: Histograms
+) -> tuple[Floats, Floats]:
+    """`Sampler.gather`, with a lane for each batch of each cell.
+
+    A batch meets the same part of the Brownian path as it would in one run.
+    """
+    cells, length, level = len(seeds), samples // BATCHES, tile.noise.level
+    ends = np.ones((BATCHES, *tile.rows.shape))
+    for first in range(0, BATCHES, TILE // cells):
+        count = min(TILE // cells, BATCHES - first)
+        batch, cell = np.divmod(np.arange(count * cells), cells)
+        leads = (first + batch) * length * tile.stride >> level
+        fork = tile_of(
+            sampler.program, tile.rows, seeds, cell, level, tile.stride, in_pairs=True, leads=leads
+        )
+        tallies = into.tallies[first : first + 1]
+        [rows] = sampler.gather(fork, length, into._replace(tallies=tallies), 1)[1]
+        for later in range(count):
+            lanes = slice(later * cells, (later + 1) * cells)
+            ends[first + later, :, :cells] = rows[:, lanes]
+            into.tallies[first + later, ..., :cells] = tallies[0, ..., lanes]
+    # Each batch has widened its own bins, and all take the widest.
+    scales = ends[:, sampler.program.rows["scale 0"], :cells]
+    with np.errstate(all="ignore"):  # a lane that has escaped
+        doublings = np.frexp(scales / scales.min(axis=0))[1] - 1
+    coarsen(into.tallies, doublings.astype(np.intp))
+    return np.full(BATCHES, float(length)), ends
 
 
 def _burn_in(

@@ -1,7 +1,6 @@
 """Stationary statistics of many cells, from one long run each."""
 
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,16 @@ from sweeplab.numerics.arrays import Bools, Floats, Seeds
 from sweeplab.numerics.chiarella.density_shape import SHAPE, describe_density, is_unresolved
 from sweeplab.numerics.chiarella.long_runs import Run, choose_burn_in, long_runs
 from sweeplab.numerics.chiarella.scales import Cells, Scales, estimate_scales
-from sweeplab.numerics.chiarella.stability import largest_swing
+from sweeplab.numerics.chiarella.stability import fixed_points, largest_swing
 from sweeplab.numerics.chiarella.steps import MAP, choose_steps, is_coarse, is_unstable
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.dynamics.density_estimates import DENSITY_BINS
 from sweeplab.numerics.dynamics.long_runs import BATCHES
+from sweeplab.numerics.dynamics.schedule import DURATION, LONGER_DURATIONS, MOST_DEFAULT_STEPS
 
 _MOMENTS = "mispricing_std", "mispricing_std_se", "kurtosis", "trend_std"
 _RELAXATIONS_NEEDED = 100
+_RELAXATIONS_TO_FORK = 400  # so that the batches' common start adds under 3% to an error's square
 _LARGEST_RELATIVE_ERROR = 0.05  # of the spread
 _START_TOLERANCE = 0.1  # how far a run from another start may lie outside this run's batches
 
@@ -29,20 +30,54 @@ def stationary_statistics(
     seeds: Seeds,
     *,
     scheme: str,
+    lag: int | None,
     dt: float | None,
-    months: float,
+    months: float | None,
 ) -> dict[str, NDArray[Any]]:
     """Simulate every cell. A cell's results do not depend on the others, bit for bit.
 
-    The law is symmetric about zero and the statistics use that, so one well speaks for both.
+    Without `months`, a cell whose run was too short, or left its modes in doubt, gets a longer one.
     """
+    simulate = functools.partial(_statistics, equations, scheme=scheme, lag=lag, dt=dt)
+    results = simulate(cells, seeds, months=months or DURATION)
+    for longer in () if months else LONGER_DURATIONS:
+        is_open = results["modes_uncertain"] | results["unsettled"]
+        again = np.flatnonzero(is_open & (longer <= MOST_DEFAULT_STEPS * results["time_step"]))
+        if not again.size:
+            break
+        found = simulate(cells.take(again), seeds[again], months=longer)
+        # The cubic map escapes from any run that is long enough, and then the shorter one stands.
+        is_kept = ~found["diverged"]
+        for name, values in found.items():
+            results[name][again[is_kept]] = values[is_kept]
+    return results
+
+
+def _statistics(
+    equations: Equations,
+    cells: Cells,
+    seeds: Seeds,
+    *,
+    scheme: str,
+    lag: int | None,
+    dt: float | None,
+    months: float,
+) -> dict[str, NDArray[Any]]:
+    """The law is symmetric about zero and the statistics use that, so one well speaks for both."""
     count = len(seeds)
     scales = estimate_scales(cells)
     steps, burn_in = choose_steps(scales, scheme, dt), choose_burn_in(scales, months)
-    runs = functools.partial(long_runs, equations, cells, seeds, scheme=scheme, steps=steps)
     well = cells.models.well
     start = well + np.where(well > 0, np.fmin(scales.spread, well / 100), scales.spread)
     possible = cells.is_stationary & ~is_unstable(cells, np.zeros(count), steps)
+    # A cycle remembers its phase and coexisting attractors their start, so those need one long run.
+    may_coexist = _may_coexist(cells, is_map=scheme == MAP)
+    with np.errstate(all="ignore"):
+        forgets = fixed_points(cells.models, lag).is_stable & ~may_coexist
+    forks = forgets & (months >= _RELAXATIONS_TO_FORK * np.maximum(scales.relaxation, 1))
+    runs = functools.partial(
+        long_runs, equations, cells, seeds, scheme=scheme, steps=steps, forks=forks
+    )
 
     results = {name: np.full(count, np.nan) for name in (*_MOMENTS, *SHAPE)}
     density = np.full((count, DENSITY_BINS), np.nan)
@@ -65,7 +100,7 @@ def stationary_statistics(
         shape, density[members] = describe_density(equations, run.tallies, facts)
         for name, values in (moments | shape).items():
             results[name][members] = values
-        ends[members] = run.last_mispricing[:used]
+        ends[members] = run.last_size[:used]
 
     diverged = np.isnan(results["modes"]) | is_unstable(cells, ends, steps)
     for values in results.values():
@@ -73,13 +108,15 @@ def stationary_statistics(
     spacing = results.pop("spacing")[:, None]
 
     start_matters = np.zeros(count, bool)
-    for wanted, other in _other_starts(cells, scales, is_map=scheme == MAP):
+    for other in _other_starts(cells, scales, is_map=scheme == MAP) if may_coexist.any() else ():
         # A start on another scale takes longer to forget, in step with its logarithm.
         with np.errstate(all="ignore"):
-            factors = np.where(wanted, abs(np.log((other - well) / scales.spread)), 0.0)
+            factors = np.where(may_coexist, abs(np.log((other - well) / scales.spread)), 0.0)
         slower = scales._replace(relaxation=scales.relaxation * (1 + factors / 2))
         longer = choose_burn_in(slower, months)
-        for run in runs(wanted & ~diverged, start=other, burn_in=longer, months=months / BATCHES):
+        for run in runs(
+            may_coexist & ~diverged, start=other, burn_in=longer, months=months / BATCHES
+        ):
             moments, seen = _moments(run)[0], batch_spreads[..., run.members]
             spreads = np.array([moments["mispricing_std"], moments["trend_std"]])
             excess = np.maximum(spreads / seen.max(axis=0), seen.min(axis=0) / spreads)
@@ -98,20 +135,23 @@ def stationary_statistics(
         "coarse_step": is_coarse(cells, scales, scheme, steps),
         "time_step": steps,
         "burn_in": burn_in,
+        "duration": np.full(count, months),
     }
 
 
-def _other_starts(cells: Cells, scales: Scales, *, is_map: bool) -> Iterator[tuple[Bools, Floats]]:
-    """The cells that may have several attractors, which weak noise never mixes, and where to look.
+def _may_coexist(cells: Cells, *, is_map: bool) -> Bools:
+    """The cells that may have several attractors, which weak noise never mixes.
 
     In continuous time, wells can coexist with a large cycle. The map's orbits can coexist wherever
-    trend followers overreact, so it is also started close to rest.
+    trend followers overreact.
     """
-    models = cells.models
-    may_coexist = abs(models.beta * models.gamma) > 1 if is_map else models.may_circle_wells
-    yield may_coexist, np.where(may_coexist, largest_swing(models), 0.0)
-    if is_map:
-        yield may_coexist, models.well + scales.spread / 100
+    return abs(cells.beta * cells.gamma) > 1 if is_map else cells.models.may_circle_wells
+
+
+def _other_starts(cells: Cells, scales: Scales, *, is_map: bool) -> list[Floats]:
+    """Where to look for another attractor: far out, and for the map also close to rest."""
+    far, near = largest_swing(cells.models), cells.models.well + scales.spread / 100
+    return [far, near] if is_map else [far]
 
 
 def _moments(run: Run) -> tuple[dict[str, Floats], Floats]:

@@ -9,9 +9,9 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import Expr, symbol
-from sweeplab.numerics.compile.lanes import aligned_zeros
+from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros
 from sweeplab.numerics.compile.program import Program
-from sweeplab.numerics.dynamics.schedule import TILE, TILE_WIDTH, Tile
+from sweeplab.numerics.dynamics.schedule import TILE, Tile
 from sweeplab.numerics.dynamics.schemes import draw_names, next_states, with_draws
 from sweeplab.numerics.dynamics.stepping import (
     HISTOGRAM_ROWS,
@@ -64,7 +64,7 @@ class Sampler:
             inputs=draw_names(equations),
             leading=["weight 0", *leading],
             lanes=TILE,
-            width=TILE_WIDTH,
+            width=WIDTH,  # wider is no faster here, and wastes more lanes on a few cells
         )
 
     def row(self, tile: Tile, name: str) -> Floats:

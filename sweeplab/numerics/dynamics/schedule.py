@@ -17,6 +17,9 @@ from sweeplab.numerics.random.brownian import Brownian, brownian
 TILE, TILE_WIDTH = 64, widest_lanes()
 BASE_STEP = 0.25
 MOST_STEPS = 1e11  # in one cell; about two hours
+DURATION = 100_000.0  # of a default run
+LONGER_DURATIONS = 4 * DURATION, 16 * DURATION  # for the cells that a default run leaves in doubt
+MOST_DEFAULT_STEPS = 2**24
 _TOLERANCE = 0.0025  # the relative bias of the variance that a default step aims to stay under
 
 
@@ -80,14 +83,33 @@ def tiles(
     order = order[wanted[order]]
     for group in np.split(order, np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1):
         for first in range(0, len(group), TILE):
+            level, stride = int(levels[group[0]]), int(strides[group[0]])
             members = group[first : first + TILE]
-            lanes = members.take(np.arange(TILE), mode="clip")
-            moving = lanes[: math.ceil(len(members) / program.width) * program.width]
-            noise = brownian(
-                seeds[moving], int(levels[group[0]]), len(program.inputs), in_pairs=in_pairs
-            )
-            rows = program.tiles(table[:, members])[0]
-            yield Tile(members, lanes, rows, noise, int(strides[group[0]]))
+            yield tile_of(program, table, seeds, members, level, stride, in_pairs=in_pairs)
+
+
+def tile_of(
+    program: Program,
+    table: Floats,
+    seeds: Seeds,
+    members: Indices,
+    level: int,
+    stride: int,
+    *,
+    in_pairs: bool,
+    leads: Indices | None = None,
+) -> Tile:
+    """Put these columns of `table` in lanes. `leads` is as in `brownian`, with one a member."""
+    places = np.minimum(np.arange(TILE), len(members) - 1)
+    moving = places[: math.ceil(len(members) / program.width) * program.width]
+    noise = brownian(
+        seeds[members[moving]],
+        level,
+        len(program.inputs),
+        in_pairs=in_pairs,
+        leads=None if leads is None else leads[moving],
+    )
+    return Tile(members, members[places], program.tiles(table[:, members])[0], noise, stride)
 
 
 def limit_steps(parameters: Mapping[str, Floats], durations: ArrayLike, steps: Floats) -> None:

@@ -19,6 +19,9 @@ from sweeplab.numerics.dynamics.pilot import (
 )
 from sweeplab.numerics.dynamics.rates import mean_over_points, rates_along
 from sweeplab.numerics.dynamics.schedule import (
+    DURATION,
+    LONGER_DURATIONS,
+    MOST_DEFAULT_STEPS,
     halved_to,
     is_coarse,
     limit_steps,
@@ -27,8 +30,6 @@ from sweeplab.numerics.dynamics.schedule import (
 )
 from sweeplab.numerics.dynamics.series_laws import STRETCHES, Laws
 
-DURATION = 100_000.0
-_MOST_DEFAULT_STEPS = 2**24
 _ATTEMPTS = 4
 _LONGEST_STRIDE = 16
 _LEAST_SAMPLES = 4096  # that a stride must leave
@@ -73,13 +74,35 @@ def has_symmetric_law(equations: Equations, parameters: Mapping[str, Floats], ce
 def simulate_cells(
     job: Job, *, duration: float | None, burn_in: float | None, dt: float | None
 ) -> Simulation:
+    """Without a `duration`, a cell whose run left some modes in doubt gets a longer one."""
+    found = _simulate(job, duration, burn_in, dt)
+    for longer in () if duration else LONGER_DURATIONS:
+        # A series that wanders for ever has no law, and no run would settle its modes.
+        is_open = ((found.laws.modes_uncertain == 1) & ~found.too_short).any(axis=0)
+        again = np.flatnonzero(is_open & (longer <= MOST_DEFAULT_STEPS * found.time_step))
+        if not again.size:
+            break
+        new = _simulate(job.take(again), longer, burn_in, dt)
+        is_kept = ~new.diverged  # after a rare escape, the shorter run stands
+        for whole, part in zip(
+            [*found.laws, found.too_short], [*new.laws, new.too_short], strict=True
+        ):
+            whole[:, again[is_kept]] = part[:, is_kept]
+        for whole, part in zip(found[2:], new[2:], strict=True):
+            whole[again[is_kept]] = part[is_kept]
+    return found
+
+
+def _simulate(
+    job: Job, duration: float | None, burn_in: float | None, dt: float | None
+) -> Simulation:
     """Without a `burn_in`, the pilot serves as one, and the run goes on from where that ended."""
     equations, cells, count = job.equations, len(job.seeds), len(job.starts)
     is_adaptive = job.chooses_steps(dt)
-    horizon = np.full(cells, float(duration or min(DURATION, _MOST_DEFAULT_STEPS * (dt or 1))))
+    horizon = np.full(cells, float(duration or min(DURATION, MOST_DEFAULT_STEPS * (dt or 1))))
     pilot = run_pilot(job, dt, horizon / 2)
     run, steps = pilot.onward(job, dt, burn_in)
-    durations = horizon if duration else np.minimum(horizon, _MOST_DEFAULT_STEPS * steps)
+    durations = horizon if duration else np.minimum(horizon, MOST_DEFAULT_STEPS * steps)
 
     names = series_laws.sampled(equations)
     places = [list(equations.series).index(name) for name in names]
@@ -113,7 +136,7 @@ def simulate_cells(
         is_redone = (wanted < 0.4 * used) & (is_adaptive and attempt + 1 < _ATTEMPTS)
         active = active[is_redone]
         steps[active] = halved_to(wanted[is_redone])
-        durations = horizon if duration else np.minimum(horizon, _MOST_DEFAULT_STEPS * steps)
+        durations = horizon if duration else np.minimum(horizon, MOST_DEFAULT_STEPS * steps)
 
     at_rest = is_at_rest(laws.mean, laws.std, pilot.extent[places])
     for values in laws:

@@ -41,6 +41,7 @@ class Brownian(NamedTuple):
     path_range: Indices  # [vector, (lowest, highest)]
     seeds: Seeds  # of each entry
     steps: Seeds  # of each entry, within the chunk
+    leads: Seeds  # of each entry: the steps of level 0 by which its path is ahead
     draws: Floats  # [motion, entry], and then room to lay out one step by lane
     coarse: Floats  # the same, for steps that are each a whole chunk long
     coarse_start: Indices  # the first of those, in an array so that a kernel can change it
@@ -48,12 +49,19 @@ class Brownian(NamedTuple):
     scratch: Floats
 
 
-def brownian(seeds: Seeds, level: int, motions: int, *, in_pairs: bool = False) -> Brownian:
-    """Prepare the noise of one lane a seed. The lanes fill whole vectors."""
-    distinct, path_of_lane = np.unique(seeds, return_inverse=True)
-    if 4 * len(distinct) > 3 * len(seeds):  # dealing paths out would cost more than it saves
-        distinct, path_of_lane = seeds, np.arange(len(seeds))
-    paths = len(distinct)
+def brownian(
+    seeds: Seeds, level: int, motions: int, *, in_pairs: bool = False, leads: Indices | None = None
+) -> Brownian:
+    """Prepare the noise of one lane a seed. The lanes fill whole vectors.
+
+    With `in_pairs`, a lane may follow a later part of its path, so many steps of level 0 ahead.
+    """
+    leads = np.zeros(len(seeds), np.intp) if leads is None else leads
+    keys = leads * len(seeds) + np.searchsorted(np.sort(seeds), seeds)
+    _, lane_of_path, path_of_lane = np.unique(keys, return_index=True, return_inverse=True)
+    if 4 * len(lane_of_path) > 3 * len(seeds):  # dealing paths out would cost more than it saves
+        lane_of_path = path_of_lane = np.arange(len(seeds))
+    paths = len(lane_of_path)
     steps, path = np.divmod(np.arange(_CAPACITY), paths)
     by_vector = path_of_lane.reshape(-1, WIDTH)
     draws, coarse, bridges = aligned_zeros(3, motions, _CAPACITY + len(seeds))
@@ -65,8 +73,9 @@ def brownian(seeds: Seeds, level: int, motions: int, *, in_pairs: bool = False) 
         in_pairs=in_pairs,
         path_of_lane=path_of_lane.astype(float),
         path_range=np.stack([by_vector.min(1), by_vector.max(1)], axis=1),
-        seeds=distinct[path],
+        seeds=seeds[lane_of_path][path],
         steps=steps.astype(np.uint64),
+        leads=leads[lane_of_path][path].astype(np.uint64),
         draws=draws,
         coarse=coarse,
         coarse_start=np.ones(1, np.intp),  # which no chunk starts at
@@ -112,10 +121,11 @@ def _descend(noise: Brownian, start: int, first: int, last: int, out: Floats) ->
 
 
 @inlined
-def _draw_pairs(noise: Brownian, start: int, count: int, stream: int, out: Floats) -> None:
+def _draw_pairs(noise: Brownian, start: int, count: int, level: int, out: Floats) -> None:
     for row in range((count * noise.paths + WIDTH - 1) // WIDTH):
-        index = load(noise.steps, row) + np.uint64(start)
-        one, other = philox(load(noise.seeds, row), index, np.uint64(stream))
+        lead = load(noise.leads, row) << np.uint64(max(level - 1, 0))
+        index = load(noise.steps, row) + lead + np.uint64(start)
+        one, other = philox(load(noise.seeds, row), index, np.uint64(level))
         draws = box_muller(one, other)
         store(out[0], row, draws[0])
         store(out[1], row, draws[1])
