@@ -69,9 +69,9 @@ def fit(
     from sweeplab.analyses.chiarella.calibration.history import history_of
     from sweeplab.analyses.chiarella.calibration.inputs import FEWEST_MONTHS
     from sweeplab.prices.files import read_assets
-    from sweeplab.store.export import write_table
-    from sweeplab.studies.running import local_folder, run_study, write_tables
-    from sweeplab.studies.single_fit import fit_study
+    from sweeplab.studies.running import local_folder, run_study
+    from sweeplab.studies.single_fit import fit_study, fit_tables, settings_table
+    from sweeplab.studies.tables import withdraw_report, write_tables
 
     if deflator_column is not None and deflator is None:
         raise InputError("--deflator-column chooses a column of the file that --deflator names.")
@@ -123,6 +123,7 @@ def fit(
             history_of(prices, anchor).require_free_prices()  # first: it names what to exclude
         study = fit_study(asset, options, resamples if in_two_steps else 0)
         out = out or str(Path("storage", "fit", study.name))
+        withdraw_report(folder := local_folder(study.name, out))
         cubes = {s.name: s.result for s in run_study(study, out, workers=1, overwrite=overwrite)}
         cells = {name: cube.sel(asset=file.stem).compute() for name, cube in cubes.items()}
         if any(say_state(name, cell) for name, cell in cells.items() if cell["failure"].item()):
@@ -132,13 +133,17 @@ def fit(
     finally:  # how the file was read bears on a failure too
         for line in reading:
             say(line)
-    estimates = (_say_two_steps if in_two_steps else _say_posterior)(model, *cells.values())
+    tables = fit_tables(model, *cells.values())
+    for shown in tables:
+        say_table(shown.title, shown.rows)
+    if in_two_steps:
+        _explain_two_steps(model, *cells.values())
+    say(f"\nΣ is {cells['calibration']['noise_ratio_source'].item()}.")
     if asset_class is None and noise_ratio is None:
         say("If this is not a stock index, set --asset-class or --noise-ratio.")
 
-    folder = local_folder(study, out)
-    list(write_tables(study, cubes, out))
-    write_table([estimates], folder / "estimates.csv")
+    settings = settings_table(reading, asset_class, options, *cells.values())
+    list(write_tables(study, [*tables, settings], folder))
     say(f"\nResults: {folder}")
     if report:
         from sweeplab.views.report import write_report
@@ -160,21 +165,7 @@ def _anchor(name: Text, column: Text, file: Path, kind: str, layout: dict[str, A
     return KINDS[kind](found).rename(str(found.name))
 
 
-def _say_posterior(model: str, fit: Any) -> Any:
-    from sweeplab.studies.single_fit import posterior_table, probabilities_table
-
-    say_table("How probable is it?", probabilities_table(fit))
-    table = posterior_table(fit, model == "cubic")
-    say_table(f"The {model} model. Estimates are given a pull, and intervals allow for none", table)
-    say(f"\nΣ is {fit['noise_ratio_source'].item()}.")
-    return table
-
-
-def _say_two_steps(model: str, fit: Any, null: Any = None) -> Any:
-    from sweeplab.studies.single_fit import estimates_table
-
-    table = estimates_table(fit, null, model == "cubic")
-    say_table(f"The {model} model, at drift order {fit['drift_order'].item():.0f}", table)
+def _explain_two_steps(model: str, fit: Any, null: Any = None) -> None:
     if null is None:
         say(
             "κ and βγ are left out, since de-drifting inflates them. Raise --resamples to see them."
@@ -190,8 +181,6 @@ def _say_two_steps(model: str, fit: Any, null: Any = None) -> Any:
         say(null["verdict"].item())
     if flags := fit["flags"].item():
         say(f"Caveats: {flags}.")
-    say(f"\nΣ is {fit['noise_ratio_source'].item()}.")
-    return table
 
 
 def _name_or_position(column: Text) -> str | int | None:

@@ -52,14 +52,18 @@ def run(
     """Run a study. Running it again computes only new, pending and failed cells."""
     from sweeplab.engine.workers import Policy
     from sweeplab.store.location import is_remote
+    from sweeplab.studies.catalogue import find_study
     from sweeplab.studies.loading import load_study
-    from sweeplab.studies.running import cube_address, local_folder, run_study, write_tables
+    from sweeplab.studies.running import cube_address, local_folder, run_study
+    from sweeplab.studies.tables import study_tables, withdraw_report, write_tables
 
-    loaded = load_study(study, settings or ())
-    out = out or str(Path("storage", loaded.name))
+    name = find_study(study).stem
+    out = out or str(Path("storage", name))
     if dry_run:
-        _say_estimates(loaded, out, overwrite, keep)
+        _say_estimates(load_study(study, settings or ()), out, overwrite, keep)
         return
+    withdraw_report(folder := local_folder(name, out))
+    loaded = load_study(study, settings or ())
     results, any_failed, remote = {}, False, _remote(scheduler, cluster, jobs)
     policy = Policy(keep, (*(unchecked or ()),), timeout)
     for step in run_study(
@@ -70,10 +74,9 @@ def run(
             any_failed |= say_state(step.address, step.result, f" ({step.seconds:.1f} s)")
         else:
             say(f"{step.address} ({step.seconds:.1f} s)")
-    for title, table in write_tables(loaded, results, out):
-        say_table(title, table)
+    for table in write_tables(loaded, study_tables(loaded, results), folder):
+        say_table(table.title, table.rows)
 
-    folder = local_folder(loaded, out)
     say()
     if report and not is_remote(out):
         from sweeplab.views.report import write_report

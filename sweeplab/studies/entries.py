@@ -25,6 +25,15 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, str) and value.lower() == "none" else value
 
 
+def in_words(labels: dict[str, Any]) -> str:
+    """A `select`, as it follows a title."""
+    parts = [
+        f"{axis} = {', '.join(map(str, label)) if isinstance(label, list) else label}"
+        for axis, label in labels.items()
+    ]
+    return f" ({'; '.join(parts)})" if parts else ""
+
+
 def factors_entry(factors: Any) -> Any:
     """TOML has no tuples, so there `[low, high]` is a range."""
     if not isinstance(factors, dict):

@@ -1,25 +1,23 @@
 """Running a study's sweeps in order, into one folder."""
 
 import functools
-import json
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
 import xarray as xr
 
 from sweeplab.engine.sweep import Estimate, estimate, sweep
 from sweeplab.engine.workers import Policy, Workers
 from sweeplab.errors import unknown_name
 from sweeplab.store.addresses import locate
-from sweeplab.store.export import write_table, write_whole
+from sweeplab.store.export import write_whole
 from sweeplab.store.layout import read_attrs
 from sweeplab.store.location import is_remote
 from sweeplab.store.reading import open, tally
-from sweeplab.store.selection import as_table, select
-from sweeplab.studies.entries import plain
+from sweeplab.store.selection import select
+from sweeplab.studies.entries import in_words, plain
 from sweeplab.studies.loading import Study, located
 from sweeplab.studies.schema import Link
 
@@ -31,9 +29,9 @@ class Finished(NamedTuple):
     seconds: float
 
 
-def local_folder(study: Study, out: str) -> Path:
+def local_folder(study: str, out: str) -> Path:
     """Where tables and the report go: beside the cubes, unless those are in a bucket."""
-    return Path("storage", study.name) if is_remote(out) else Path(out).expanduser()
+    return Path("storage", study) if is_remote(out) else Path(out).expanduser()
 
 
 def cube_address(out: str, name: str) -> str:
@@ -77,11 +75,13 @@ def run_study(
                 )
             yield Finished(name, address, cubes[name], time.monotonic() - start)
         for name, exploration in study.explorations.items():
-            start, path = time.monotonic(), local_folder(study, out) / f"{name}.nc"
+            start, path = time.monotonic(), local_folder(study.name, out) / f"{name}.nc"
             with located(name):
                 inputs = _inputs(exploration.settings, cubes)
                 store = cube_address(out, f"samples/{name}")
                 result = exploration.run(inputs, store=store, **options)
+            if (link := exploration.settings).inputs is not None:
+                result.attrs["inputs"] = f"{link.inputs}{in_words(link.select)}"
             write_whole(path, functools.partial(result.to_netcdf, engine="h5netcdf"))
             yield Finished(name, str(path), result, time.monotonic() - start)
 
@@ -109,33 +109,3 @@ def estimate_study(
         if read_attrs(locate(address)) and tally(cube := open(address)).done:
             cubes[name] = cube
         yield name, cost
-
-
-def write_tables(
-    study: Study, results: dict[str, xr.Dataset], out: str
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Save each table as CSV, and the study's contents as `study.json`. Yield titles and tables."""
-    folder, tables = local_folder(study, out), study.file.tables
-    folder.mkdir(parents=True, exist_ok=True)
-    listed: list[dict[str, str]] = []
-    contents = {
-        "title": study.file.title or study.name,
-        "description": study.file.description,
-        "sweeps": [*study.sweeps, *study.explorations],
-        "tables": listed,
-    }
-    try:
-        for name, table in tables.items():
-            with located(f"tables.{name}"):
-                result = results[table.sweep]
-                if name in study.summaries:
-                    result = study.summaries[name](result)
-                # An estimate's caveats also bear on whatever was computed from it.
-                is_chained = "flags" in table.columns and "input_flags" in result.coords
-                columns = [*table.columns, *(["input_flags"] if is_chained else [])]
-                frame = as_table(select(result, plain(table.select)), columns)
-            write_table([frame], folder / f"{name}.csv")
-            listed.append({"name": name, "title": table.title or name, "file": f"{name}.csv"})
-            yield table.title or name, frame
-    finally:
-        (folder / "study.json").write_text(json.dumps(contents, indent=1), encoding="utf-8")

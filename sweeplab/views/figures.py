@@ -1,6 +1,7 @@
 """Figures for a paper: the same plots, drawn by matplotlib, without a browser."""
 
 import re
+import textwrap
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ from matplotlib.figure import Figure
 from sweeplab.errors import InputError, unknown_name
 from sweeplab.views.drawing.charts import WIDTH, Plot, charts_of
 from sweeplab.views.reading.studies import PathLike, explaining_damage, find_study, writing
+from sweeplab.views.summary.faults import contained
 from sweeplab.views.summary.figures import figures_of
 
 FORMATS = ("pdf", "svg", "png")
-_PIXELS_PER_INCH = 100
+_PIXELS_PER_INCH, _POINTS_PER_INCH = 100, 72
 _FONT_SIZE = 9
 _SETTINGS: Any = {
     "text.parse_math": False,  # labels are text
@@ -28,6 +30,7 @@ _SETTINGS: Any = {
 }
 _SAME = ("color", "alpha", "cmap", "clim", "logz", "colorbar", "clipping_colors")
 _RENAMED = {"line_dash": "linestyle", "text_color": "color", "fill_color": "color"}
+_MARKERS = {"square": "s", "triangle": "^", "diamond": "D"}
 _AXES = (
     *("title", "xlabel", "ylabel", "xlim", "ylim", "xticks", "yticks", "xrotation"),
     *("invert_yaxis", "show_grid", "padding", "yaxis"),
@@ -41,6 +44,7 @@ def save_figure(
     size: float | tuple[float, float] | None = None,
     font_size: float = _FONT_SIZE,
     dpi: int = 200,
+    caption: str = "",
 ) -> Path:
     """Save a view as PDF, SVG or PNG, according to the suffix of `path`.
 
@@ -49,6 +53,7 @@ def save_figure(
     plot
         A plot from `sweeplab.views`.
     path : str or path
+        The file to write or replace.
     size : float or (float, float), optional
         The width in inches, or the width and the height. The file has exactly that size, so a
         paper can include it unscaled. A width alone keeps the view's proportions.
@@ -56,14 +61,20 @@ def save_figure(
         Of the axes' labels, in points. Titles and legends keep their proportion to it.
     dpi : int
         Pixels per inch of a PNG.
+    caption : str, optional
+        Text to set beneath the plot.
 
     Returns
     -------
     pathlib.Path
+        Where the file is.
 
     Examples
     --------
-    >>> save_figure(plot, "figure.pdf", size=(3.4, 2.6), font_size=8)  # doctest: +SKIP
+    >>> from sweeplab import views
+    >>> plot = views.phase_portrait(kappa=0.05, kappa3=0.2, beta=0.4, gamma=4.0, alpha=0.2)
+    >>> save_figure(plot, "figure.pdf", size=(3.4, 2.6), font_size=8).name
+    'figure.pdf'
     """
     target = Path(path)
     _check_format(target.suffix.removeprefix("."))
@@ -80,8 +91,12 @@ def save_figure(
         raise InputError(f"font_size must be from 1 to 100 points, not {font_size!r}.")
     if size is not None:
         width, height = _inches(size, height / width)
+    lines = textwrap.wrap(caption, int(width * _POINTS_PER_INCH / (0.55 * font_size)) + 1)
+    height += 1.2 * font_size * len(lines) / _POINTS_PER_INCH if size is None else 0
     with mpl.rc_context(_SETTINGS | {"font.size": font_size}):
         figure = Figure((width, height), layout="constrained")
+        if lines:
+            figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=_points(8))
         rooms = figure.subfigures(rows, columns, squeeze=False).flat
         for chart, room in zip(charts, rooms, strict=False):
             _draw(chart, room.add_subplot())
@@ -91,7 +106,30 @@ def save_figure(
 
 
 def save_figures(path: PathLike, folder: PathLike, format: str = "pdf") -> list[Path]:
-    """Save every figure of the report of a cube or a study, as CUBE-FIGURE.FORMAT in `folder`."""
+    """Save every figure of a report as a file of its own, with its caption beneath it.
+
+    Parameters
+    ----------
+    path : str or path
+        A cube, or a study's folder.
+    folder : str or path
+        Where the files go, as ``CUBE-FIGURE.FORMAT``.
+    format : {"pdf", "svg", "png"}
+        The files' format.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The files. A figure that cannot be drawn gives a warning instead.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> grid = {"kappa": [0.02, 0.05], "beta": [0.1, 0.4], "gamma": 4.0, "alpha": 0.2}
+    >>> cube = sl.sweep(sl.phase, grid, store="phases.zarr", workers=1, progress=False)
+    >>> save_figures("phases.zarr", "figures", "svg")[0].name
+    'phases-phase.svg'
+    """
     _check_format(format)
     study, saved = find_study(path).open_all(), list[Path]()
     with explaining_damage(path):
@@ -100,7 +138,11 @@ def save_figures(path: PathLike, folder: PathLike, format: str = "pdf") -> list[
                 stem = re.sub(r"[^\w-]+", "_", f"{name}-{figure.name}")[:60]
                 if any(file.stem.lower() == stem.lower() for file in saved):
                     stem += f"-{len(saved)}"
-                saved.append(save_figure(figure.draw(), Path(folder, f"{stem}.{format}")))
+                file, caption = Path(folder, f"{stem}.{format}"), f"{figure.title} ({name})."
+                with contained(f"The figure {stem}"):
+                    saved.append(
+                        save_figure(figure.draw(), file, caption=f"{caption} {figure.caption}")
+                    )
     return saved
 
 
@@ -137,7 +179,7 @@ def _translated(layer: Any) -> Any:
         options["linewidth"] = 0.72 * given["line_width"]
     if isinstance(layer, hv.Scatter) and "size" in given:
         options |= {"s": (0.72 * given["size"]) ** 2, "edgecolors": given.get("line_color")}
-        options["marker"] = "s" if given.get("marker") == "square" else "o"
+        options["marker"] = _MARKERS.get(given.get("marker", ""), "o")
     if isinstance(layer, hv.Labels):
         options |= {"size": _points(7), "horizontalalignment": given["text_align"]}
     if isinstance(layer, hv.Image):

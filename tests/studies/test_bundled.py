@@ -13,7 +13,8 @@ from sweeplab.engine.entries import defaults_of
 from sweeplab.store.reading import tally
 from sweeplab.studies.catalogue import bundled_studies
 from sweeplab.studies.loading import load_study
-from sweeplab.studies.running import run_study, write_tables
+from sweeplab.studies.running import run_study
+from sweeplab.studies.tables import study_tables
 
 # The arguments that only set how hard an analysis works, and the most that each gets here.
 EFFORT = {
@@ -80,9 +81,9 @@ def test_each_bundled_study_runs_at_a_small_size(name, mirror, tmp_path):
     results = {step.name: step.result for step in run_study(study, out, workers=1)}
     for step in study.sweeps:
         assert tally(results[step])[1:] == (0, 0), step
-    tables = list(write_tables(study, results, out))
+    tables = list(study_tables(study, results))
     assert len(tables) == len(study.file.tables)
-    assert all(len(table) for _, table in tables)
+    assert all(len(table.rows) for table in tables)
 
 
 def test_the_second_paper_downloads_its_prices_once_from_a_mirror(

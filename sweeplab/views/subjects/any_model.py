@@ -7,7 +7,7 @@ import xarray as xr
 
 from sweeplab.errors import InputError
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.wording import number
+from sweeplab.views.reading.wording import listed, number
 from sweeplab.views.subjects import attractors, stored_model
 from sweeplab.views.subjects.densities import density_plot, series_findings
 from sweeplab.views.subjects.entries import (
@@ -31,7 +31,12 @@ def entries_of(cube: xr.Dataset) -> list[Entry]:
         return []
     own = {"phase": _of_phases, "simulate": _of_laws, "trajectory": _of_paths}.get(analysis)
     series = stored_model.main_series(cube)[:_MOST_SERIES]
-    return [*(own(cube, series) if own else []), Finder((), _damage)]
+    return [*(own(cube, series) if own else []), Finder((), _passed_over), Finder((), _damage)]
+
+
+def _passed_over(cube: xr.Dataset) -> Findings:
+    if rest := stored_model.main_series(cube)[_MOST_SERIES:]:
+        yield Finding(f"The cube also holds the series {listed(rest, 100)}.")
 
 
 def _damage(cube: xr.Dataset) -> Findings:

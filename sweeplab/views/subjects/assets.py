@@ -133,15 +133,22 @@ def place_assets(
     if set(dims) <= set(DRIFT):
         layers, more = _regions(assets, place)
         notes += more
+    own = _own_phases(assets, lag_of(part.region))
     if "draws" in assets:
         chances = [_in_words(phase_shares(d, lag_of(part.region))) for d in assets["draws"]]
         assets = assets.assign(phase=chances)
         each = [f"{name}: {text}" for name, text in assets["phase"].head(_MOST_DESCRIBED).items()]
         notes.append(f"Probable phases, of which neutral has no pull. {'. '.join(each)}.")
-    elif "kappa" not in dims:  # an asset with two wells may then stand on a stable colour
-        assets = assets.assign(phase=_own_phases(assets, lag_of(part.region)))
-        layers += _discs(assets["phase"].to_numpy(), spots)
-        notes.append("The disc behind each has the colour of the phase at its own parameters.")
+        notes += ["Each point's tooltip gives its own."] * (len(assets) > _MOST_DESCRIBED)
+    else:
+        assets = assets.assign(phase=own)
+    if (is_astray := own != _phases_beneath(part, spots, own)).any():
+        layers = [*_discs(own, spots), *layers]
+        astray = [f"{name} ({own[i]})" for i, name in enumerate(assets.index) if is_astray[i]]
+        notes.append(
+            "The disc behind each point has the colour of the phase at its own estimates, which is "
+            f"not the map's for {listed(astray, _MOST_DESCRIBED)}."
+        )
     limits = np.array(
         [np.minimum(low, spots.min(0) - margin), np.maximum(high, spots.max(0) + margin)]
     )
@@ -150,8 +157,7 @@ def place_assets(
     )
     layers += _points(assets, spots)
     options = {"xlim": (*limits[:, 0],), "ylim": (*limits[:, 1],)}
-    # HoloViews drops the legend of a plot with many layers, labelled or not.
-    return Placed(layers, notes + off_map, options | {"legend_limit": len(layers) + 25})
+    return Placed(layers, notes + off_map, options)
 
 
 def _in_words(shares: Mapping[str, float]) -> str:
@@ -205,11 +211,18 @@ def _own_phases(assets: pd.DataFrame, lag: int | None) -> Any:
     return phase(**{name: assets[name].to_numpy(float) for name in DRIFT}, lag=lag)["phase"].values
 
 
+def _phases_beneath(part: Slice, spots: NDArray[Any], own: NDArray[Any]) -> Any:
+    """The map's phase at each spot. Beyond its edge no colour misleads, so there it is `own`."""
+    x, y = scales_of(part)
+    places = ((y.index(up), x.index(across)) for across, up in spots)
+    return np.array([own[i] if None in at else part.values[at] for i, at in enumerate(places)])
+
+
 def _discs(phases: NDArray[Any], spots: NDArray[Any]) -> Iterator[Any]:
     for name, colour in maps.PHASE_COLOURS.items():
         if name in phases:
             across, up = spots[phases == name].T
-            yield marks.dots(across, up, colour=colour, size=11)
+            yield marks.dots(across, up, colour="white", fill=colour, size=19)
             yield marks.swatch(name, colour)
 
 

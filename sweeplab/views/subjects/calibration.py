@@ -31,7 +31,9 @@ from sweeplab.views.subjects.entries import (
     Finding,
     Findings,
     Headline,
+    cells_at,
 )
+from sweeplab.views.subjects.histories import bands, gap_remark, with_gaps
 from sweeplab.views.subjects.walks import loaded_with_walks
 
 _HISTORY = ("log_price", "drift", "value_filtered", "value_smoothed", "value_smoothed_std")
@@ -50,7 +52,7 @@ def price_and_value(
     cubes.require(fit, "calibrate", *_HISTORY)
     cell = cubes.select(fit, labels)
     ends = "mispricing_smoothed_high", "mispricing_smoothed_low"
-    history = cubes.dated(cell, *_HISTORY, *ends)
+    history = with_gaps(cell, *_HISTORY, *ends)
     time, spread = history["time"], 1.96 * history["value_smoothed_std"]
     offset = history["drift"] if dedrifted else 0
     value = history["value_smoothed"] - offset
@@ -58,7 +60,7 @@ def price_and_value(
     if cubes.has(history, *ends):
         low, high = (history["log_price"] - history[end] - offset for end in ends)
     layers = [
-        marks.band(time, low, high, "smoothed value, 95% band"),
+        *bands(time, low, high, "smoothed value, 95% band"),
         marks.line(time, history["log_price"] - offset, "price", marks.INK, width=1),
         marks.line(
             time, history["value_filtered"] - offset, "filtered value", marks.ORANGE, width=1
@@ -72,21 +74,23 @@ def price_and_value(
     ratio = f"Σ = {shown(cubes.setting(cell, 'noise_ratio'))} assumed"
     ratio = "if value pulls" if cubes.has(history, *ends) else ratio
     flagged = "flagged" if cubes.is_doubtful(cubes.setting(cell, "flags", ""), "kappa") else ""
-    title = phrases(selection(cell), ratio, flagged)
+    title = phrases(
+        "Price and value" + " without the drift" * dedrifted, selection(cell), ratio, flagged
+    )
     return chart(layers, title, "year", f"{'de-drifted ' * dedrifted}log price", 290)
 
 
 def price_and_drift(fit: xr.Dataset, **labels: Any) -> Plot:
     """The log price, its drift, and what is left of it."""
     cubes.require(fit, "calibrate", "log_price", "drift")
-    history = cubes.dated(cubes.select(fit, labels), "log_price", "drift")
+    history = with_gaps(cubes.select(fit, labels), "log_price", "drift")
     time, price, drift = history["time"], history["log_price"], history["drift"]
     layers = [
         marks.line(time, price, "price", marks.INK, width=1),
         marks.line(time, drift, "drift", marks.ORANGE),
         marks.line(time, price - drift, "de-drifted price", width=1),
     ]
-    return chart(layers, selection(history), "year", "log price", 290)
+    return chart(layers, phrases("Price and drift", selection(history)), "year", "log price", 290)
 
 
 def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
@@ -129,12 +133,13 @@ def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
     layers.append(marks.line(means["trend"], means["next"], f"mean of {window:,} months"))
     x, y = "trend m / sd(m)", "next return / its sd"
     reach = 1.15 * np.nan_to_num(means["next"].abs().to_numpy()).max(initial=0.3)
-    return chart(layers, selection(fits), x, y, 290, xlim=(-3, 3), ylim=(-reach, reach))
+    title = phrases("Response to the trend", selection(fits))
+    return chart(layers, title, x, y, 290, xlim=(-3, 3), ylim=(-reach, reach))
 
 
 def _calibrations(data: xr.Dataset) -> Findings:
     for model in cubes.models(data):
-        yield Finding(_estimates(cubes.first_cases(model, _MOST_COMPARED)))
+        yield _estimates(model)
         if model.sizes.get("drift_order", 0) > 1:
             along = cubes.centre(model, [axis := cubes.case_axis(data), "drift_order"])
             kappa = along[stored_name(data, "kappa")].compute()
@@ -156,9 +161,10 @@ def _calibrations(data: xr.Dataset) -> Findings:
     )
 
 
-def _estimates(data: xr.Dataset) -> str:
-    axis = cubes.case_axis(data)
-    fits = loaded_with_walks(cubes.centre(data, [axis]), "kappa", "beta_gamma")
+def _estimates(data: xr.Dataset) -> Finding:
+    axis, named = cubes.case_axis(data), list[int]()
+    few = cubes.first_cases(cubes.centre(data, [axis]), _MOST_COMPARED)
+    fits = loaded_with_walks(few, "kappa", "beta_gamma")
     sentences = [f"At {where}:"] if (where := selection(fits, [axis])) else []
     for name, meaning in (("kappa", "κ, the pull towards value,"), ("beta_gamma", "βγ")):
         values, low, high = (done(fits, name + end) for end in ("", "_null_low", "_null_high"))
@@ -166,12 +172,15 @@ def _estimates(data: xr.Dataset) -> str:
             walks = f"{number(low[0])} to {number(high[0])}"
             sentences.append(f"{meaning} is {number(values[0])}, and random walks give {walks}.")
             continue
-        above = [cell_name(fits, int(rank)) for rank in np.flatnonzero(values > high)]
+        named += (ranks := np.flatnonzero(values > high).tolist())
+        above = [cell_name(fits, rank) for rank in ranks]
         sentences.append(
             f"{meaning} lies above 95% of random walks in {len(above)} of "
             f"{count(len(values), 'fit')}{aside(listed(above))}."
         )
-    return " ".join(sentences)
+    if axis and data.sizes[axis] > _MOST_COMPARED:
+        sentences.append(f"These are the first of {data.sizes[axis]:,}; null_test compares all.")
+    return Finding(" ".join(sentences), cells=cells_at(fits, named))
 
 
 ENTRIES: list[Entry] = [
@@ -194,6 +203,7 @@ ENTRIES: list[Entry] = [
         title="Price and drift",
         caption="The model is fitted to what the polynomial drift leaves.",
         view=price_and_drift,
+        remark=gap_remark,
         most=1,
     ),
     CellView(
@@ -203,6 +213,7 @@ ENTRIES: list[Entry] = [
         caption="The filtered value uses prices up to each month, and the smoothed value all of "
         "them.",
         view=price_and_value,
+        remark=gap_remark,
         most=4,
     ),
     CellView(
@@ -212,6 +223,7 @@ ENTRIES: list[Entry] = [
         caption="Both values have hindsight, since the drift and the parameters come from the "
         "whole series.",
         view=price_and_value,
+        remark=gap_remark,
         most=4,
     ),
     CellView(
@@ -220,5 +232,6 @@ ENTRIES: list[Entry] = [
         title="Price and value, without the drift",
         caption="The gap between price and value is the mispricing.",
         view=partial(price_and_value, dedrifted=True),
+        remark=gap_remark,
     ),
 ]

@@ -12,10 +12,28 @@ from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cases import cell_name
 from sweeplab.views.reading.cubes import done
-from sweeplab.views.reading.wording import aside, count, number, selection, share, shares, span
+from sweeplab.views.reading.wording import (
+    aside,
+    count,
+    listed,
+    number,
+    phrases,
+    selection,
+    share,
+    shares,
+    span,
+)
 from sweeplab.views.subjects import stored_model
 from sweeplab.views.subjects.dynamics import MISPRICING
-from sweeplab.views.subjects.entries import CellView, Entry, Finder, Finding, Findings, Headline
+from sweeplab.views.subjects.entries import (
+    CellView,
+    Entry,
+    Finder,
+    Finding,
+    Findings,
+    Headline,
+    cells_at,
+)
 
 
 def density_plot(data: xr.Dataset, *, of: str | None = None, **labels: Any) -> Plot:
@@ -67,7 +85,7 @@ def _density(cell: xr.Dataset, prefix: str, centres: str, x: str, y: str) -> Plo
     if modes is not None and density.notnull().any():
         title = f"Density, {number(modes)} mode{'s' * (modes != 1)}"
     title += aside(cubes.setting(cell, "flags", ""))
-    title = f"{selection(cell)}. {title}" if 0 < len(selection(cell)) < 32 else title
+    title = phrases(title, selection(cell))
     return chart([marks.band(bins, 0, density), marks.line(bins, density)], title, x, y, 290)
 
 
@@ -96,15 +114,15 @@ def _densities(data: xr.Dataset) -> Findings:
     data = cubes.loaded(data, "mispricing_std", "modes", "dip", "diverged")
     modes, dips = done(data, "modes"), done(data, "dip")
     if stationary := np.count_nonzero(np.isfinite(modes)):
-        several = np.count_nonzero(modes > 1)
+        several, deepest = np.count_nonzero(modes > 1), []
         text = f"The mispricing has two modes or more in {share(several, stationary)} of "
         text += f"{count(stationary, 'cell')} with a stationary law"
         if len(modes) == 1:
             text = f"The mispricing has {count(int(modes[0]), 'mode')}"
         elif several:
-            deepest = int(np.nanargmax(dips))
-            text += f". The deepest dip is {number(dips[deepest])}, at {cell_name(data, deepest)}"
-        yield Finding(text + ".")
+            deepest.append(rank := int(np.nanargmax(dips)))
+            text += f". The deepest dip is {number(dips[rank])}, at {cell_name(data, rank)}"
+        yield Finding(text + ".", cells=cells_at(data, deepest))
         spread = span(done(data, "mispricing_std"))
         yield Finding(f"Its standard deviation {spread} in log price.")
     if "diverged" in data and (escaped := np.count_nonzero(done(data, "diverged") == 1)):
@@ -113,8 +131,13 @@ def _densities(data: xr.Dataset) -> Findings:
 
 
 def _mispricing(data: xr.Dataset) -> Findings:
+    verdicts = done(data, "verdict")
+    ranks = np.flatnonzero((verdicts == "bimodal") & (len(verdicts) > 1))
+    named = listed([cell_name(data, int(rank)) for rank in ranks[:100]])
     yield Finding(
-        f"The tests' verdict on the empirical mispricing is {shares(done(data, 'verdict'))}."
+        f"The tests' verdict on the empirical mispricing is {shares(verdicts)}."
+        + f" It is bimodal for {named}." * bool(named),
+        cells=cells_at(data, ranks[:6]),
     )
     yield Finding("A verdict of unimodal says only that a single mode was not rejected.", True)
     modes = done(data, "model_modes")

@@ -1,5 +1,6 @@
 """Estimates with their errors, by asset, by drift order, or in rolling windows."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +15,15 @@ from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels, row_options, ticks
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cubes import done
-from sweeplab.views.reading.wording import axis_label, labels, number, phrases, selection, span
+from sweeplab.views.reading.wording import (
+    axis_label,
+    labels,
+    number,
+    phrases,
+    selection,
+    span,
+    symbol,
+)
 from sweeplab.views.subjects.entries import (
     LEVEL,
     CellView,
@@ -25,9 +34,10 @@ from sweeplab.views.subjects.entries import (
     Findings,
     KeptAxes,
 )
-from sweeplab.views.subjects.walks import loaded_with_walks
+from sweeplab.views.subjects.walks import loaded_with_walks, misleading_alone
 
 _USUAL = ("kappa", "beta_gamma")
+_MOST_WALKED = 12  # values of a setting, each of which costs 99 fits
 _LATEST = "latest_mispricing", "probability_reversion"
 
 
@@ -38,8 +48,8 @@ def _estimate_layers(
     values = marks.floats(data[stored_name(data, name)])
     errors = marks.floats(data[f"{name}_se"]) if f"{name}_se" in data else values * np.nan
     flags = np.broadcast_to(data.get("flags", ""), values.shape)
-    if "flagged" in data:  # a rolling calibration's caveats are by window
-        flags = np.where(data["flagged"] == 1, flags, "")
+    if "flagged" in data:
+        flags = _flags_by_window(data)
     doubtful = np.array([cubes.is_doubtful(text, name) for text in flags])
     order = 1 if upright else -1
     ends = values - 1.96 * errors, values + 1.96 * errors
@@ -61,6 +71,13 @@ def _estimate_layers(
     return layers
 
 
+def _flags_by_window(data: xr.Dataset) -> NDArray[Any]:
+    """A rolling calibration's `flags` only count the windows that have each caveat."""
+    caveats = {"γ unidentified": data["gamma_unidentified"], "the fit is flagged": data["flagged"]}
+    raised = zip(*(np.atleast_1d(array) == 1 for array in caveats.values()), strict=True)
+    return np.array(["; ".join(itertools.compress(caveats, window)) for window in raised])
+
+
 def _each_estimate(
     fits: xr.Dataset, parameters: Sequence[str]
 ) -> Iterator[tuple[str, xr.Dataset, list[xr.DataArray]]]:
@@ -70,7 +87,7 @@ def _each_estimate(
             raise unknown_name("estimate", name, cubes.results_of(fits))
         ends = [f"{name}_null_low", f"{name}_null_high"]
         own = [name + suffix for suffix in ("", "_se", "_low", "_high")]
-        data = loaded_with_walks(fits, *own, *ends, "log_evidence")
+        data = loaded_with_walks(fits, *own, *ends, "log_evidence", "gamma_unidentified")
         yield name, data, [data[end] for end in ends] if cubes.has(data, *ends) else []
 
 
@@ -139,9 +156,7 @@ def estimates_along(
         y = axis_label(data, stored)
         crowded = f"the first {marks.MOST_LINES}" * (data.sizes.get(axis, 0) > marks.MOST_LINES)
         title = phrases(selection(data), crowded)
-        charts.append(
-            chart(layers, title, x, y, 290, padding=0.05, legend_limit=len(layers), **options)
-        )
+        charts.append(chart(layers, title, x, y, 290, padding=0.05, **options))
     return panels(charts)
 
 
@@ -159,7 +174,7 @@ def _rolling(data: xr.Dataset) -> Findings:
 
 def _in_windows(cell: xr.Dataset) -> Plot:
     bounds = [f"{name}_null_{end}" for name in _USUAL for end in ("low", "high")]
-    return estimates_along(cubes.dated(cell, *_USUAL, *bounds), "time")
+    return estimates_along(cubes.dated(cell, *_USUAL, *bounds, "gamma_unidentified"), "time")
 
 
 def _several_cases(cube: xr.Dataset) -> KeptAxes:
@@ -169,6 +184,31 @@ def _several_cases(cube: xr.Dataset) -> KeptAxes:
 
 def _drift_orders(cube: xr.Dataset) -> KeptAxes:
     return [cubes.case_axis(cube), "drift_order"] if cube.sizes.get("drift_order", 0) > 1 else None
+
+
+def entries_of(cube: xr.Dataset) -> list[Entry]:
+    """Two-step estimates along each other setting that was swept, beside their random walks."""
+    axis = cubes.case_axis(cube)
+    settings = [a for a in cubes.axes_of(cube) if a not in (axis, "model", "drift_order")]
+    return [
+        CubeView(
+            (*_USUAL, "sigma_n"),
+            name=f"along_{along}",
+            title=f"Estimates against {symbol(cube, along)}",
+            caption="An estimate within its band is what de-drifting makes of a random walk.",
+            view=partial(estimates_along, along=along),
+            keeps=partial(_with_cases, along),
+            most=len(marks.COLOURS),
+        )
+        for along in settings
+        if 1 < cube.sizes[along] <= _MOST_WALKED
+        and misleading_alone(cube)
+        and "windows" not in cube
+    ]
+
+
+def _with_cases(along: str, cube: xr.Dataset) -> KeptAxes:
+    return [cubes.case_axis(cube), along]
 
 
 ENTRIES: list[Entry] = [
@@ -213,7 +253,8 @@ ENTRIES: list[Entry] = [
         (*_USUAL, "windows", "time"),
         name="rolling",
         title="Estimates in rolling windows",
-        caption="An estimate within the grey band is what de-drifting makes of a random walk.",
+        caption="An estimate within the grey band is what de-drifting makes of a random walk. "
+        "Hollow points carry a caveat; for βγ, that is mostly an unidentified γ.",
         view=_in_windows,
         most=4,
     ),

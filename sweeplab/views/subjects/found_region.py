@@ -86,7 +86,8 @@ ENTRIES: list[Entry] = [
         ("restricted", "coverage", "example_values"),
         name="region",
         title="Where it happens",
-        caption="A plane shows every cell, whatever its other parameters.",
+        caption="Bars are the box's limits. Up to three planes follow, in which a held-out cell "
+        "is shown whatever its other parameters.",
         view=region_plot,
     ),
 ]

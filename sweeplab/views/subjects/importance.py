@@ -66,7 +66,7 @@ def in_words(found: xr.Dataset) -> str:
 
 def caveats(found: xr.Dataset) -> str:
     phrases = (p for text in found["flags"].to_numpy().flat for p in flag_phrases(text))
-    return "; ".join([*dict.fromkeys(phrases)][:5])
+    return "; ".join(dict.fromkeys(phrases))
 
 
 def _importance(found: xr.Dataset) -> Findings:

@@ -20,9 +20,12 @@ from sweeplab.views.subjects.entries import (
     Finding,
     Findings,
     Headline,
+    cells_at,
 )
+from sweeplab.views.subjects.groups import name_of
 
 _TESTS = {"kappa_linear": "p_kappa", "beta_gamma": "p_trend", "cubic_ratio": "p_cubic"}
+_RANGED = "kappa", "beta_gamma"
 _RATIO_TICKS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 _DEEPEST = 12  # of log-likelihood; below it, a profile says no more than "no"
 
@@ -71,7 +74,7 @@ def noise_ratio_profile(data: xr.Dataset, **where: Any) -> Plot:
             )
     interval = cubes.setting(chosen, "interval")
     crowded = f"the first {marks.MOST_LINES}" * (len(groups(chosen, axis)) > marks.MOST_LINES)
-    title = phrases(selection(chosen), interval and f"Σ: {interval}", crowded)
+    title = phrases("Profile of Σ", name_of(chosen), interval and f"Σ: {interval}", crowded)
     lowest = np.nan_to_num(marks.floats(chosen[name])).min()
     cutoff = np.nan_to_num(marks.floats(chosen["profile_cutoff"])).min() if cutoffs else -1.92
     return chart(
@@ -100,12 +103,13 @@ def _null_tests(data: xr.Dataset) -> Findings:
         values = done(data, name)
         if not (tested := np.count_nonzero(np.isfinite(values))):
             continue
-        passed = np.flatnonzero(values <= LEVEL)
+        passed = np.argsort(values, kind="stable")[: np.count_nonzero(values <= LEVEL)]
         which = "; ".join(cell_name(data, int(rank)) for rank in passed[:5])
-        which = aside(which + "; …" * (passed.size > 5))
+        which = aside(which + f"; and {passed.size - 5:,} more" * (passed.size > 5))
         yield Finding(
             f"{claim} goes beyond random walks at the 5% level in {passed.size:,} of "
-            f"{count(tested, 'cell')}{which}. Chance alone would give {tested * LEVEL:.1f}."
+            f"{count(tested, 'cell')}{which}. Chance alone would give {tested * LEVEL:.1f}.",
+            cells=cells_at(data, passed[:5]),
         )
 
 
@@ -125,7 +129,13 @@ def _class_ratio(data: xr.Dataset) -> Findings:
 
 
 ENTRIES: list[Entry] = [
-    Headline(("p_kappa", "p_trend", "p_cubic", "kappa", "kappa3", "beta_gamma")),
+    Headline(
+        (
+            *("p_kappa", "p_trend", "p_cubic"),
+            *(name + end for name in _RANGED for end in ("", "_null_low", "_null_high")),
+        )
+    ),
+    Headline(("own_interval", "interval", "noise_ratio_best", "own_drift_order")),
     Headline(("interval", "noise_ratio_best", "drift_order")),
     Finder(("p_kappa", "p_trend", "p_cubic", "verdict"), _null_tests),
     Finder(("interval", "profile", "unbounded"), _excess_volatility),

@@ -21,7 +21,9 @@ from sweeplab.views.subjects.entries import (
     Finding,
     Findings,
     Headline,
+    cells_at,
 )
+from sweeplab.views.subjects.histories import bands, gap_remark, with_gaps
 from sweeplab.views.subjects.parameters import DRIFT, lag_of
 
 _BAND = "mispricing_filtered", "mispricing_filtered_low", "mispricing_filtered_high"
@@ -36,12 +38,12 @@ DRAWS = tuple(f"{name}_draws" for name in DRIFT)
 
 def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
     """The mispricing as it could be known at each date, and the probabilities at that date."""
-    cubes.require(fit, "calibrate's posterior", *_BAND, *_CHANCES)
+    cubes.require(fit, "calibrate's posterior", "log_price", *_BAND, *_CHANCES)
     cell = cubes.select(fit, where)
-    history = cubes.dated(cell, *_BAND, *_CHANCES, "mispricing_smoothed")
+    history = with_gaps(cell, "log_price", *_BAND, *_CHANCES, "mispricing_smoothed")
     time, (mean, low, high) = history["time"], (history[name] for name in _BAND)
     layers = [
-        marks.band(time, low, high, "at the time, with 95% band"),
+        *bands(time, low, high, "at the time, with 95% band"),
         marks.rule(y=0),
         marks.line(time, history["mispricing_smoothed"], "with hindsight", marks.ORANGE, width=1),
         marks.line(time, mean, "at the time, with 95% band"),
@@ -49,7 +51,8 @@ def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
     # The first months' bands are the prior's, and would flatten all the rest.
     reaches = np.asarray(np.maximum(-low, high))[min(12, time.size - 1) :]
     reach = 1.1 * float(np.fmax.reduce(reaches, initial=1e-6))  # there are none if κ is held at 0
-    title = phrases(selection(cell), "flagged" * bool(cubes.setting(cell, "flags")))
+    which = phrases(selection(cell), "flagged" * bool(cubes.setting(cell, "flags")))
+    titles = phrases("Mispricing", which), phrases("Probabilities at each date", which)
     y = "log mispricing, if value pulls"
     chances = [
         marks.line(time, history[name], label, colour, width=1.4)
@@ -57,8 +60,10 @@ def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
     ]
     return panels(
         [
-            chart(layers, title, "year", y, 290, ylim=(-reach, reach)),
-            chart([marks.rule(y=0.5), *chances], title, "year", "probability", 290, ylim=(0, 1)),
+            chart(layers, titles[0], "year", y, 290, ylim=(-reach, reach)),
+            chart(
+                [marks.rule(y=0.5), *chances], titles[1], "year", "probability", 290, ylim=(0, 1)
+            ),
         ]
     )
 
@@ -92,9 +97,8 @@ def phase_probabilities(fits: xr.Dataset, **where: Any) -> Plot:
                 marks.swatch(name, colour),
             ]
             reached = reached + widths
-    return chart(
-        layers, selection(chosen, [axis]), "probability", xlim=(0, 1), **row_options(names)
-    )
+    title = phrases("Probability of each phase", selection(chosen, [axis]))
+    return chart(layers, title, "probability", xlim=(0, 1), **row_options(names))
 
 
 def _posteriors(data: xr.Dataset) -> Findings:
@@ -110,7 +114,8 @@ def _posteriors(data: xr.Dataset) -> Findings:
         yield Finding(
             f"{lead}The probability that value pulls on the price {span(pull.round(2))}, from 0.5 "
             f"before the data. It reaches {_LIKELY} in {_among(fits, likely)}. The latest price is "
-            f"probably away from its value in {_among(fits, mispriced)}."
+            f"probably away from its value in {_among(fits, mispriced)}.",
+            cells=cells_at(fits, [*np.flatnonzero(mispriced)[:5], *np.flatnonzero(likely)[:5]]),
         )
         if not likely.any():
             yield Finding("These prices say little about value, so their bands are wide.", True)
@@ -118,7 +123,8 @@ def _posteriors(data: xr.Dataset) -> Findings:
 
 def _among(fits: xr.Dataset, holds: Any) -> str:
     names = [cell_name(fits, int(rank)) for rank in np.flatnonzero(holds)[:5]]
-    which = listed([*names, *["others"] * int(holds.sum() > len(names))])
+    rest = int(holds.sum()) - len(names)
+    which = listed([*names, *[count(rest, "other")] * bool(rest)])
     return f"{holds.sum() or 'none'} of {count(holds.size, 'fit')}{aside(which)}"
 
 
@@ -137,6 +143,7 @@ ENTRIES: list[Entry] = [
         caption="Each date's band and probabilities use no later price, not even for the "
         "parameters. Where the band holds zero, the prices did not tell dear from cheap.",
         view=mispricing_band,
+        remark=gap_remark,
     ),
     CubeView(
         (*DRAWS, "probability_cycle"),

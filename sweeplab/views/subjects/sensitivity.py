@@ -1,7 +1,6 @@
 """Sobol and Morris indices."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 import xarray as xr
@@ -54,7 +53,10 @@ def sensitivity_indices(found: xr.Dataset, outputs: Sequence[str] | None = None)
 
 def _sensitivity(found: xr.Dataset) -> Findings:
     index = _ranking_index(found)
-    for output in _ranked_outputs(found)[:8]:
+    outputs = _ranked_outputs(found)
+    if rest := outputs[_MOST_OUTPUTS:]:
+        yield Finding(f"Neither described nor drawn here: {listed(rest, 100)}.", True)
+    for output in outputs[:_MOST_OUTPUTS]:
         one = overall(found.sel(output=output))
         if (loud := _moves_noise(one)).any():
             names = [symbol(found, name) for name in one["parameter"][loud].to_numpy().tolist()]
@@ -76,9 +78,9 @@ def _sensitivity(found: xr.Dataset) -> Findings:
         )
     flags = found["flags"].to_dataframe().reset_index()
     where = f" (at some values of {listed(own_dims(found))})" * bool(own_dims(found))
-    for text, rows in islice(flags[flags["flags"] != ""].groupby("flags"), 2 * _MOST_OUTPUTS):
-        outputs = listed(rows["output"].unique().tolist())
-        yield Finding(f"{outputs}{where}: {text}.", text != "constant")
+    for text, rows in flags[flags["flags"] != ""].groupby("flags"):
+        concerned = listed(rows["output"].unique().tolist())
+        yield Finding(f"{concerned}{where}: {text}.", text != "constant")
     if found.attrs.get("cell_flags"):
         yield Finding(f"The analysis flagged: {found.attrs['cell_flags']}.", True)
 

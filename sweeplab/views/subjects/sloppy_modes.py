@@ -12,7 +12,7 @@ from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cases import groups
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.slices import State
-from sweeplab.views.reading.wording import aside, number, selection, shares, span, symbol
+from sweeplab.views.reading.wording import aside, number, phrases, selection, shares, span, symbol
 from sweeplab.views.subjects.entries import (
     CellView,
     CubeView,
@@ -22,6 +22,7 @@ from sweeplab.views.subjects.entries import (
     Findings,
     Mapped,
 )
+from sweeplab.views.subjects.groups import is_average, name_of, one_a_group
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MOST_COLUMNS = 60
@@ -51,7 +52,7 @@ def spectrum(data: xr.Dataset, **where: Any) -> Plot:
             marks.line(modes, heights[0], colour=marks.PALE),
             marks.dots(modes, heights[0], fill="white" if flags else None, size=9),
         ]
-        title += aside(flags)
+        title = phrases(title + aside(flags), name_of(chosen))
         return chart(layers, title, "mode, stiffest first", _AXIS, 290, padding=0.05, **options)
     places, layers = np.arange(len(columns)), []
     for mode, row in enumerate(heights.T):
@@ -68,7 +69,8 @@ def spectrum(data: xr.Dataset, **where: Any) -> Plot:
         "xticks": ticks(list(columns), _MOST_COLUMNS),
         "xlim": (-0.6, len(places) - 0.4),
     }
-    return chart(layers, selection(chosen), "", _AXIS, 380, **options)
+    title = phrases("Averages of each group" * is_average(chosen), selection(chosen))
+    return chart(layers, title, "", _AXIS, 380, **options)
 
 
 def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
@@ -94,16 +96,13 @@ def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
         if up.size:
             words = [f"{weight:.2f}".replace("-", "−") for weight in weights[up, across]]
             layers.append(marks.texts(across, up, words, colour))
-    group = cell.attrs.get("group_by")
-    title = str(cell[group].item()) if group and group in cell.coords else selection(cell)
+    title = phrases("Eigenvectors", name_of(cell))
     flags = cubes.setting(cell, "flags", "")
     return maps.map_chart(x, y, layers, title + aside(flags), height=300, invert_yaxis=True)
 
 
 def _sloppiness(data: xr.Dataset) -> Findings:
-    noun, axis, group = "cell", cubes.case_axis(data), data.attrs.get("group_by")
-    if group and axis:  # a group's average is repeated for each member, and counts once
-        noun, data = "average", data.isel({axis: np.unique(data[group], return_index=True)[1]})
+    noun, data = ("average", one_a_group(data)) if is_average(data) else ("cell", data)
     yield Finding(f"The number of decades that the spectrum spans {span(done(data, 'decades'))}.")
     weights = abs(data["eigenvector"].isel(mode=0, drop=True).compute())
     if (known := weights.notnull().any("parameter").to_numpy()).any():

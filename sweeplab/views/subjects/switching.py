@@ -19,6 +19,7 @@ from sweeplab.views.subjects.entries import (
     Finding,
     Findings,
     Headline,
+    cells_at,
 )
 
 
@@ -77,8 +78,10 @@ def forecast_ratios(contest: xr.Dataset, **labels: Any) -> Plot:
     cubes.require(contest, "compare_forecasts", *tests, *tests.values())
     cell = cubes.loaded(cubes.select(contest, labels), *tests, *tests.values())
     horizons, charts = cell["horizon"].to_numpy(), []
+    benchmark = _model_name(cubes.setting(cell, "benchmark", "benchmark"))
     for name, p_name in tests.items():
-        layers = [marks.rule(y=1)]
+        ends = horizons[[0, -1]] + [-0.5, 0.5]
+        layers = [marks.line(ends, [1, 1], f"{benchmark} = 1", marks.INK, dash="dashed", width=1.2)]
         for index, model in enumerate(cell["model"].to_numpy()):
             ratios, p_values = (marks.floats(cell[n].isel(model=index)) for n in (name, p_name))
             if np.isnan(ratios).all() or (ratios == 1).all():
@@ -90,7 +93,6 @@ def forecast_ratios(contest: xr.Dataset, **labels: Any) -> Plot:
                 layers.append(
                     marks.dots(horizons[differs], ratios[differs], "", pen["colour"], tips=tips)
                 )
-        benchmark = _model_name(cubes.setting(cell, "benchmark", "benchmark"))
         y = f"{name[:-6].upper()} over the {benchmark}'s"
         title = _title(cell.drop_vars("benchmark", errors="ignore"))
         charts.append(chart(layers, title, "horizon (months)", y, 300, padding=0.05))
@@ -127,13 +129,15 @@ def _forecasts(data: xr.Dataset) -> Findings:
         data = data.isel(benchmark=walk[0] if walk.size else 0)
     benchmark = _model_name(cubes.setting(data, "benchmark", "benchmark"))
     data = cubes.loaded(data, "rmse_ratio", "dm", "dm_p")
+    named = cells_at(data, [0]) if cubes.cell_count(data) == 1 else ()
     for index, model in enumerate(data["model"].to_numpy()):
         ratio, dm, p = (data[n].isel(model=index).to_numpy() for n in ("rmse_ratio", "dm", "dm_p"))
         if tests := np.count_nonzero(np.isfinite(p)):
             better, worse = (np.count_nonzero((p <= LEVEL) & side) for side in (dm > 0, dm < 0))
             yield Finding(
                 f"{_model_name(model)}: its RMSE over the {benchmark}'s {span(ratio.ravel())}. Of "
-                f"{count(tests, 'test')} at the 5% level, it wins {better:,} and loses {worse:,}."
+                f"{count(tests, 'test')} at the 5% level, it wins {better:,} and loses {worse:,}.",
+                cells=named,
             )
     yield Finding(
         "The tests at different horizons overlap, and are not corrected for their number.", True

@@ -17,7 +17,8 @@ def is_two_step(fits: xr.Dataset) -> bool:
 
 def misleading_alone(fits: xr.Dataset) -> list[str]:
     """The results that de-drifting inflates, which no general table or slice may show."""
-    names = ("kappa", "kappa3", "beta", "beta_gamma") if is_two_step(fits) else ()
+    is_inflated = is_two_step(fits) or declares(fits, "kappa_null_low")
+    names = ("kappa", "kappa3", "beta", "beta_gamma") if is_inflated else ()
     return [name + end for name in names for end in ("", "_used", "_se")]
 
 

@@ -9,12 +9,13 @@ from sweeplab.views.reading.wording import shortened
 
 
 @contextmanager
-def contained(what: str, tell: Callable[[str], object]) -> Iterator[None]:
-    """Give `tell` a sentence in place of an error. A cube that cannot be read is still an error."""
+def contained(what: str, tell: Callable[[str], object] = str) -> Iterator[None]:
+    """Warn, and give `tell` the sentence. Files that cannot be read or written are still errors."""
     try:
         yield
     except Exception as error:
-        if isinstance(error, StoreError | OSError) or "checksum" in str(error):
+        is_files = isinstance(error, StoreError | OSError) or isinstance(error.__context__, OSError)
+        if is_files or "checksum" in str(error):
             raise
         sentence = f"{what} could not be made: {shortened(repr(error), 300)}."
         warnings.warn(sentence, RuntimeWarning, stacklevel=1)

@@ -1,6 +1,7 @@
 """A cube's numbers and provenance as tables of text."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -33,6 +34,8 @@ from sweeplab.views.subjects.walks import misleading_alone
 _MOST_ROWS = 2000
 _MOST_CELLS = 300
 _MOST_RESULTS = 40
+# The apostrophe that keeps a spreadsheet from running or converting a text.
+_GUARD = re.compile(r"^'(?=[^']*\d|\s*[=+\-@#]|(true|false)$)", re.IGNORECASE)
 _EXPLORED = ("explored", "inputs", "method", "samples", "resolution", "evaluations", "seed")
 
 
@@ -47,8 +50,9 @@ def headline_results(cube: xr.Dataset) -> list[str]:
 
 
 def main_results(cube: xr.Dataset) -> list[str]:
-    """The headlines, without the standard errors that are drawn with their estimates."""
-    return [name for name in headline_results(cube) if not _is_error(cube, name)]
+    """The headlines that can be mapped or ranked alone."""
+    inflated = misleading_alone(cube)
+    return [n for n in headline_results(cube) if not _is_error(cube, n) and n not in inflated]
 
 
 def _is_error(cube: xr.Dataset, name: str) -> bool:
@@ -144,9 +148,10 @@ def readable(table: Table) -> Table:
         with contextlib.suppress(ValueError):
             if "." in text and text == repr(float(text)):
                 return number(float(text), 4 if abs(float(text)) < 100 else 6)
-        return shortened(text, 500)
+        return shortened(_GUARD.sub("", text), 500)
 
-    return _limited(table, rounded)
+    names = [_GUARD.sub("", re.sub(r"^Unnamed: \d+$", "", name)) for name in table.rows.columns]
+    return _limited(table._replace(rows=table.rows.set_axis(names, axis=1)), rounded)
 
 
 def _written(value: Any) -> str:
