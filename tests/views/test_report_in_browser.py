@@ -53,10 +53,11 @@ def visit(chromium):
 
 def command(*arguments):
     """Run `sweeplab`, and return its exit status or its error."""
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", ["sweeplab", *map(str, arguments)])
         patch.setattr(sys, "path", list(sys.path))
-        main()
+        with pytest.raises(SystemExit) as ended:
+            main()
     return ended.value.code or 0
 
 
