@@ -59,14 +59,9 @@ def _mean_square_error(fit: Fit, mispricing: Floats) -> Floats:
 
     def regress(kappa: float, means: Floats) -> tuple[float, Floats]:
         """The log determinant of the errors' covariance, and the columns' products."""
-        means[0], variances[0], products = (
-            0.0,
-            shock / (kappa * (2 - kappa)),
-            np.zeros((width,) * 2),
-        )
-        log_det = _filter(
-            kappa, sigma_n, sigma_v, moves, demands, means, variances, errors, products
-        )
+        means[0], variances[0] = 0.0, shock / (kappa * (2 - kappa))
+        products, model = np.zeros((width, width)), (kappa, sigma_n, sigma_v)
+        log_det = _filter(model, moves, demands, means, variances, errors, products)
         return log_det, products[: last + 1, : last + 1].copy()
 
     logs: list[float] = []  # restricted log-likelihoods
@@ -109,9 +104,7 @@ def _fill_slopes(
 
 @lane_kernel
 def _filter(
-    kappa: float,
-    sigma_n: float,
-    sigma_v: float,
+    model: tuple[float, float, float],
     moves: Floats,
     demands: Floats,
     means: Floats,
@@ -124,20 +117,27 @@ def _filter(
     `means` has a row a month, or one that each month overwrites. Returns the log determinant.
     """
     months, vectors, is_kept = len(moves) - 1, moves.shape[1] // _WIDTH, len(means) > 1
+    kappa, noise, step = model[0], model[1] ** 2, model[2] ** 2
     variance, log_sum, product = variances[0], 0.0, 1.0
     for first in range(0, months, _BLOCK):
         block = min(_BLOCK, months - first)
         for t in range(first, first + block):
-            total = kappa * kappa * variance + sigma_n * sigma_n
+            total = kappa * kappa * variance + noise
             weight = 1.0 / total
             gain, scale = kappa * variance * weight, math.sqrt(weight)
             for c in range(vectors):
-                mean = _load(means, is_kept * t * vectors + c)
-                error = multiply_add(kappa, mean, _load(demands, t * vectors + c))
-                store(errors, (t - first) * vectors + c, scale * error)
-                mean = multiply_add(-gain, error, mean + _load(moves, t * vectors + c))
-                store(means, is_kept * (t + 1) * vectors + c, mean)
-            variances[t + 1] = variance = variance * sigma_n**2 * weight + sigma_v * sigma_v
+                mean, demand = (
+                    _load(means, is_kept * t * vectors + c),
+                    _load(demands, t * vectors + c),
+                )
+                store(errors, (t - first) * vectors + c, scale * (demand + kappa * mean))
+                news = _load(moves, t * vectors + c) - gain * demand
+                store(
+                    means, is_kept * (t + 1) * vectors + c, multiply_add(noise * weight, mean, news)
+                )
+            variances[t + 1] = variance = (
+                (noise + kappa**2 * step) * variance + noise * step
+            ) / total
             log_sum, product = fold_product(log_sum, product * total)
         _add_products(errors, block, products)
     return log_sum + math.log(product)
