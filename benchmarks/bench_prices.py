@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 import sweeplab as sl
 from benchmarks.measure import Ratio, cpu_seconds
@@ -45,13 +47,36 @@ def run() -> Iterator[Ratio]:
         table.to_csv(path, **german)
         yield compare("Read 1,000,000 rows in German notation", path, AT_MOST_THREE_TIMES, **german)
 
-    with tempfile.TemporaryDirectory() as folder:
-        months = pd.date_range(end="2020-12-31", periods=310, freq="ME", name="Date")
-        for number in range(100):
-            (minute_prices(310) + number).set_index(months).to_csv(Path(folder, f"a{number}.csv"))
+    yield from universes()
 
-        def theirs() -> list[pd.DataFrame]:
-            return [pd.read_csv(f, index_col=0, parse_dates=True) for f in Path(folder).iterdir()]
 
-        times = [cpu_seconds(read, 3) for read in (partial(sl.read_assets, folder), theirs)]
-        yield Ratio("Read and prepare 100 files of 310 months", PEER, *times, "s", None)
+def universe(dates: pd.DatetimeIndex, assets: int) -> pa.Table:
+    walks = np.random.default_rng(0).normal(0, 0.01, (assets, len(dates))).cumsum(axis=1)
+    closes = {f"S{number}": (100 * np.exp(walk)).round(4) for number, walk in enumerate(walks)}
+    return pa.table({"Date": dates.date} | closes)
+
+
+def prepared(work: str, path: Path) -> Ratio:
+    """`read_assets` also makes each series monthly and checks it, which pandas is spared."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+
+    def theirs() -> list[pd.DataFrame]:
+        return [pd.read_csv(file, index_col=0, parse_dates=True) for file in files]
+
+    times = [cpu_seconds(read, 1, warm=False) for read in (partial(sl.read_assets, path), theirs)]
+    return Ratio(f"Read and prepare {work}", PEER, *times, "s", None)
+
+
+def universes() -> Iterator[Ratio]:
+    months = pd.date_range("1990-01-31", periods=360, freq="ME")
+    days = pd.bdate_range("1990-01-01", "2019-12-31")
+    with tempfile.TemporaryDirectory() as name:
+        table = universe(months, 2000)
+        for count in (200, 2000):
+            (folder := Path(name, str(count))).mkdir()
+            for label in table.column_names[1 : count + 1]:
+                pyarrow.csv.write_csv(table.select(["Date", label]), folder / f"{label}.csv")
+            yield prepared(f"{count:,} files of 360 months", folder)
+        for dates, unit in ((months, "months"), (days, "days")):
+            pyarrow.csv.write_csv(universe(dates, 2000), wide := Path(name, "wide.csv"))
+            yield prepared(f"one file of 2,000 columns and {len(dates):,} {unit}", wide)

@@ -41,9 +41,28 @@ CONNECT_SECONDS = 10.0
 
 @contextlib.contextmanager
 def local_cluster(workers: int | None = None) -> Iterator[Client]:
-    """Start `workers` processes (one a core by default), and yield a client for `sweep`.
+    """Start a Dask cluster on this machine, for several sweeps to share.
 
-    Sweeps that share one pay for its start only once.
+    A sweep starts a cluster of its own when it needs one, which takes a few seconds. Sweeps that
+    share one pay for that only once. The cluster listens on loopback, behind credentials that are
+    made for it, and stops when the ``with`` block ends.
+
+    Parameters
+    ----------
+    workers : int, optional
+        The number of worker processes, such as 8. The default is one a core.
+
+    Returns
+    -------
+    context manager
+        It gives a `distributed.Client`, to pass to `sweep` as `client`.
+
+    Examples
+    --------
+    >>> with local_cluster(1) as client:
+    ...     cube = sl.sweep(lambda x: {"y": 2 * x}, {"x": [1, 2]}, client=client, progress=False)
+    >>> cube.y.values.tolist()
+    [2.0, 4.0]
     """
     count = workers or CPU_COUNT
     security = Security.temporary()

@@ -178,9 +178,9 @@ class Repeats:
             note_scatter(ledger, shares, self._say)
             ended.append(True)
             if is_cheap and not pool.is_uniform:
-                ledger.canary, ledger.on_canary = cells, sung
+                ledger.canary, ledger.on_canary = cells, compare_canary
 
-        def sung(report: Report) -> None:
+        def compare_canary(report: Report) -> None:
             self._refuse_other_worker(
                 cell, original, succeeded(report.trials[0]).get(cell, {}), {}, report
             )

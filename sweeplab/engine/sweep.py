@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweeplab.contract import spec_of
+from sweeplab.contract import documented, spec_of
 from sweeplab.engine.calls import Caller
 from sweeplab.engine.driver import Driver
 from sweeplab.engine.entries import build_grid
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
+@documented
 def sweep(
     analysis: Callable[..., Any],
     grid: Mapping[str, Any] | None = None,
@@ -51,49 +52,54 @@ def sweep(
     progress: bool = True,
     chunks: Any = "auto",
 ) -> xr.Dataset:
-    """Run an analysis on every cell of a grid.
+    """Run an analysis on every cell of a grid, and collect the results in a cube.
+
+    A cell is one combination of the arguments. An exception fails only its own cell.
 
     Parameters
     ----------
     analysis : callable
-        Takes its arguments by name, and returns a dict or an `xarray.Dataset`.
+        A function that takes its arguments by name, and returns a dict or an `xarray.Dataset`. It
+        may be built in, such as `simulate`, or your own.
     grid : dict, optional
-        A list, range or array is an axis; `Cases` or a DataFrame is an axis of cases; anything
+        The arguments, as in ``{"kappa": [0.01, 0.02], "beta": 0.1}``. A list, range or array is an
+        axis. `Cases` or a DataFrame is an axis whose cases set several arguments at once. Anything
         else is the same for every cell.
     inputs : xarray.Dataset, optional
-        An earlier cube, or a reduction of one. It adds its axes, and passes its results on by name.
+        An earlier cube, or a reduction of one. The sweep takes its axes, and passes its results to
+        the arguments of the same names.
     group_by : str, optional
-        A field of the cases. The analysis gets all cases that share it at once.
+        A field of the cases, such as "asset_class". The analysis is called once for all the cases
+        that share it.
     store : str or path, optional
-        A folder or an s3:// address. Running again computes only new, pending and failed cells.
-        First it computes a few finished cells of your own function again, and refuses a cube that
-        they contradict, or that holds results of other code, arguments or data.
+        A folder or an s3:// address, such as "map.zarr". With None, the cube stays in memory.
+        Running again computes only new, pending and failed cells. It first computes a few finished
+        cells of your own function again, and refuses a cube that they contradict, or that holds
+        results of other code, arguments or data.
     workers : int, optional
-        Processes of a local cluster; by default one a core. With 1, cells run in this process. So
-        does a built-in analysis by default, until a cluster is worth its start.
-    client : distributed.Client, str or callable, optional
-        A Dask client, a scheduler's address, or a function that returns a client.
+        The number of processes of a local cluster; by default one a core. With 1, cells run in this
+        process. So does a built-in analysis by default, until a cluster is worth its start.
     overwrite : bool
         Replace the cube in `store`, once a first cell has succeeded.
     extend : bool
-        Compute again the cells whose dated series have gained later rows, and keep the others.
-        A series whose earlier rows have changed is refused, as it is without `extend`.
+        Compute again the cells whose dated series have gained later rows, as prices do from month
+        to month, and keep the others. A series whose earlier rows have changed is refused.
     keep : bool
-        Go on after an edit to the code or its files, if a larger sample of finished cells agrees.
+        Keep the finished cells after an edit to the code or its files, provided that a larger
+        sample of them comes out the same.
     unchecked : str or list of str
         Results that are not meant to repeat, such as a host's name, and are never compared.
     timeout : float, optional
-        Seconds after which a cell fails, even inside compiled code.
-    progress : bool
-        Show a progress bar, or a line now and then in a log.
-    chunks
-        As in `open`.
+        The seconds after which a cell fails, even inside compiled code. The default is no limit.
+    chunks : "auto", dict or None
+        How a stored cube is cut into Dask arrays, as in `open`.
 
     Returns
     -------
     xarray.Dataset
-        The grid's cells, with sorted axes and with cases in the order given: each result, `status`
-        and `failure`. With a `store` it is lazy, and `open` gives all that the store holds.
+        The grid's cells, with sorted axes and with cases in the order given. Beside the results,
+        `status` is 0 for a pending cell, 1 for a done one and 2 for a failed one, and `failure`
+        says why. With a `store` the arrays are read lazily, and `open` gives all that it holds.
 
     Examples
     --------
@@ -195,7 +201,41 @@ def estimate(
     extend: bool = False,
     keep: bool = False,
 ) -> Estimate:
-    """Time a few cells in this process, and say what the sweep would cost. Nothing is stored."""
+    """Say what a sweep would cost, by timing a few of its cells in this process.
+
+    Nothing is stored. A grid or a store that `sweep` would refuse is refused here too.
+
+    Parameters
+    ----------
+    analysis : callable
+        The function to sweep.
+    grid : dict, optional
+        Its arguments, as in `sweep`: a list is an axis, and one value is the same for every cell.
+    inputs : xarray.Dataset, optional
+        An earlier cube, whose axes and results the sweep starts from.
+    group_by : str, optional
+        A field of the cases. The analysis gets all cases that share it at once.
+    store : str or path, optional
+        The cube that the sweep would go on with. Its finished cells cost nothing.
+    overwrite : bool
+        Count every cell, as if `store` were empty.
+    extend : bool
+        Count the cells whose series have gained rows, which ``sweep(extend=True)`` computes again.
+    keep : bool
+        Count on the finished cells being kept through an edit to the code.
+
+    Returns
+    -------
+    Estimate
+        A named tuple. `cells` is the size of the grid, and `left` counts those still to compute.
+        `seconds` is their time on one core, and `bytes` their size before compression.
+
+    Examples
+    --------
+    >>> cost = estimate(lambda x, y: {"z": x * y}, {"x": range(100), "y": range(50)})
+    >>> cost.cells, cost.left
+    (5000, 5000)
+    """
     checked = checked_grid(analysis, grid or {}, inputs, group_by)
     plan = Plan(analysis, checked, locate(store), overwrite, extend=extend)
     plan.unchecked |= {*plan.notes.get("unchecked", ())}  # the sweep itself asks for their names

@@ -100,7 +100,7 @@ class Runner:
             contextlib.nullcontext if is_single else one_blas_thread
         )
         self._cells: tuple[int, Cells] | None = None
-        self._may_write, self._is_warm, self._has_sung = location is not None, False, False
+        self._may_write, self._is_warm, self._has_run_canary = location is not None, False, False
 
     def run(self, task: Task) -> Report:
         report = Report(task.schema, task.cells)
@@ -108,9 +108,9 @@ class Runner:
         if task.is_of_witnesses and self.job.witnesses:
             caller = Caller(self.job.analysis, self.job.witnesses)
         trials, began = task.trials, [clock() for clock in _CLOCKS]
-        if task.canary is not None and not self._has_sung:
+        if task.canary is not None and not self._has_run_canary:
             # Nothing that this process computes is stored before the driver has seen the canary.
-            self._has_sung, may_write, trials = True, False, [task.canary]
+            self._has_run_canary, may_write, trials = True, False, [task.canary]
         for number, cells in enumerate(trials):
             if number >= len(trials) - task.clones and (caller := self._clone()) is None:
                 report.trials.append([])

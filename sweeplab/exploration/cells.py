@@ -161,7 +161,7 @@ class Cells:
         """What an answer must say, if these cells were read as a sample."""
         seeds = 1 if self.shared_seeds is None else int(self.shared_seeds.max()) + 1
         return {
-            f"all points share {seeds} seeds, whose luck can pass for an effect": 1 < seeds < _FEW,
+            f"all points share {seeds} seeds, whose noise can pass for an effect": 1 < seeds < _FEW,
             f"the rows are autocorrelated, so one in {self.step:,} is used": self.step > 1,
         }
 

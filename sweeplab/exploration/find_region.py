@@ -72,6 +72,11 @@ def find_region(
     >>> cube = sl.sweep(lambda a, b: {"y": a - 12}, grid, workers=1, progress=False)
     >>> find_region(cube, cube.y > 0).box.item()
     'a ≥ 13'
+
+    References
+    ----------
+    Friedman and Fisher (1999), "Bump hunting in high-dimensional data", Statistics and Computing 9,
+    123-143.
     """
     require_number("held_out", held_out, lambda x: (x >= 0.05) & (x <= 0.9), "from 0.05 to 0.9")
     check_one_seed(seed)

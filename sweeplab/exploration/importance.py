@@ -118,6 +118,14 @@ def importance(
     >>> cube = sl.sweep(lambda a, b: {"y": 3 * a + b}, grid, workers=1, progress=False)
     >>> importance(cube, "y").total_order.values.round(2)
     array([0.9, 0.1])
+
+    References
+    ----------
+    Plischke, Borgonovo and Smith (2013), "Global sensitivity measures from given data", European
+    Journal of Operational Research 226, 536-550.
+
+    Pianosi and Wagener (2018), "Distribution-based sensitivity analysis from a generic input-output
+    sample", Environmental Modelling & Software 108, 197-207.
     """
     require_bool("second_order", second_order)
     require_bool("shapley", bool(shapley) if shapley is None else shapley)
@@ -245,7 +253,7 @@ def _of_sample(cells: Cells, shapley: bool | None, max_dropped: float, seed: int
             ),
         }
         moves_mean, *shifts = (report[name] > report[f"{name}_unused"] for name in INDICES)
-        # The shuffles cannot see the seeds' luck, and only the interval allows for it.
+        # The shuffles cannot see the shared seeds' error, and only the interval allows for it.
         if seeds is not None:
             moves_mean, shifts = moves_mean & (report["first_order_low"] > 0), []
         if shapley:  # only this sees an effect that comes wholly through interactions

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.analyses.requirements import check_one_seed
-from sweeplab.contract import one_blas_thread
+from sweeplab.contract import documented, one_blas_thread
 from sweeplab.contract.flags import flag_phrases, join_flags
 from sweeplab.errors import InputError, SweepError, some
 from sweeplab.exploration.factors import factor_coords, factor_table, read_ranges
@@ -28,6 +28,7 @@ _SAME = 0.02  # a result that never changes may miss its target by this share
 _LEVEL = 1 - CONFIDENCE
 
 
+@documented
 def match_moments(
     analysis: Callable[..., Any],
     bounds: Mapping[str, Any],
@@ -62,10 +63,9 @@ def match_moments(
         Runs in each of about ten rounds; by default 128 a parameter, and at least 256.
     seed : int
         Sets the search, and the seeds that the analysis gets.
-    seed_argument : str or False, optional
-        The argument that takes the analysis's seed, if that is not `seed`; False if it has none.
-    store, workers, client, overwrite, progress
-        As in `sweep`. With a `store`, an interrupted search goes on where it stopped.
+    store : str or path, optional
+        A folder or an s3:// address for the cube of all runs.
+        With one, an interrupted search goes on where it stopped.
 
     Returns
     -------

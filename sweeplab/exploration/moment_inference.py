@@ -16,7 +16,7 @@ _MOST_SPANNED = 0.8  # of its range, by the interval of an identified parameter
 _MOST_CONFINED = 0.8  # of its variance, by the bounds alone
 _RIVAL = 6.0  # a second fit within so much of the least distance is not ruled out
 _PROBES = 32  # runs at each end of a loose parameter
-_CHANCE = 0.001  # that the same noise passes for a louder one
+_CHANCE = 0.001  # that the same noise passes for a larger one
 ON_BOUND = 1e-4
 
 
@@ -30,7 +30,7 @@ class Inference(NamedTuple):
     p_value: float
 
 
-class Loudness(NamedTuple):
+class Inflation(NamedTuple):
     """Factors on the variances that were measured at the estimate."""
 
     estimates: Floats
@@ -39,17 +39,17 @@ class Loudness(NamedTuple):
 
 def infer(fits: list[Fit], simulate: Callable[[Floats], Floats]) -> Inference:
     """`simulate` is called once, and only if some parameter is not identified."""
-    found = _infer(fits, Loudness(np.ones(len(fits[0].estimate))))
+    found = _infer(fits, Inflation(np.ones(len(fits[0].estimate))))
     if found.identified.all() or not (
         found.degrees_of_freedom or np.ptp(found.ends, axis=1).min() < 1
     ):
         return found
-    loudness = _loudest(fits[0], np.flatnonzero(~found.identified), simulate)
-    is_louder = max(*loudness.estimates, loudness.distance) > 1
-    return _infer(fits, loudness) if is_louder else found
+    inflation = _largest_inflation(fits[0], np.flatnonzero(~found.identified), simulate)
+    is_noisier = max(*inflation.estimates, inflation.distance) > 1
+    return _infer(fits, inflation) if is_noisier else found
 
 
-def _loudest(fit: Fit, loose: Any, simulate: Callable[[Floats], Floats]) -> Loudness:
+def _largest_inflation(fit: Fit, loose: Any, simulate: Callable[[Floats], Floats]) -> Inflation:
     """A loose parameter may set the noise's size, and the data do not say where it lies.
 
     So the noise is measured at both its ends: with the others held if it moves no moment, and
@@ -83,17 +83,17 @@ def _loudest(fit: Fit, loose: Any, simulate: Callable[[Floats], Floats]) -> Loud
         *factors, own = _variances(runs @ along) / np.where(known > 0, known, np.inf)
         ratios = np.array(factors)
         still_fits = gap @ gap / max(own, 1) - moments / len(runs) < fit.distance + _RIVAL
-        is_louder = ratios > fdtri(len(runs) - 1, len(anchor) - 1, 1 - _CHANCE)
+        is_noisier = ratios > fdtri(len(runs) - 1, len(anchor) - 1, 1 - _CHANCE)
         # Student's t allows for a variance that a few runs measured.
         ratios *= stdtrit(len(runs) - 1, (1 + CONFIDENCE) / 2) ** 2 / chdtri(1, 1 - CONFIDENCE)
-        return np.where(is_louder & still_fits, ratios, 1)
+        return np.where(is_noisier & still_fits, ratios, 1)
 
     # The weights were measured near the estimate, and not at it.
     base, *others = map(growth, runs.reshape(len(points), _PROBES, moments))
     factors = np.maximum(np.maximum(others[::2], others[1::2]) / base, 1)
-    # Idle parameters can all be at their loudest at once, anywhere in the valley.
+    # Idle parameters can all be at their noisiest at once, anywhere in the valley.
     held = base * factors[is_idle].prod(axis=0)
-    return Loudness((held * factors[~is_idle].max(axis=0, initial=1))[:-1], float(held[-1]))
+    return Inflation((held * factors[~is_idle].max(axis=0, initial=1))[:-1], float(held[-1]))
 
 
 def _variances(runs: Floats) -> Floats:
@@ -109,12 +109,12 @@ def _rise(fit: Fit) -> float:
     return float(chdtri(1, 1 - CONFIDENCE) * (runs / (runs - moments - 1)) ** 2)
 
 
-def _infer(fits: list[Fit], loudness: Loudness) -> Inference:
+def _infer(fits: list[Fit], inflation: Inflation) -> Inference:
     fit, runs = fits[0], len(fits[0].replicates)
-    moments, rise, distance = fit.whitening.shape[1], _rise(fit), fit.distance / loudness.distance
+    moments, rise, distance = fit.whitening.shape[1], _rise(fit), fit.distance / inflation.distance
     covariance, flat = _covariances(fit.information)
     own = _local_ends(fit, rise)
-    centre, stretch = fit.estimate[:, None], np.sqrt(loudness.estimates)[:, None]
+    centre, stretch = fit.estimate[:, None], np.sqrt(inflation.estimates)[:, None]
     # An end on a bound says nothing of the scale, so Wald's reach is stretched too.
     reach = np.sqrt(rise * covariance.diagonal())[:, None] * [-1, 1]
     wider = centre + stretch * np.where((own > 0) & (own < 1), own - centre, reach)

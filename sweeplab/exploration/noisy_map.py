@@ -78,11 +78,13 @@ def trace_noisy(
     evaluated = np.zeros((resolution + 1, resolution + 1), bool)
     evaluated[:: resolution // cells, :: resolution // cells] = computed
     values = reader.values(_resized(smooth.mean(axis=0), resolution))
-    blunt = _smoothed(reader.filled(maps).mean(axis=0), 2 * max(width, 0.7))
-    fine, blunt = (_resized(field, min(resolution, _FINEST)) for field in (smooth, blunt))
-    band = _resized(reader.uncertain(fine, blunt).astype(np.float32), resolution) > 0
+    oversmoothed = _smoothed(reader.filled(maps).mean(axis=0), 2 * max(width, 0.7))
+    fine, oversmoothed = (
+        _resized(field, min(resolution, _FINEST)) for field in (smooth, oversmoothed)
+    )
+    band = _resized(reader.uncertain(fine, oversmoothed).astype(np.float32), resolution) > 0
     return NoisyMap(
-        Map(values, evaluated, rounds), cells, band, _area_margins(reader, fine, blunt), lost
+        Map(values, evaluated, rounds), cells, band, _area_margins(reader, fine, oversmoothed), lost
     )
 
 
@@ -138,14 +140,14 @@ class _Reader:
         likeliest = np.take_along_axis(maps, mean.argsort(axis=0)[None, -2:], axis=1)
         return np.asarray(likeliest[:, 1] - likeliest[:, 0])
 
-    def uncertain(self, maps: Floats, blunt: Floats | None = None) -> Bools:
-        """With `blunt`, a map under more smoothing, the band allows for smoothing's bias too."""
+    def uncertain(self, maps: Floats, oversmoothed: Floats | None = None) -> Bools:
+        """With an `oversmoothed` map to compare, the band allows for smoothing's bias too."""
         leads, groups = self.leads(maps, mean := maps.mean(axis=0)), len(maps)
         # The scatter of a few groups is itself noisy, and neighbours have nearly the same.
         variance = ndimage.uniform_filter(leads.var(axis=0, ddof=1) / groups, 3, mode="nearest")
         reach = stdtrit(groups - 1, (1 + CONFIDENCE) / 2) * np.sqrt(np.maximum(variance, 0))
-        if blunt is not None:
-            reach = np.hypot(reach, self.leads(blunt[None], mean)[0] - leads.mean(axis=0))
+        if oversmoothed is not None:
+            reach = np.hypot(reach, self.leads(oversmoothed[None], mean)[0] - leads.mean(axis=0))
         return np.asarray(leads.mean(axis=0) < reach)
 
 
@@ -197,10 +199,10 @@ def _resized(maps: Floats, cells: int) -> Floats:
     return maps
 
 
-def _area_margins(reader: _Reader, maps: Floats, blunt: Floats) -> dict[int, float]:
+def _area_margins(reader: _Reader, maps: Floats, oversmoothed: Floats) -> dict[int, float]:
     """The jackknife's margin, and in quadrature what twice the smoothing would change."""
     means = leave_outs(maps) / leave_outs(np.ones(len(maps), np.float32))[:, None, None, None]
-    codes = np.array([reader.codes(mean) for mean in (*means, blunt)])
+    codes = np.array([reader.codes(mean) for mean in (*means, oversmoothed)])
     grain = 0.5 / maps.shape[-1]  # an area is a count of points
     margins = {}
     for code in np.unique(codes[0]).tolist():

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.analyses.requirements import check_one_seed, require_count
+from sweeplab.contract import documented
 from sweeplab.contract.flags import join_flags
 from sweeplab.errors import InputError, SweepError
 from sweeplab.exploration.factors import factor_coords, read_ranges
@@ -39,6 +40,7 @@ _OWN_NAMES = frozenset(
 )
 
 
+@documented
 def refine(
     analysis: Callable[..., Any],
     ranges: Mapping[str, Any],
@@ -74,17 +76,18 @@ def refine(
         The values whose contours part the regions. Without it, each value is a class.
     fixed : dict, optional
         The analysis's other arguments.
-    start, resolution : int
-        Cells a side, of the first grid and of the map.
+    start : int
+        The cells a side of the first grid, usually 32. More of them find smaller regions.
+    resolution : int
+        The cells a side of the final map, up to 4,096.
     repeats : int
         Runs at each point, if the analysis takes a seed. The map is then that of the result's
         mean, or of its likeliest class.
     seed : int
         Sets the seeds that the analysis gets.
-    seed_argument : str or False, optional
-        The argument that takes the analysis's seed, if that is not `seed`; False if it has none.
-    store, workers, client, overwrite, progress
-        As in `sweep`. With a `store`, a finer resolution or another result reuses the points.
+    store : str or path, optional
+        A folder or an s3:// address for the cube of all runs.
+        With one, a finer resolution or another result reuses the points.
 
     Returns
     -------

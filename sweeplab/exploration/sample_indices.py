@@ -10,7 +10,13 @@ from sweeplab.exploration.boxes import is_ordered
 from sweeplab.exploration.cells import Table
 from sweeplab.exploration.outputs import MOST_CLASSES, too_many_classes
 from sweeplab.numerics.arrays import Bools, Floats
-from sweeplab.numerics.exploration.given_data import INDICES, Index, Output, Sample, seed_luck
+from sweeplab.numerics.exploration.given_data import (
+    INDICES,
+    Index,
+    Output,
+    Sample,
+    shared_seed_bias,
+)
 from sweeplab.numerics.exploration.jackknife import GROUPS
 from sweeplab.numerics.exploration.shapley import (
     missed_share,
@@ -80,13 +86,15 @@ class Draws:
             for name in INDICES
             for field, suffix in _SUFFIXES.items()
         }
-        doubt = np.zeros(len(each))
+        seed_margins = np.zeros(len(each))
         if self.seeds is not None:
-            pairs = [seed_luck(output, slices[0], self.seeds[kept]) for slices in sample.slices]
-            luck, reach = np.transpose(pairs)
-            doubt = np.abs(luck) + reach
+            pairs = [
+                shared_seed_bias(output, slices[0], self.seeds[kept]) for slices in sample.slices
+            ]
+            bias, reach = np.transpose(pairs)
+            seed_margins = np.abs(bias) + reach
             for suffix, side in (("", 0), ("_low", -1), ("_high", 1)):
-                moved = found[f"first_order{suffix}"] - luck + side * reach
+                moved = found[f"first_order{suffix}"] - bias + side * reach
                 found[f"first_order{suffix}"] = moved.clip(0, 1)
         if not shapley and found["first_order"].sum() >= LEAST_EXPLAINED:
             return found
@@ -101,7 +109,7 @@ class Draws:
             shares, margins, left = shapley_effects(
                 points, output.channels[:, some], sample.groups[some], draws
             )
-            margins = margins + doubt
+            margins = margins + seed_margins
             # Without noise, what the polynomials miss is some parameter's, and may be any one's.
             ends = shares, shares - margins, shares + margins + (missed if noisy else left)
             found |= dict(

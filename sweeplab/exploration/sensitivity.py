@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from sweeplab.analyses.requirements import check_one_seed, require_bool, require_count
+from sweeplab.contract import documented
 from sweeplab.contract.flags import flag_phrases
 from sweeplab.errors import InputError, SweepError, unknown_name
 from sweeplab.exploration.factors import factor_coords, read_factors, read_groups
@@ -68,6 +69,7 @@ _LABELS = {
 }
 
 
+@documented
 def sensitivity(
     analysis: Callable[..., Any],
     bounds: Mapping[str, Any] | xr.Dataset,
@@ -102,10 +104,11 @@ def sensitivity(
     fixed : dict, optional
         The analysis's other arguments.
     samples : int, optional
-        Blocks, by default 4,096, or 256 for Morris. A block has a few more cells than there are
-        parameters, or twice that with noise. It is dropped whole if one of them fails.
+        The base sample size: by default 4,096, or 256 for Morris. Each sample is a block of a few
+        more runs than there are parameters, or twice that with noise. A block is dropped whole
+        if one of its runs fails.
     method : {"sobol", "morris"}
-        Shares of the variance, or a cheaper screening on a lattice of `levels`.
+        Sobol's shares of the variance, or Morris's cheaper screening by elementary effects.
     seed : int
         Sets the design, and the seeds that the analysis gets.
     outputs : str or list of str, optional
@@ -113,16 +116,18 @@ def sensitivity(
         dimension gets indices along it.
     groups : dict, optional
         Lists of parameters, by name. Each gets one index for all its members.
-    seed_argument : str or False, optional
-        The argument that takes the analysis's seed, if that is not `seed`; False if it has none.
     second_order : bool
         Add the Sobol indices of pairs.
+    levels : int
+        The number of values that each parameter takes in Morris's method, usually 4.
     tolerance : float
-        How far an interval may reach in a `converged` output.
+        The largest half-width of an interval, in shares of the variance, at which an output counts
+        as `converged`.
     max_dropped : float
         The share of its blocks that an output may lose, and still get indices.
-    store, workers, client, overwrite, progress
-        As in `sweep`. With a `store`, more samples reuse the earlier ones.
+    store : str or path, optional
+        A folder or an s3:// address for the cube of all runs.
+        With one, more samples reuse the earlier ones.
 
     Returns
     -------
@@ -138,6 +143,14 @@ def sensitivity(
     >>> found = sensitivity(lambda a, on: {"y": a + on}, bounds, workers=1, progress=False)
     >>> found.total_order.values.round(2)
     array([[0.25, 0.75]])
+
+    References
+    ----------
+    Saltelli et al. (2010), "Variance based sensitivity analysis of model output", Computer Physics
+    Communications 181, 259-270.
+
+    Morris (1991), "Factorial sampling plans for preliminary computational experiments",
+    Technometrics 33, 161-174.
     """
     caveats = fit_caveats(bounds)
     if isinstance(bounds, xr.Dataset):

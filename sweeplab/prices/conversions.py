@@ -6,7 +6,7 @@ import pandas as pd
 from sweeplab.errors import InputError
 from sweeplab.prices.monthly import monthly_prices, naming_the_file
 from sweeplab.prices.months import month_end_index
-from sweeplab.prices.sampling import dated, is_monthly, one_a_month
+from sweeplab.prices.sampling import dated, is_monthly, one_a_month, provisional_end
 
 BASE = 100.0
 
@@ -16,8 +16,27 @@ def prices_from_returns(
 ) -> "pd.Series[float]":
     """Compound daily, weekly or monthly returns into month-end prices.
 
-    `percent` says whether 1.5 means 1.5%, and has no default since a guess could be wrong.
-    Monthly returns start from 100 at the end of the month before the first, so none is lost.
+    Parameters
+    ----------
+    returns : pandas.Series
+        Returns, indexed by date. A total loss or a NaN is refused.
+    percent : bool
+        True if 1.5 means 1.5%, and False if 0.015 does. It has no default, since a wrong guess
+        would scale every result.
+    log : bool
+        True for log returns, and False for simple ones.
+
+    Returns
+    -------
+    pandas.Series
+        A price index that is compounded from 100, as `monthly_prices` gives it. Monthly returns
+        start from the end of the month before the first, so that none is lost.
+
+    Examples
+    --------
+    >>> returns = pd.Series([10.0, -5.0], pd.to_datetime(["2020-01-31", "2020-02-29"]))
+    >>> prices_from_returns(returns, percent=True).round(1).tolist()
+    [100.0, 110.0, 104.5]
     """
     with naming_the_file(returns):
         return _prepared(_compounded(dated(returns, "returns"), percent, log), returns)
@@ -62,9 +81,30 @@ def prices_from_yields(
 ) -> "pd.Series[float]":
     """Turn constant-maturity par yields into the month-end price index of such a bond.
 
-    Each month, buy a par bond of `maturity` years with half-yearly coupons at last month's yield,
-    and reprice it at this month's, at the same maturity. `coupons` adds a month's interest, which
-    gives a total return index. The index starts at 100.
+    Each month, a par bond with half-yearly coupons is bought at last month's yield, and repriced
+    at this month's yield and the same maturity.
+
+    Parameters
+    ----------
+    yields : pandas.Series
+        Annual yields, indexed by date. Daily ones give each month's last.
+    maturity : float
+        The bond's maturity, in years, such as 10.
+    percent : bool
+        True if 4.5 means 4.5%, and False if 0.045 does.
+    coupons : bool
+        Add each month's interest, which gives a total return index.
+
+    Returns
+    -------
+    pandas.Series
+        The index, which starts at 100, as `monthly_prices` gives it.
+
+    Examples
+    --------
+    >>> yields = pd.Series([4.0, 5.0], pd.to_datetime(["2020-01-31", "2020-02-29"]))
+    >>> prices_from_yields(yields).round(2).tolist()
+    [100.0, 92.21]
     """
     if not maturity > 0:
         raise InputError(f"maturity is in years and must be positive, not {maturity!r}.")
@@ -99,6 +139,7 @@ def _par_bond(
 
 def _prepared(levels: "pd.Series[float]", given: "pd.Series[float]") -> "pd.Series[float]":
     levels.attrs["notes"] = [*given.attrs.get("notes", ()), *levels.attrs["notes"]]
+    levels.attrs |= provisional_end(dated(given))
     return monthly_prices(levels)
 
 

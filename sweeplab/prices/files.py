@@ -80,18 +80,59 @@ def read_assets(
 ) -> Cases:
     """Read a file, a folder or several files into monthly series, as cases for a grid.
 
-    Each of several files is one asset, labelled by its name. In one file, each price column is an
-    asset (`columns` picks some), or each value of the column `by`. `only` keeps some labels.
-    Relative paths start from `base`.
+    Each argument from `column` on, except `columns`, `by` and `only`, is either one value for all
+    assets or a dict from their labels to values.
 
-    The other arguments apply to every asset, or are mappings from label to value. `deflator` and
-    `dividends` are a column of the same table, a file, a mapping of `file` and `read_prices`'s
-    arguments, or a Series. `kind` is "prices", "returns", "percent_returns" or "yields" (ten-year,
-    in percent). `real` and `averaged` only describe the prices. See `monthly_prices` for
-    `exclude` and `splits`, and `read_prices` for the rest.
+    Parameters
+    ----------
+    path : str, path, list or dict
+        A folder, a list of files or a dict from labels to files gives one asset a file. A single
+        file gives one for each column of prices, or for each ticker of a long table.
+    base : str or path
+        The folder that relative paths start from.
+    column : str or int, optional
+        The column of prices in each file, or in a long table.
+    columns : list or dict, optional
+        The columns of a wide file to read, or a dict from labels to columns.
+    by : str or int, optional
+        The column that names the assets of a long table. One headed like a ticker is found unaided.
+    only : list of str, optional
+        The labels to keep.
+    where, sheet, table, date_column, date_order, decimal, missing, encoding
+        They settle how a file is read, as in `read_prices`.
+    asset_class : {"index", "commodity", "currency", "bond", "stock", "crypto"}, optional
+        The kind of asset. Stocks, crypto assets and assets without a class are checked for splits,
+        and for padding after a delisting.
+    deflator : str, path, dict or pandas.Series, optional
+        A price index by which to adjust for inflation: a column of the same table, a file, a dict
+        of `file` and `read_prices`'s arguments, or a Series.
+    dividends : str, path, dict or pandas.Series, optional
+        The annual dividend in every month, in the prices' units. It is given as `deflator` is.
+    exclude : list of pairs
+        Periods to leave out, as in ``[("1939-09", "1945-08")]``.
+    splits : dict, optional
+        Share splits to adjust for, as in ``{"AAPL": {"2014-06": 7}}``.
+    kind : {"prices", "returns", "percent_returns", "yields"}
+        What the file holds. Yields are of ten-year bonds, in percent.
+    real : bool
+        Says that the prices are already adjusted for inflation.
+    averaged : bool, optional
+        Says that the prices are month averages, whose returns are autocorrelated by construction.
 
-    An asset that cannot be read keeps its label, and `.failures` gives the reason. A sweep makes
-    it a failed cell and runs the others. If none can be read, the first reason is raised.
+    Returns
+    -------
+    Cases
+        One case an asset, with the monthly Series `prices` and fields that describe it. An asset
+        that cannot be read keeps its label, and ``.failures`` gives the reason: a sweep makes it a
+        failed cell and runs the others. If none can be read, the first reason is raised.
+
+    Examples
+    --------
+    >>> months = pd.date_range("2020-01-31", periods=3, freq="ME", name="Date")
+    >>> pd.DataFrame({"ABC": [10, 11, 12], "XYZ": [50, 49, 51]}, months).to_csv("stocks.csv")
+    >>> stocks = read_assets("stocks.csv", asset_class="stock")
+    >>> list(stocks), stocks["XYZ"]["prices"].tolist()
+    (['ABC', 'XYZ'], [50.0, 49.0, 51.0])
     """
     settings = Settings(
         Path(base).expanduser(),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeplab.contract.growth import OBSERVED_UNTIL, RESCALED, growth_attrs
+from sweeplab.contract.growth import RESCALED, growth_attrs
 from sweeplab.errors import InputError, some
 from sweeplab.prices.months import (
     Days,
@@ -21,7 +21,7 @@ from sweeplab.prices.months import (
     span_name,
 )
 from sweeplab.prices.oddities import spike_notes, stale_notes
-from sweeplab.prices.sampling import Sampled, dated, one_a_month
+from sweeplab.prices.sampling import Sampled, dated, one_a_month, provisional_end
 from sweeplab.prices.splits import (
     SPLIT_NOTE,
     daily_splits,
@@ -45,12 +45,43 @@ def monthly_prices(
 ) -> "pd.Series[float]":
     """Return one price a month, stamped at the month's end, oldest first.
 
-    Daily and weekly prices give each month's last one, without a partial last month. `deflator`
-    is a price index: real = nominal × its last value / its value that month. `exclude` lists
-    (first, last) years or months to leave out. Across those and any other gap, the earlier prices
-    are scaled so that the return is zero. `splits` maps months to the new shares for each old
-    one, as in {"1996-09": 2}, and earlier prices are divided by that. `.attrs["notes"]` says what
-    was done and what looks odd, and `.attrs["possible_splits"]` holds the jumps that look like one.
+    Daily and weekly prices give each month's last one, and a last month that is not over is
+    dropped. Across a gap, the earlier prices are scaled so that the return is zero. The analyses
+    call this themselves, so you need it only for its options, or to read its notes.
+
+    Parameters
+    ----------
+    prices : pandas.Series
+        Positive price levels, indexed by date: daily, weekly or monthly.
+    deflator : pandas.Series, optional
+        A price index, such as the CPI. Each price is multiplied by the index of the last month
+        and divided by that of its own, which gives real prices.
+    exclude : list of pairs
+        The first and last year or month of each period to leave out, as in
+        ``[("1939-09", "1945-08")]``. None is an open end.
+    splits : dict, optional
+        Share splits to adjust for, from the month to the new shares for each old one, as in
+        ``{"1996-09": 2}``. Earlier prices are divided by that.
+
+    Returns
+    -------
+    pandas.Series
+        The monthly prices. ``.attrs["notes"]`` says what was done and what looks odd.
+        ``.attrs["possible_splits"]`` holds the jumps that look like a split, if there are any.
+
+    Examples
+    --------
+    >>> days = pd.bdate_range("2020-01-01", "2020-03-10")
+    >>> monthly = monthly_prices(pd.Series(100.0 + np.arange(len(days)), days))
+    >>> monthly.tolist()
+    [122.0, 142.0]
+    >>> monthly.attrs["notes"][-1]
+    'Dropped the partial last month, which stops on 2020-03-10.'
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, "Revisiting the Excess Volatility Puzzle Through the Lens of the
+    Chiarella Model", arXiv:2505.07820, Sec. III, for the splicing.
     """
     spans, stated = periods(exclude), stated_splits(splits)
     notes: list[str] = []
@@ -91,11 +122,9 @@ def _prepared(
         with naming_the_file(deflator):
             sampled = _deflated(sampled._replace(notes=sampled.notes + stale), deflator)
     months, values, notes = _spliced(sampled)
-    growth: dict[Hashable, Any] = {}
+    growth = provisional_end(by_date)
     if deflator is not None or splits or values is not sampled.values:
         growth[RESCALED] = True
-    if not pd.DatetimeIndex(by_date.index).is_month_end.all():
-        growth[OBSERVED_UNTIL] = f"{by_date.index[-1]:%Y-%m-%d}"
     return month_end_index(months, by_date.index), values, notes, daily_splits(by_date), growth
 
 

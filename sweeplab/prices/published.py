@@ -30,11 +30,31 @@ ERRATA = {
 
 
 def published(table: str) -> Cases:
-    """Return a table of Kurth, Majewski and Bouchaud (arXiv:2505.07820), one case a row.
+    """Return a table of Kurth, Majewski and Bouchaud as printed, with one case a row.
 
-    "table3" (linear) and "table5" (cubic) hold the calibrations of 27 assets under `simulate`'s
-    names, with `noise_ratio` the printed σN over the printed σV. Only κ, κ₃, β, γ and α are
-    required fields, so the rows suit `phase` too. `errata` says what is wrong with a row.
+    Parameters
+    ----------
+    table : str
+        "table1" to "table8". Table 1 has the noise ratio Σ of each asset class, and Table 2 the
+        tests of bimodality. Tables 3 (linear) and 5 (cubic) have the calibrations of 27 assets, and
+        Tables 4 and 6 their standard errors. Tables 7 and 8 vary the US index's drift order.
+
+    Returns
+    -------
+    Cases
+        A calibration's fields have `simulate`'s names and monthly units, and `noise_ratio` is the
+        printed σ_N over the printed σ_V. Only κ, κ₃, β, γ and α are required fields, so the rows
+        suit `phase` too. `errata` says what is wrong with a row, and is otherwise empty.
+
+    Examples
+    --------
+    >>> published("table1")["index"]["noise_ratio"]
+    3.87
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, "Revisiting the Excess Volatility Puzzle Through the Lens of the
+    Chiarella Model", arXiv:2505.07820.
     """
     if table not in TABLES:
         raise unknown_name("table", table, TABLES)

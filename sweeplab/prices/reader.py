@@ -24,15 +24,50 @@ def read_prices(
     missing: Collection[str | float] = (),
     encoding: str | None = None,
 ) -> "pd.Series[float]":
-    """Return the valid observations of a CSV, Excel or Parquet file, oldest first.
+    """Read one dated series from a CSV, Excel or Parquet file.
 
-    The table, its dates and its notation are found from the contents. Whatever stays ambiguous is
-    refused, with the argument that settles it: `column` and `date_column` (a name, or a position
-    from 0), `where` (such as {"Country": "Japan"}), `sheet`, `date_order` ("dmy", "mdy" or "ymd"),
-    `decimal` ("." or ","), `missing` (further markers) or `encoding`. Of several tables under one
-    another the first is read, or the one whose title or position is `table`. Values are kept as
-    written, zero and negative ones too, except in CRSP's PRC. `.attrs["notes"]` says what was
-    assumed or left out.
+    The table, its dates and its notation are found from the contents, so most files need only
+    `path`. Whatever stays ambiguous is refused, and the message names the argument that settles it.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. Text may be packed as ".gz", or alone in a ".zip".
+    column : str or int, optional
+        The column of prices, by its name or its position from 0. By default it is the adjusted
+        close, or else the close, or else the only column that could be a price.
+    where : dict, optional
+        The rows to read from a file of several series, as in ``{"Country": "Japan"}``.
+    sheet : str or int, optional
+        A workbook's sheet, by name or position. It is needed if several hold dated numbers.
+    table : str or int, optional
+        One of several tables under one another, by a part of its title or by its position. The
+        default is the first.
+    date_column : str or int, optional
+        The column of dates, if several columns hold different ones.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year, if dates such as 01/02/2020 do not show it.
+    decimal : str, optional
+        The decimal mark, "." or ",", if numbers such as 1,234 do not show it. An apostrophe reads
+        bond quotes in 32nds.
+    missing : list of str or float
+        Further markers of a missing value, such as ``["Holiday", -99.99]``.
+    encoding : str, optional
+        The text's encoding, such as "cp1251", if it is not UTF-8, UTF-16 or Windows-1252.
+
+    Returns
+    -------
+    pandas.Series
+        The observations, oldest first, at the file's own frequency. Values are kept as written,
+        zero and negative ones too, except in CRSP's PRC. ``.attrs["notes"]`` says what was assumed
+        or left out.
+
+    Examples
+    --------
+    >>> german = {"Datum": ["31.01.2020", "28.02.2020"], "Schluss": ["12.981,97", "11.890,35"]}
+    >>> pd.DataFrame(german).to_csv("dax.csv", sep=";", index=False)
+    >>> read_prices("dax.csv").tolist()
+    [12981.97, 11890.35]
     """
     found = Table.read(
         Path(path).expanduser(),

@@ -1,10 +1,12 @@
 """From observations at any frequency to one a month."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from sweeplab.contract.growth import OBSERVED_UNTIL
 from sweeplab.errors import InputError, some
 from sweeplab.prices.months import Days, Months, Values, last_days, month_name, months_of
 
@@ -84,6 +86,12 @@ def one_a_month(series: "pd.Series[float]", what: str = "prices") -> Sampled:
         if early.size:
             notes.append(f"The month's last price comes early on {some(days[early])}.")
     return Sampled(months[last], values[last], notes)
+
+
+def provisional_end(series: "pd.Series[float]") -> dict[Hashable, Any]:
+    """Unless they are dated at month ends, later observations may replace the last month's."""
+    dates = pd.DatetimeIndex(series.index)
+    return {} if dates.is_month_end.all() else {OBSERVED_UNTIL: f"{dates[-1]:%Y-%m-%d}"}
 
 
 def is_monthly(series: "pd.Series[float]") -> bool:

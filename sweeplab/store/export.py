@@ -34,10 +34,33 @@ def export(
     where: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a cube, or the `results` and labels chosen, in the format that the file's suffix names.
+    """Write a cube, or a part of it, as a table or a NetCDF file.
 
-    Tables hold by default the results that have one value a cell, and NetCDF holds everything.
-    LaTeX holds the main estimates, each with its interval or error in one cell.
+    Parameters
+    ----------
+    cube : xarray.Dataset, str or path
+        A cube, or its folder or s3:// address.
+    path : str or path
+        The file to write, whose suffix chooses the format: ".csv" or ".parquet" for a table of
+        data, ".tex" for a table in a paper, or ".nc" for NetCDF.
+    results : list of str
+        The results to write. By default a table of data holds those with one value a cell, and
+        NetCDF holds all. LaTeX holds the main estimates, each with its interval or standard error.
+    where : dict, optional
+        The labels to keep along some axes, as in ``{"asset": "US", "kappa": [0.01, 0.02]}``.
+    overwrite : bool
+        Replace the file if it exists.
+
+    Returns
+    -------
+    pathlib.Path
+        The file. It appears only once it is whole.
+
+    Examples
+    --------
+    >>> cube = sl.sweep(lambda x: {"y": x / 2}, {"x": [1, 2]}, workers=1, progress=False)
+    >>> pd.read_csv(export(cube, "table.csv")).y.tolist()
+    [0.5, 1.0]
     """
     path = Path(path).expanduser()
     if (suffix := path.suffix.lower()) not in (*_TABLE_WRITERS, ".tex", ".nc"):

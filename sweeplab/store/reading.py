@@ -23,9 +23,31 @@ _DASK_BYTES = 2**25  # in a chunk
 
 
 def open(store: str | os.PathLike[str], *, chunks: Any = "auto") -> xr.Dataset:
-    """Open a cube lazily, with its axes sorted. Each read sees the cells finished by then.
+    """Open a stored cube, with its axes sorted.
 
-    With `chunks=None` the arrays bypass Dask, which is quicker for small selections.
+    The results are read only when they are used, so a cube may be larger than memory. A sweep may
+    still be writing to it: each read sees the cells that are finished by then.
+
+    Parameters
+    ----------
+    store : str or path
+        The cube's folder or s3:// address, such as "map.zarr".
+    chunks : "auto", dict or None
+        How the results are cut into Dask arrays. "auto" makes pieces of about 32 MB, and a dict
+        gives a length for each dimension. None bypasses Dask, and reads small parts faster.
+
+    Returns
+    -------
+    xarray.Dataset
+        Every cell that the store holds: the results, `status` (0 pending, 1 done, 2 failed) and
+        `failure`. The attributes record the code, the fixed arguments and the versions behind them.
+
+    Examples
+    --------
+    >>> grid = {"x": [1, 2, 4]}
+    >>> _ = sl.sweep(lambda x: {"y": 1 / x}, grid, store="cube.zarr", workers=1, progress=False)
+    >>> float(sl.open("cube.zarr").y.sel(x=4))
+    0.25
     """
     return open_location(locate(store), chunks)
 
@@ -121,7 +143,25 @@ def tally(cube: xr.Dataset) -> Tally:
 
 
 def failures(cube: xr.Dataset | str | os.PathLike[str]) -> pd.DataFrame:
-    """A row for each failed cell: its labels, scalar arguments, `message` and `traceback`."""
+    """List a cube's failed cells, with the reason for each.
+
+    Parameters
+    ----------
+    cube : xarray.Dataset, str or path
+        A cube, or its folder or s3:// address.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each failed cell, with its labels and scalar arguments, the error's `message`, and
+        its `traceback`. It is empty if no cell has failed.
+
+    Examples
+    --------
+    >>> cube = sl.sweep(lambda x: {"y": 1 / x}, {"x": [0, 1]}, workers=1, progress=False)
+    >>> failures(cube)[["x", "message"]].values.tolist()
+    [[0, 'ZeroDivisionError: division by zero']]
+    """
     if not isinstance(cube, xr.Dataset):
         cube = open(cube)
     status = cube["status"].variable

@@ -25,9 +25,27 @@ from sweeplab.store.whole_cube import DamageError, edition_key
 
 
 def repair(store: str | os.PathLike[str]) -> int:
-    """Make the cells of damaged or lost chunks pending again, and return how many there are.
+    """Make the cells of a cube's damaged or lost files pending again.
 
-    Running the same sweep then computes only those.
+    Use it when reading a cube reports damage, as after a copy that was cut short. Running the same
+    sweep then computes only those cells. Damaged labels or metadata cannot be repaired.
+
+    Parameters
+    ----------
+    store : str or path
+        The cube's folder or s3:// address.
+
+    Returns
+    -------
+    int
+        The number of cells in the damaged chunks, which is 0 for a sound cube.
+
+    Examples
+    --------
+    >>> grid = {"x": [1, 2, 4]}
+    >>> _ = sl.sweep(lambda x: {"y": 1 / x}, grid, store="cube.zarr", workers=1, progress=False)
+    >>> repair("cube.zarr")
+    0
     """
     location = locate(store)
     refuse_foreign(location, existing_root(location))  # before the lock is put in its folder

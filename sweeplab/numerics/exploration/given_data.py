@@ -93,9 +93,9 @@ class Sample:
             means, spreads = chance[key].mean(axis=0), chance[key].std(axis=0, ddof=1)
             levels = means + _UNUSED_REACH * spreads
             raw = [f(output, s, self.groups) for f, s in zip(_ESTIMATORS, slicings, strict=True)]
-            blunt = _delta(output, slicings[1], np.zeros_like(self.groups), coarse=True)[0]
+            oversmoothed = _delta(output, slicings[1], np.zeros_like(self.groups), coarse=True)[0]
             overfit = _overfit(output, slicings[0], self.groups)
-            found.append(_with_intervals(raw, means, levels, blunt, overfit))
+            found.append(_with_intervals(raw, means, levels, oversmoothed, overfit))
         return found
 
     def _shuffled(self, output: Output, slicings: list[Slices], first: Codes | None) -> Floats:
@@ -110,7 +110,7 @@ class Sample:
 
 
 def _with_intervals(
-    raw: list[Floats], chance: Floats, levels: Floats, blunt: float, overfit: float
+    raw: list[Floats], chance: Floats, levels: Floats, oversmoothed: float, overfit: float
 ) -> dict[str, Index]:
     """Chance adds to each raw index: all of `chance` in a random sample, less in an even one."""
     found = {}
@@ -121,7 +121,7 @@ def _with_intervals(
             low, level = low / (1 - added), (level - added) / (1 - added)
             estimate -= min(overfit, added * (1 - estimate) / (1 - added))
         elif name == "delta":  # smoothing hides some, about as much as twice the smoothing adds
-            high += max(estimate - blunt, 0)
+            high += max(estimate - oversmoothed, 0)
         found[name] = Index(*np.clip([estimate, low, high, level], 0, 1))
     return found
 
@@ -183,8 +183,8 @@ def _overfit(output: Output, slices: Slices, groups: Codes) -> float:
     return float(sum(lines(sign * y).var() for y in residuals for sign in signs) / len(signs))
 
 
-def seed_luck(output: Output, slices: Slices, seeds: Codes) -> tuple[float, float]:
-    """What the luck of a few shared seeds adds to a first-order index, and a margin.
+def shared_seed_bias(output: Output, slices: Slices, seeds: Codes) -> tuple[float, float]:
+    """What the sampling error of a few shared seeds adds to a first-order index, and a margin.
 
     The product of the lines under two different groups of seeds has no such bias.
     """
@@ -208,9 +208,9 @@ def seed_luck(output: Output, slices: Slices, seeds: Codes) -> tuple[float, floa
     explained, level = (across_replicates(np.array(p)).sum(axis=1) for p in (products, centres))
     square = (leave_outs(squares) / leave_outs(np.ones(len(squares))))[: len(level)]
     shares = _ratio(explained, square - level)
-    luck = float(np.sum(products, axis=0).mean() - shares[0])
-    # Two seeds give no jackknife, so the luck itself must stand for its size.
-    return luck, float(margin(shares)) if len(shares) > 1 else 3 * abs(luck)
+    bias = float(np.sum(products, axis=0).mean() - shares[0])
+    # Two seeds give no jackknife, so the bias itself must stand for its size.
+    return bias, float(margin(shares)) if len(shares) > 1 else 3 * abs(bias)
 
 
 def _delta(output: Output, slices: Slices, groups: Codes, coarse: bool = False) -> Floats:
