@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from numpy.polynomial.legendre import legvander
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 import sweeplab as sl
 from sweeplab.numerics.calibration import bands
+from sweeplab.numerics.calibration.drift import polynomial_basis
 from sweeplab.numerics.calibration.fit import Options, fit_model
 
 
@@ -26,20 +29,23 @@ def test_the_band_holds_the_last_mispricing(as_prices, years):
     assert np.median(deviation) < 2 * miss.std()
 
 
-def test_the_error_matches_dense_gaussian_conditioning(market, monkeypatch):
-    kappa, months = 0.1, 90
+@pytest.mark.parametrize(("months", "order"), [(90, 2), (129, 6), (250, 15)])
+def test_the_error_matches_dense_gaussian_conditioning(market, monkeypatch, months, order):
+    kappa = 0.1
     monkeypatch.setattr(bands, "_KAPPAS", np.array([kappa]))
-    fit = fit_model(np.log(market(0, months).to_numpy()), Options(drift_order=2, gamma=1e-4))
+    fit = fit_model(np.log(market(0, months).to_numpy()), Options(drift_order=order, gamma=1e-4))
     fit = fit._replace(observed=fit.observed._replace(demand=fit.series.trend[:-1]), gamma=0.0)
     _, _, _, sigma_n, sigma_v, _ = fit.estimate.parameters
-    # Unknowns: δ[0], the two kinds of shock, and then two drift coefficients and β, nearly flat.
+    # Unknowns: δ[0], the two kinds of shock, and then the drift coefficients and β, nearly flat.
     scales = [np.hypot(sigma_n, sigma_v) / np.sqrt(kappa * (2 - kappa))]
-    scales += [sigma_n] * (months - 1) + [sigma_v] * (months - 1) + [30.0] * 3
+    scales += [sigma_n] * (months - 1) + [sigma_v] * (months - 1) + [30.0] * (order + 1)
     unknowns = np.diag(scales)
     gaps, returns = [unknowns[0]], []
     for t in range(months - 1):
         move = unknowns[1 + t] + fit.series.trend[t] * unknowns[-1] - kappa * gaps[t]
-        returns.append(move + unknowns[-3] + t / months * unknowns[-2])
+        returns.append(
+            move + legvander(2 * t / months - 1, order - 1)[0] @ unknowns[-1 - order : -1]
+        )
         gaps.append(gaps[t] + move - unknowns[months + t])
     gaps, returns = np.array(gaps), np.array(returns)
     gain = np.linalg.solve(returns @ returns.T, returns @ gaps.T).T
@@ -47,3 +53,12 @@ def test_the_error_matches_dense_gaussian_conditioning(market, monkeypatch):
     bias = gain @ fit.series.returns - (fit.series.prices - fit.values().smoothed)
     found = bands.values_with_drift_error(fit).smoothed_std
     assert_allclose(found, np.sqrt(variance + bias**2), rtol=1e-3)
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_each_drift_slope_feeds_the_trend_as_a_return_would(lag):
+    basis, (moves, demands) = polynomial_basis(200, 11), np.zeros((2, 200, 16))
+    bands._fill_slopes(basis, 0.3, lag, 0.7, moves, demands)
+    slopes = np.diff(basis[1:])
+    signals = lfilter([0] * (1 + lag) + [0.3], [1, -0.7], slopes)
+    assert_allclose(demands[:-1, :11].T, slopes - 0.7 * signals, atol=1e-15)

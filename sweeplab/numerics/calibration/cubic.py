@@ -113,7 +113,7 @@ def _climb_lattice(start: Parameters, lattice: Lattice, noise_ratio: float) -> E
         point[1] = axes[1, 0] * (place[0] - floor)
         return to_parameters(point, noise_ratio)
 
-    def negative_log_likelihood(place: Floats) -> tuple[float, Floats]:
+    def objective(place: Floats) -> tuple[float, Floats]:
         log_likelihood, gradient = lattice.score(parameters_at(place))
         return -log_likelihood, -gradient @ axes
 
@@ -121,12 +121,7 @@ def _climb_lattice(start: Parameters, lattice: Lattice, noise_ratio: float) -> E
     bounds = [(floor, reach)] + [(-reach, reach)] * 4
     options = {"gtol": 1e-3, "ftol": 1e-13, "maxfun": 100}
     found = minimize(  # type: ignore[call-overload]
-        negative_log_likelihood,
-        np.zeros(5),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options=options,
+        objective, np.zeros(5), jac=True, method="L-BFGS-B", bounds=bounds, options=options
     )
     parameters = parameters_at(found.x)
     boundary = parameters.kappa3 == 0

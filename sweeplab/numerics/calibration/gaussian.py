@@ -67,20 +67,16 @@ def kalman_log_likelihood(parameters: Parameters, observed: Observed) -> float:
             level = (1.0 - gain) * level + gain * seen
         done = stop
         if denominator > 1e50:
-            log_sum, numerator, denominator = (
-                log_sum + math.log(denominator),
-                numerator / denominator,
-                1.0,
-            )
+            log_sum += math.log(denominator)
+            numerator, denominator = numerator / denominator, 1.0
     keep, settled_squares = 1.0 / (1.0 + steady), 0.0
     for t in range(np.uint64(done), np.uint64(months)):
         seen = returns[t] + kappa * prices[t] - beta * demand[t]
         settled_squares += (seen - level) ** 2
         level = keep * level + (1.0 - keep) * seen
     log_sum += (months - done) * math.log1p(steady) + 2 * months * math.log(sigma_n)
-    return gaussian_total(
-        months, log_sum, denominator, (squares + keep * settled_squares) / sigma_n**2
-    )
+    squares += keep * settled_squares
+    return gaussian_total(months, log_sum, denominator, squares / sigma_n**2)
 
 
 @kernel

@@ -29,23 +29,19 @@ class Interval(NamedTuple):
         return f"{low} to {high}" if self.low else f"unbounded below, up to {high}"
 
 
-def ratio_interval(log_likelihoods: Floats, drop: float | Floats = DROP) -> Interval:
+def ratio_interval(profile: Floats, drop: float | Floats = DROP) -> Interval:
     """The best Σ, and the span of all those within `drop` of its log-likelihood.
 
-    `log_likelihoods` are those at `TRIAL_RATIOS`. `drop` is one number, or one for each trial.
+    `profile` holds the log-likelihoods at `TRIAL_RATIOS`. `drop` is one number, or one a trial.
     """
     from scipy.interpolate import CubicSpline
 
     inverses = np.linspace(0, 1, 10_001)  # in 1/Σ infinity is an ordinary point
-    curve = CubicSpline(1 / TRIAL_RATIOS[::-1], log_likelihoods[::-1])(inverses)
-    drops = np.interp(
-        inverses, 1 / TRIAL_RATIOS[::-1], np.broadcast_to(drop, log_likelihoods.shape)[::-1]
-    )
+    curve = CubicSpline(1 / TRIAL_RATIOS[::-1], profile[::-1])(inverses)
+    drops = np.interp(inverses, 1 / TRIAL_RATIOS[::-1], np.broadcast_to(drop, profile.shape)[::-1])
     inside = inverses[curve >= curve.max() - drops]
     # No maximum is resolved between the last finite trial and infinity.
     peak = inverses[curve.argmax()]
-    peak = (
-        0.0 if peak < 1 / TRIAL_RATIOS[-2] and log_likelihoods[-1] >= log_likelihoods[-2] else peak
-    )
+    peak = 0.0 if peak < 1 / TRIAL_RATIOS[-2] and profile[-1] >= profile[-2] else peak
     best, low, high = (1 / float(x) if x else math.inf for x in (peak, inside[-1], inside[0]))
     return Interval(best, low if low > 1 else 0.0, high)

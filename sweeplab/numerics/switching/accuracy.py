@@ -133,8 +133,7 @@ def confidence_set(losses: Floats, horizon: int, resamples: int, seed: int) -> F
     np.fill_diagonal(spread, np.inf)
     if spread.min() > 1e-14 * means.max():  # a constant difference has no variance to test against
         excess, null = (means[:, None] - means) / spread, gaps / spread[..., None]
-        for row, factor in zip(
-            p_values, (_critical_ratio(n, horizon, means.size), 1.0), strict=True
-        ):
+        factors = _critical_ratio(n, horizon, means.size), 1.0
+        for row, factor in zip(p_values, factors, strict=True):
             row[present] = _drop_in_turn(factor * excess, null)[which.ravel()]
     return p_values
