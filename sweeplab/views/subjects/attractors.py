@@ -173,6 +173,7 @@ def orbit_diagram(
     Returns
     -------
     holoviews.Layout
+        The attractor's points above the Lyapunov exponent.
 
     Examples
     --------

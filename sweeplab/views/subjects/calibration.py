@@ -45,9 +45,34 @@ _RESPONSE = ("response_offset", "response_amplitude", "response_slope", "respons
 def price_and_value(
     fit: xr.Dataset, *, dedrifted: bool = False, compare: xr.Dataset | None = None, **labels: Any
 ) -> Plot:
-    """The log price, its filtered and smoothed value, and the latter's 95% band.
+    """Draw the log price with its filtered and smoothed value, and the latter's 95% band.
 
-    `compare` adds the smoothed value of another fit, such as the linear beside the cubic.
+    The filtered value uses the prices up to each month, and the smoothed value all of them. Months
+    without a price are a gap.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A result of `calibrate`, or a cube of them.
+    dedrifted : bool
+        Whether to subtract the drift from every line.
+    compare : xarray.Dataset, optional
+        Another fit of the same prices, such as the linear beside the cubic. Its smoothed value is
+        added.
+    **labels
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, along the years.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> fit = sl.calibrate(prices, drift_order=2)
+    >>> plot = price_and_value(fit, dedrifted=True)
     """
     cubes.require(fit, "calibrate", *_HISTORY)
     cell = cubes.select(fit, labels)
@@ -81,7 +106,27 @@ def price_and_value(
 
 
 def price_and_drift(fit: xr.Dataset, **labels: Any) -> Plot:
-    """The log price, its drift, and what is left of it."""
+    """Draw the log price, its drift, and the difference of the two.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A result of `calibrate`, or a cube of them.
+    **labels
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, along the years.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> fit = sl.calibrate(prices, drift_order=2)
+    >>> plot = price_and_drift(fit)
+    """
     cubes.require(fit, "calibrate", "log_price", "drift")
     history = with_gaps(cubes.select(fit, labels), "log_price", "drift")
     time, price, drift = history["time"], history["log_price"], history["drift"]
@@ -94,9 +139,29 @@ def price_and_drift(fit: xr.Dataset, **labels: Any) -> Plot:
 
 
 def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:
-    """Next month's return against the trend, with the fitted tanh. Assets left in are pooled.
+    """Draw next month's return against the trend, with the fitted tanh.
 
-    A posterior shows the responses of some of its draws.
+    Months are sorted by their trend and averaged, all assets together. A posterior shows the
+    responses of some of its draws.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A result of `calibrate`, or a cube of them.
+    **labels
+        A value of each axis that has several. The assets may be left in.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, with both axes in standard deviations.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> fit = sl.calibrate(prices, drift_order=2)
+    >>> plot = trend_response(fit)
     """
     shape = _DRAWN if "beta_draws" in fit else _RESPONSE
     cubes.require(fit, "calibrate", "trend", "next_return", *shape)

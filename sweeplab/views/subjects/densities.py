@@ -47,11 +47,20 @@ def density_plot(data: xr.Dataset, *, of: str | None = None, **labels: Any) -> P
     of : str, optional
         One of a model's states or outputs. The default is all that do not merely lag another.
     **labels
-        A value of each axis that has several.
+        A value of each axis that has several, such as ``asset="US"``.
 
     Returns
     -------
     holoviews.Overlay or holoviews.Layout
+        A chart a series.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> law = sl.stationary_density(
+    ...     kappa=-0.05, kappa3=0.3, beta=0.1, gamma=2.0, alpha=0.2, sigma_n=0.04, noise_ratio=3.87
+    ... )
+    >>> plot = density_plot(law)
     """
     if stored_model.analysis_of(data) == "simulate":
         if of is not None and of not in (series := stored_model.series_of(data)):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweeplab.contract.docstrings import documented
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, charts_of, panels
 from sweeplab.views.reading import cubes
@@ -19,6 +20,7 @@ TREND = "trend M (log price per month)"
 _MONTHS = 1500
 
 
+@documented
 def phase_portrait(
     *,
     kappa: float,
@@ -29,7 +31,22 @@ def phase_portrait(
     lag: int | None = None,
     path: xr.Dataset | None = None,
 ) -> Plot:
-    """The noiseless flow with both nullclines, and orbits from far and near, or else `path`."""
+    """Draw the Chiarella model's noiseless flow, with both nullclines and some orbits.
+
+    Parameters
+    ----------
+    path : xarray.Dataset, optional
+        A result of `trajectory`, to draw in place of the orbits from far and near.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart of the trend against the mispricing, titled with the phase.
+
+    Examples
+    --------
+    >>> plot = phase_portrait(kappa=0.05, kappa3=0.2, beta=0.4, gamma=4.0, alpha=0.2)
+    """
     from sweeplab.analyses.chiarella.phase import phase
     from sweeplab.analyses.chiarella.trajectory import trajectory
     from sweeplab.analyses.models.chiarella import chiarella
@@ -83,11 +100,17 @@ def path_plot(
     trend : bool
         Whether the trend is drawn beside price and value.
     **labels
-        A value of each axis that has several.
+        A value of each axis that has several, such as ``asset="US"``.
 
     Returns
     -------
     holoviews.Overlay or holoviews.Layout
+        A chart a series; price and value share one.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> plot = path_plot(sl.models.brock_hommes.trajectory(beta=90, duration=200), of="x")
     """
     if of is not None or stored_model.analysis_of(path):
         cell = portraits.chosen_cell(path, labels)

@@ -92,7 +92,31 @@ def _each_estimate(
 
 
 def estimates(fits: xr.Dataset, parameters: Sequence[str] = _USUAL, **where: Any) -> Plot:
-    """Each asset's estimates, with their intervals. Two-step ones stand beside random walks."""
+    """Draw each asset's estimates with their 95% intervals.
+
+    Two-step estimates stand beside the range of random walks. A hollow point carries a caveat.
+
+    Parameters
+    ----------
+    fits : xarray.Dataset
+        A result of `calibrate` or `null_test`, or a cube of them.
+    parameters : sequence of str
+        The results to draw, a chart each. The default is κ and βγ.
+    **where
+        A value of each axis that has several. The assets may be left in.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+        A chart a parameter, with a row an asset.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> fit = sl.calibrate(prices, drift_order=2)
+    >>> plot = estimates(fit, ["kappa", "sigma_n"])
+    """
     axis = cubes.case_axis(fits)
     chosen = cubes.select(fits, where, keep=[axis])
     charts = []
@@ -120,10 +144,33 @@ def estimates_along(
     parameters: Sequence[str] = _USUAL,
     **where: Any,
 ) -> Plot:
-    """Estimates against the drift order, another axis, or a rolling calibration's `time`.
+    """Draw estimates against the drift order, another axis, or time.
 
     One asset shows its errors, and several are a line each. Two-step estimates stand beside the
     range of random walks.
+
+    Parameters
+    ----------
+    fits : xarray.Dataset
+        A cube of `calibrate` or `null_test`, or a result of `calibrate_rolling`.
+    along : str
+        An axis of the cube, or "time" for a rolling calibration.
+    parameters : sequence of str
+        The results to draw, a chart each. The default is κ and βγ.
+    **where
+        A value of each other axis that has several. The assets may be left in.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+        A chart a parameter.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> fits = sl.calibrate_rolling(prices, window=240, step=60, resamples=19)
+    >>> plot = estimates_along(fits, "time")
     """
     if along not in fits.dims:
         raise unknown_name("axis", along, fits.dims)

@@ -16,7 +16,26 @@ _MOST_PLANES = 3
 
 
 def region_plot(found: xr.Dataset) -> Plot:
-    """The box's limits within each parameter's range, and the box in planes of two of them."""
+    """Draw the box that `find_region` found.
+
+    Parameters
+    ----------
+    found : xarray.Dataset
+        What `find_region` returned.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+        The box's limits within each parameter's range, and the box among held-out cells in up to
+        three planes.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> points = sl.design({"kappa": (0.01, 0.1), "beta": (0.0, 0.5)}, samples=256)
+    >>> cube = sl.sweep(sl.phase, {"point": points, "gamma": 4.0, "alpha": 0.2}, workers=1)
+    >>> plot = region_plot(sl.find_region(cube, cube.hopf_margin < 0))
+    """
     cubes.require(found, "find_region", "restricted", "coverage")
     numeric = found.isel(parameter=found["low"].notnull().to_numpy())
     order = np.argsort(~numeric["restricted"].to_numpy(), kind="stable")

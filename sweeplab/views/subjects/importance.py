@@ -21,7 +21,25 @@ def _ranking_index(found: xr.Dataset) -> str:
 
 
 def importance_plot(found: xr.Dataset) -> Plot:
-    """The indices that `importance` gave, with their intervals."""
+    """Draw the indices that `importance` gave, with their 95% intervals.
+
+    Parameters
+    ----------
+    found : xarray.Dataset
+        What `importance` returned.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, with a row a parameter, or a line a parameter along the result's own dimension.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> points = sl.design({"kappa": (0.01, 0.1), "beta": (0.0, 0.5)}, samples=256)
+    >>> cube = sl.sweep(sl.phase, {"point": points, "gamma": 4.0, "alpha": 0.2}, workers=1)
+    >>> plot = importance_plot(sl.importance(cube, "hopf_margin"))
+    """
     cubes.require(found, "importance", "influential", "first_order")
     result = symbol(found, found.attrs["result"])
     if found["first_order"].isnull().all():

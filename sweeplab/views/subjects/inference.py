@@ -31,7 +31,26 @@ _DEEPEST = 12  # of log-likelihood; below it, a profile says no more than "no"
 
 
 def null_distributions(test: xr.Dataset, **where: Any) -> Plot:
-    """Each statistic of `null_test` against the share of random walks that give less."""
+    """Draw each statistic of `null_test` within the distribution that random walks give it.
+
+    Parameters
+    ----------
+    test : xarray.Dataset
+        A result of `null_test`, or a cube of them.
+    **where
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+        A chart a statistic, titled with its p-value.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> plot = null_distributions(sl.null_test(prices, resamples=19))
+    """
     cubes.require(test, "null_test", "quantile", *_TESTS.values())
     cell, charts = cubes.select(test, where), []
     for name, p_name in _TESTS.items():
@@ -51,9 +70,27 @@ def null_distributions(test: xr.Dataset, **where: Any) -> Plot:
 
 
 def noise_ratio_profile(data: xr.Dataset, **where: Any) -> Plot:
-    """The log-likelihood along Σ, from `excess_volatility` or `calibrate_class`.
+    """Draw the profile log-likelihood of Σ = σN / σV.
 
-    Assets or classes that are left in are a line each. An interval holds the Σ above the dashes.
+    The interval of Σ is where the curve lies above the dashes.
+
+    Parameters
+    ----------
+    data : xarray.Dataset
+        A result of `excess_volatility` or `calibrate_class`, or a cube of them.
+    **where
+        A value of each axis that has several. The assets may be left in.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, with a line for each asset or class.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> plot = noise_ratio_profile(sl.excess_volatility(prices))
     """
     name = "step2_profile" if "step2_profile" in data else "profile"
     cubes.require(data, "excess_volatility or calibrate_class", name, "trial_ratio")

@@ -13,7 +13,29 @@ from sweeplab.views.subjects.entries import LEVEL, CubeView, Entry, Finder, Find
 
 
 def match_plot(fit: xr.Dataset) -> Plot:
-    """What `match_moments` estimated, and how far each observed moment is from the model's."""
+    """Draw what `match_moments` estimated, and how well the moments are matched.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        What `match_moments` returned.
+
+    Returns
+    -------
+    holoviews.Layout
+        The estimates within their bounds, and each observed moment's distance from the model's, in
+        standard deviations of one run.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sweeplab as sl
+    >>> def sample(mu, seed):
+    ...     x = np.random.default_rng(seed).normal(mu, 1.0, 100)
+    ...     return {"mean": x.mean(), "median": np.median(x)}
+    >>> fit = sl.match_moments(sample, {"mu": (-1, 1)}, {"mean": 0.3, "median": 0.35}, workers=1)
+    >>> plot = match_plot(fit)
+    """
     cubes.require(fit, "match_moments", "estimate", "observed")
     return panels([_estimates(fit), _gaps(fit)])
 

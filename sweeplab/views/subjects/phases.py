@@ -41,11 +41,35 @@ def phase_diagram(
     assets: xr.Dataset | Cases | None = None,
     **labels: Any,
 ) -> Plot:
-    """Show the named phases of a `phase` cube, and its Hopf boundary.
+    """Draw the phases over a plane of two parameters, with the Hopf boundary.
 
-    `simulation` is a cube of `simulate` or `stationary_density` over the same plane, and adds the
-    boundary of bimodality. `assets` is a calibration cube, whose posteriors are drawn as regions
-    with the probability of each phase, or a published table.
+    Parameters
+    ----------
+    cube : xarray.Dataset
+        A cube of `phase`, or of any model's `phase`.
+    x, y : str, optional
+        The axes across and up. The default is the two longest.
+    simulation : xarray.Dataset, optional
+        A cube of `simulate` or `stationary_density` over the same plane. It adds the boundary of
+        bimodality.
+    assets : xarray.Dataset or Cases, optional
+        A cube of `calibrate`, or a `published` table. Each asset is a labelled point, and a
+        posterior also gets its 80% region.
+    **labels
+        A value of other axes. Those left out are held at their middle, and the title says where.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One map.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sweeplab as sl
+    >>> grid = {"kappa": np.linspace(0, 0.1, 11), "beta": np.linspace(0, 0.4, 11)}
+    >>> cube = sl.sweep(sl.phase, grid | {"gamma": 4.17, "alpha": 0.2}, workers=1)
+    >>> plot = phase_diagram(cube, assets=sl.published("table3").select(["US", "UK"]))
     """
     if analysis_of(cube) == "phase" and simulation is None and assets is None:
         part = read_slice(cube, choose_view(cube, "phase", x, y, None, labels))

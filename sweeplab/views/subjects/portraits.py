@@ -235,6 +235,7 @@ def portrait(data: xr.Dataset, x: str | None = None, y: str | None = None, **lab
     Returns
     -------
     holoviews.Overlay
+        One chart.
 
     Examples
     --------

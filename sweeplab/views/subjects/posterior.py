@@ -37,7 +37,28 @@ DRAWS = tuple(f"{name}_draws" for name in DRIFT)
 
 
 def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
-    """The mispricing as it could be known at each date, and the probabilities at that date."""
+    """Draw the mispricing as it could be known at each date, with its 95% band.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A posterior from `calibrate`, or a cube of them.
+    **where
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Layout
+        The mispricing, and beside it the probabilities at each date that value pulls and that the
+        price is above it.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> fit = sl.calibrate(prices, draws=200)
+    >>> plot = mispricing_band(fit)
+    """
     cubes.require(fit, "calibrate's posterior", "log_price", *_BAND, *_CHANCES)
     cell = cubes.select(fit, where)
     history = with_gaps(cell, "log_price", *_BAND, *_CHANCES, "mispricing_smoothed")
@@ -81,7 +102,29 @@ def draws_of(cell: xr.Dataset) -> dict[str, Any]:
 
 
 def phase_probabilities(fits: xr.Dataset, **where: Any) -> Plot:
-    """A bar an asset, divided among the phases of its draws. "Neutral" is a price with no pull."""
+    """Draw the share of a posterior's draws that lies in each phase.
+
+    A "neutral" draw is a price with no pull towards value.
+
+    Parameters
+    ----------
+    fits : xarray.Dataset
+        A posterior from `calibrate`, or a cube of them.
+    **where
+        A value of each axis that has several. The assets may be left in.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, with a bar an asset.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["CRUDE"]["prices"]
+    >>> fit = sl.calibrate(prices, draws=200)
+    >>> plot = phase_probabilities(fit)
+    """
     cubes.require(fits, "calibrate's posterior", *DRAWS)
     axis = cubes.case_axis(fits)
     chosen = cubes.loaded(cubes.select(fits, where, keep=[axis]), *DRAWS, "lag")

@@ -26,7 +26,30 @@ from sweeplab.views.subjects.entries import CubeView, Entry, Finder, Finding, Fi
 
 
 def monte_carlo(cube: xr.Dataset, results: Sequence[str] | None = None, **where: Any) -> Plot:
-    """Histograms over `seed`, with the central 95% and the simulated value where there is one."""
+    """Draw histograms over the seeds, with the central 95% of each.
+
+    Parameters
+    ----------
+    cube : xarray.Dataset
+        Any cube with a `seed` axis. A result ``NAME_true`` is marked in the histogram of ``NAME``.
+    results : sequence of str, optional
+        The default is those with a true value, or else all numbers that vary.
+    **where
+        A value of each other axis that has several.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+        A chart a result.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sweeplab as sl
+    >>> def draw(seed):
+    ...     return {"mean": np.random.default_rng(seed).normal(size=50).mean()}
+    >>> plot = monte_carlo(sl.sweep(draw, {"seed": range(100)}, workers=1))
+    """
     if "seed" not in cube.dims:
         raise InputError("monte_carlo needs a cube with a seed axis. Sweep seed=range(1000).")
     chosen = cubes.select(cube, where, keep=["seed"])

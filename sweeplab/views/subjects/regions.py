@@ -18,7 +18,25 @@ _MOST_MAPPED = 70_000
 
 
 def boundary_map(found: xr.Dataset) -> Plot:
-    """The regions and curves that `refine` traced."""
+    """Draw the regions and the boundaries that `refine` traced.
+
+    Parameters
+    ----------
+    found : xarray.Dataset
+        What `refine` returned.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One map.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> ranges, held = {"kappa": (0.01, 0.1), "beta": (0.0, 0.5)}, {"gamma": 4.0, "alpha": 0.2}
+    >>> found = sl.refine(sl.phase, ranges, "phase", fixed=held, resolution=64, workers=1)
+    >>> plot = boundary_map(found)
+    """
     cubes.require(found, "refine", "region_index", "region")
     across, up = found.attrs["x"], found.attrs["y"]
     part = read_slice(found, View("region_index", across, up, most=_MOST_MAPPED))

@@ -34,7 +34,31 @@ def _ranked_outputs(found: xr.Dataset) -> list[str]:
 
 
 def sensitivity_indices(found: xr.Dataset, outputs: Sequence[str] | None = None) -> Plot:
-    """Sobol or Morris indices with their 95% intervals, hollow where those are still wide."""
+    """Draw Sobol or Morris indices with their 95% intervals.
+
+    Points are hollow where the intervals are still too wide.
+
+    Parameters
+    ----------
+    found : xarray.Dataset
+        What `sensitivity` returned.
+    outputs : sequence of str, optional
+        The default is the first eight on which some parameter has an effect.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+        A chart an output.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> bounds, held = {"kappa": (0.01, 0.1), "beta": (0.0, 0.5)}, {"gamma": 4.0, "alpha": 0.2}
+    >>> found = sl.sensitivity(
+    ...     sl.phase, bounds, fixed=held, outputs=["hopf_margin"], samples=256, workers=1
+    ... )
+    >>> plot = sensitivity_indices(found)
+    """
     index = _ranking_index(found)
     cubes.require(found, "sensitivity", index, "output")
     known = found["output"].to_numpy().tolist()

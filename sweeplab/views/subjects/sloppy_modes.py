@@ -30,7 +30,28 @@ _AXIS = "eigenvalue over the largest"
 
 
 def spectrum(data: xr.Dataset, **where: Any) -> Plot:
-    """The eigenvalues over the largest. Assets or classes that are left in are a column each."""
+    """Draw the Hessian's eigenvalues over the largest, on a logarithmic scale.
+
+    Parameters
+    ----------
+    data : xarray.Dataset
+        A result or a cube of `sloppiness`, of any model's, or of `average_sloppiness`.
+    **where
+        A value of each axis that has several. The assets may be left in.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart. Assets or classes that are left in are a column each.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> found = sl.sloppiness(
+    ...     kappa=0.05, beta=0.1, gamma=2.0, alpha=0.2, sigma_n=0.04, noise_ratio=3.87
+    ... )
+    >>> plot = spectrum(found)
+    """
     cubes.require(data, "sloppiness", "relative_eigenvalue")
     axis = cubes.case_axis(data)
     chosen = cubes.loaded(cubes.select_cases(data, where), "relative_eigenvalue", "decades")
@@ -74,7 +95,28 @@ def spectrum(data: xr.Dataset, **where: Any) -> Plot:
 
 
 def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
-    """Each mode's weight on the logarithm of each parameter."""
+    """Draw each eigenvector's weight on the logarithm of each parameter.
+
+    Parameters
+    ----------
+    data : xarray.Dataset
+        A result or a cube of `sloppiness`, of any model's, or of `average_sloppiness`.
+    **where
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One map, with the stiffest direction in its top row.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> found = sl.sloppiness(
+    ...     kappa=0.05, beta=0.1, gamma=2.0, alpha=0.2, sigma_n=0.04, noise_ratio=3.87
+    ... )
+    >>> plot = eigenvectors(found)
+    """
     cubes.require(data, "sloppiness", "eigenvector")
     cell = cubes.loaded(cubes.select(data, where), "eigenvector")
     weights = marks.floats(cell["eigenvector"].transpose("mode", "parameter"))

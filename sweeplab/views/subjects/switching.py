@@ -34,7 +34,27 @@ def _title(cell: xr.Dataset, *more: str) -> str:
 
 
 def price_and_fundamental(data: xr.Dataset, **labels: Any) -> Plot:
-    """The log price and the value that its dividends imply."""
+    """Draw the log price and the log value that its dividends imply.
+
+    Parameters
+    ----------
+    data : xarray.Dataset
+        A result of `gordon_fundamental` or `fit_state_space`, or a cube of them.
+    **labels
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, along the years.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["US"]["prices"].loc["1990":]
+    >>> dividends = 0.002 * prices.rolling(60, min_periods=1).mean()  # made up
+    >>> plot = price_and_fundamental(sl.gordon_fundamental(prices, dividends))
+    """
     cubes.require(data, "gordon_fundamental or fit_state_space", "log_price", "fundamental")
     history = cubes.dated(cubes.select(data, labels), "log_price", "fundamental")
     layers = [
@@ -45,7 +65,26 @@ def price_and_fundamental(data: xr.Dataset, **labels: Any) -> Plot:
 
 
 def beliefs(fit: xr.Dataset, **labels: Any) -> Plot:
-    """The chartists' belief of `fit_state_space`, or their reaction β of `fit_switching`."""
+    """Draw the chartists' belief in the state-space model, or their reaction β under switching.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A result of `fit_state_space` or `fit_switching`, or a cube of them.
+    **labels
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, along the years.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["US"]["prices"].loc["1990":]
+    >>> plot = beliefs(sl.fit_switching(prices))
+    """
     is_switching = "filtered_probability" in fit
     name = stored_name(fit, "beta" if is_switching else "belief")
     cubes.require(fit, "fit_state_space or fit_switching", name)
@@ -60,7 +99,26 @@ def beliefs(fit: xr.Dataset, **labels: Any) -> Plot:
 
 
 def regime_probabilities(fit: xr.Dataset, **labels: Any) -> Plot:
-    """The probability that chartists rule the market, month by month."""
+    """Draw the probability that chartists rule the market, month by month.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A result of `fit_switching`, or a cube of them.
+    **labels
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Overlay
+        One chart, with the filtered and the smoothed probability.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["US"]["prices"].loc["1990":]
+    >>> plot = regime_probabilities(sl.fit_switching(prices))
+    """
     names = ("smoothed_probability", "filtered_probability")
     cubes.require(fit, "fit_switching", *names)
     history = cubes.dated(cubes.select(fit, labels), *names)
@@ -73,7 +131,29 @@ def regime_probabilities(fit: xr.Dataset, **labels: Any) -> Plot:
 
 
 def forecast_ratios(contest: xr.Dataset, **labels: Any) -> Plot:
-    """Each model's RMSE and MAE over the benchmark's. A filled point differs at the 5% level."""
+    """Draw each model's forecast errors over the benchmark's, by horizon.
+
+    A dot marks a Diebold–Mariano test that rejects equal accuracy at the 5% level.
+
+    Parameters
+    ----------
+    contest : xarray.Dataset
+        A result of `compare_forecasts`, or a cube of them.
+    **labels
+        A value of each axis that has several, such as ``asset="US"``.
+
+    Returns
+    -------
+    holoviews.Layout
+        A chart of the ratios of RMSE, and one of MAE.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> prices = sl.assets("bundled")["US"]["prices"].loc["1990":]
+    >>> contest = sl.compare_forecasts(prices, window=300, models=["random_walk", "drift"])
+    >>> plot = forecast_ratios(contest)
+    """
     tests = {"rmse_ratio": "dm_p", "mae_ratio": "dm_absolute_p"}
     cubes.require(contest, "compare_forecasts", *tests, *tests.values())
     cell = cubes.loaded(cubes.select(contest, labels), *tests, *tests.values())

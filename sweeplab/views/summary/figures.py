@@ -12,11 +12,11 @@ from sweeplab.views.drawing.charts import Plot, chart, charts_of, panels
 from sweeplab.views.drawing.scatters import MOST_PANELS, scatters
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import MOST_READ, Slice, choose_view, read_slice
-from sweeplab.views.reading.wording import count, listed, long_name, selection
+from sweeplab.views.reading.wording import listed, long_name, selection
 from sweeplab.views.subjects import entries_for, phases
 from sweeplab.views.subjects.assets import calibrated_assets
 from sweeplab.views.subjects.entries import CellView, CubeView, Finding, Mapped
-from sweeplab.views.subjects.groups import is_average, name_of
+from sweeplab.views.subjects.groups import is_average, name_of, one_a_group
 from sweeplab.views.subjects.parameters import held_note, is_model_cube
 from sweeplab.views.subjects.walks import misleading_alone
 from sweeplab.views.summary import examples, ranking
@@ -158,10 +158,10 @@ def _within_cells(
 ) -> Figure | None:
     if not (shown := [*filter(entry.applies, cells)][: max(entry.most, named)]):
         return None
-    total = count(len(cells), "average") if is_average(cube) else None
-    total = total or count(cubes.cell_count(cube), "cell")
+    total = cubes.cell_count(one_a_group(cube) if is_average(cube) else cube)
     names = "; ".join(filter(None, map(name_of if is_average(cube) else selection, shown)))
-    where = f"Shown: {len(shown)} of {total} ({names})." if names else _slice_note(cube, "")
+    where = f"Shown: {len(shown)} of {total:,} ({names})."
+    where = where if total > len(shown) else _slice_note(cube, names)
     return _figure(entry, shown, [entry.caption, where, *held_note(cube)])
 
 

@@ -34,6 +34,7 @@ from sweeplab.views.subjects.walks import misleading_alone
 _MOST_ROWS = 2000
 _MOST_CELLS = 300
 _MOST_RESULTS = 40
+_MOST_NAMED = 25
 # The apostrophe that keeps a spreadsheet from running or converting a text.
 _GUARD = re.compile(r"^'(?=[^']*\d|\s*[=+\-@#]|(true|false)$)", re.IGNORECASE)
 _EXPLORED = ("explored", "inputs", "method", "samples", "resolution", "evaluations", "seed")
@@ -79,7 +80,9 @@ def cube_tables(cube: xr.Dataset, sample: xr.Dataset) -> Iterator[Table]:
 def _others(cube: xr.Dataset, names: list[str]) -> str:
     """Name the results that a table lacks."""
     rest = [name for name in cubes.results_of(cube) if name not in (*names, "flags")]
-    return f"The cube also holds {listed(rest, 150)}." if rest else ""
+    if len(rest) > _MOST_NAMED:
+        return f"The cube holds {len(rest):,} further results, which `sweeplab export` writes."
+    return f"The cube also holds {listed(rest, _MOST_NAMED)}." if rest else ""
 
 
 def _ranges(sample: xr.Dataset, names: list[str]) -> Table:
