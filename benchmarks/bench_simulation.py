@@ -1,53 +1,36 @@
 """`simulate` through `sweep`, against JAX and scalar numba, on awkward grids, and at its limits.
 
-A target below one is a ceiling on cost: 0.67 means at most 1.5 times the row's peer.
+Each peer takes the same scheme and step as we do. A target below one is a ceiling on cost: 0.67
+means at most 1.5 times the row's peer.
 """
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from unittest import mock
 
 import numpy as np
 
 import sweeplab as sl
-from benchmarks.measure import Ratio, cpu_seconds, size_lasting
-from benchmarks.peers_simulation import DT, jax_paths, scalar_path
+from benchmarks.measure import (
+    Ratio,
+    cpu_seconds,
+    has_avx512,
+    held_to_avx2,
+    seconds_a_cell,
+    size_lasting,
+)
+from benchmarks.model_peers import fastest_with_own_seeds, jax_seconds, scalar_seconds
+from benchmarks.models import US, betas, chiarella
 from sweeplab.contract import spec_of
 from sweeplab.numerics.compile.jit import lane_kernel
 from sweeplab.numerics.compile.lanes import WIDTH, aligned_zeros, load, store
 
-US = {
-    "kappa": -0.002,
-    "kappa3": 0.222,
-    "beta": 0.099,
-    "gamma": 4.17,
-    "alpha": 0.2,
-    "sigma_n": 0.042,
-    "noise_ratio": 3.8,
-}
-PEER_CELL = np.array([*list(US.values())[:-1], US["sigma_n"] / US["noise_ratio"]])
 MULTIPLICATIONS = 15  # in an Euler step, many of them fused with an addition
-EULER = {"scheme": "euler", "dt": DT}
-AVX2 = {
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi2",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
-}
+MONTHS = 1e5  # given, so that no cell gets a longer run than its peer's
+PAPERS_STEP, DEFAULT_STEP = 0.01, 0.25
+EULER = {"scheme": "euler", "dt": PAPERS_STEP}
 
 
-def betas(count: int) -> np.ndarray:
-    return US["beta"] * np.linspace(0.5, 1.5, count)
-
-
-def swept(grid: dict, repeats: int = 2) -> float:
-    """CPU seconds a cell, with the whole sweep's overhead included."""
-    cubes = []
-    seconds = cpu_seconds(
-        lambda: cubes.append(sl.sweep(sl.simulate, US | grid, workers=1)), repeats, warm=False
-    )
-    return seconds / cubes[0].status.size
+def swept(grid: dict, repeats: int = 3) -> float:
+    return seconds_a_cell(sl.simulate, US | {"months": MONTHS} | grid, repeats)
 
 
 @lane_kernel
@@ -75,52 +58,62 @@ def arithmetic_limit() -> float:
 
 
 def shared_euler_step(vectors: str, target: float) -> list[Ratio]:
-    jax_step = np.inf
-    for cells, steps in ((512, 4096), (4096, 1024)):  # the peer gets its better batch
-        parameters = np.repeat(PEER_CELL[:, None], cells, axis=1)
-        parameters[2] = betas(cells)
-        jax_step = min(jax_step, cpu_seconds(jax_paths(parameters, steps), 5) / (cells * steps))
+    theirs = jax_seconds(chiarella(US, PAPERS_STEP, 16), shares_seed=True) * 1e9
     # The burn-in's steps are not counted, so they count against us.
-    grid = EULER | {"months": 4e4, "beta": betas(1024)}
-    swept(grid | {"months": 1}, 1)  # compile and import
+    grid, steps = EULER | {"beta": betas(256)}, MONTHS / PAPERS_STEP
     # tanh is quicker while |γM| < 0.17, as it mostly is for the published assets.
-    saturated = {"gamma": 54, "beta": betas(1024) * US["gamma"] / 54}
-    mild, sharp = (swept(grid | change) / (4e4 / DT) for change in ({}, saturated))
-    work, peer = f"Euler step, one seed for all cells, {vectors}", "JAX scan + vmap"
+    saturated = {"gamma": 54, "beta": betas(256) * US["gamma"] / 54}
+    mild, sharp = (swept(grid | change, 2) / steps * 1e9 for change in ({}, saturated))
     return [
-        Ratio(work, peer, mild * 1e9, jax_step * 1e9, "ns", target),
-        Ratio("The same, with γ = 54", peer, sharp * 1e9, jax_step * 1e9, "ns"),
+        Ratio(f"Euler step, a shared seed, {vectors}", "JAX", mild, theirs, "ns", target),
+        Ratio("The same, with γ = 54", "JAX", sharp, theirs, "ns"),
     ]
 
 
-def held_to_avx2() -> list[Ratio]:
-    """The shared step in a new process, where numba and JAX may use no wider vectors."""
-    with mock.patch.dict(os.environ, AVX2), ProcessPoolExecutor(1, get_context("spawn")) as child:
-        return child.submit(shared_euler_step, "both held to AVX2", 2.5).result()
-
-
-def against_peers() -> Iterator[Ratio]:
-    from llvmlite.binding import get_host_cpu_features
-
-    is_wide = get_host_cpu_features().get("avx512f", False)
-    rows = shared_euler_step("AVX-512", 3.5) if is_wide else shared_euler_step("native", 2.5)
+def euler_steps() -> Iterator[Ratio]:
+    rows = shared_euler_step(*(("AVX-512", 3.5) if has_avx512() else ("native", 2.5)))
+    limit = arithmetic_limit() * 1e9
     yield from rows
-    if is_wide:
-        yield from held_to_avx2()
-    generator = np.random.default_rng(0)
-    scalar_cell = cpu_seconds(lambda: scalar_path(*PEER_CELL, round(1e5 / DT), generator))
+    work = "Euler step, against the processor's limit"
+    yield Ratio(work, "its arithmetic alone", rows[0].ours, limit, "ns", 0.55)
+    if has_avx512():
+        with held_to_avx2() as child:
+            yield from child.submit(shared_euler_step, "both held to AVX2", 2.5).result()
+    ours = swept(EULER | {"months": 1e4, "seed": range(512)}, 2) / (1e4 / PAPERS_STEP)
+    peer, theirs = fastest_with_own_seeds(chiarella(US, PAPERS_STEP, 16))
+    target = 5 if has_avx512() else 3.5
+    yield Ratio("Euler step, a seed a cell", peer, ours * 1e9, theirs * 1e9, "ns", target)
 
-    own = swept(EULER | {"months": 1e4, "seed": range(512)}) / (1e4 / DT)
-    work, peer = "Euler step, a seed per cell", "scalar numba with a Generator"
-    yield Ratio(work, peer, own * 1e9, scalar_cell / (1e5 / DT) * 1e9, "ns", 5 if is_wide else 3.5)
 
-    work, peer = "Euler step, against the processor's limit", "its arithmetic alone"
-    yield Ratio(work, peer, rows[0].ours, arithmetic_limit() * 1e9, "ns")
+def whole_cells(plain: float) -> Iterator[Ratio]:
+    """Both sides take Heun steps of a quarter month, and sample each of them."""
+    assert (sl.simulate(**US | {"beta": betas(2)}, months=1).time_step == DEFAULT_STEP).all()
+    work, steps = chiarella(US, DEFAULT_STEP, 1, "heun"), MONTHS / DEFAULT_STEP
 
-    plain = swept({"beta": betas(1024)}, 3)
-    work, peer = "A default cell of 10⁵ months", "scalar numba at dt=0.01"
-    yield Ratio(work, peer, plain * 1e3, scalar_cell * 1e3, "ms", 100)
-    yield from awkward_grids(plain)
+    def row(name: str, peer: str, ours: float, step: float) -> Ratio:
+        return Ratio(f"10⁵ months, {name}", peer, ours * 1e3, step * steps * 1e3, "ms")
+
+    yield row("a shared seed", "JAX", plain, jax_seconds(work, shares_seed=True))
+    peer, theirs = fastest_with_own_seeds(work)
+    yield row("a seed a cell", peer, swept({"seed": range(512)}), theirs)
+    cycle = US | {"kappa": 0.05, "beta": 0.4}
+    for name, cell in (("a single call", US), ("a single call on a limit cycle", cycle)):
+        ours = cpu_seconds(lambda cell=cell: sl.simulate(**cell, months=MONTHS, dt=DEFAULT_STEP), 9)
+        yield row(
+            name, "scalar numba", ours, scalar_seconds(chiarella(cell, DEFAULT_STEP, 1, "heun"))
+        )
+
+
+def defaults(plain: float) -> Iterator[Ratio]:
+    """What the longer step gains, and what the longer runs cost."""
+    papers = swept(EULER | {"beta": betas(256)}, 1)
+    work = "10⁵ months at the default step"
+    yield Ratio(work, "sweeplab at the paper's Euler step", plain * 1e3, papers * 1e3, "ms")
+    plane = {"kappa": np.linspace(-0.1, 0.1, 31), "beta": np.linspace(0, 0.5, 31)}
+    costs = (swept(plane | {"months": months}, 1) * 1e3 for months in (None, MONTHS))
+    yield Ratio(
+        "A cell of a κ–β plane at the default length", "sweeplab at 10⁵ months", *costs, "ms"
+    )
 
 
 def awkward_grids(plain: float) -> Iterator[Ratio]:
@@ -136,8 +129,8 @@ def awkward_grids(plain: float) -> Iterator[Ratio]:
     # A stiff cell needs more steps, so what must stay level is the cost of a step.
     mixed = {"kappa": [*np.linspace(0.01, 0.1, 31), 9.0], "beta": betas(32)}
     steps = sl.sweep(sl.simulate, US | mixed | {"months": 1}, workers=1).time_step
-    per_step = swept(mixed) / float((1e5 / steps).mean())
-    base_steps = 1e5 / float(sl.simulate(**US, months=1).time_step)
+    per_step = swept(mixed) / float((MONTHS / steps).mean())
+    base_steps = MONTHS / float(sl.simulate(**US, months=1).time_step)
     work = "A step, with one stiff cell (κ=9) in 32"
     yield Ratio(work, peer, per_step * 1e9, plain / base_steps * 1e9, "ns", 0.67)
 
@@ -150,7 +143,9 @@ def against_the_kernel() -> Iterator[Ratio]:
 
     def kernel(count: int) -> None:
         kappa, beta = (axis.ravel() for axis in np.meshgrid(*plane(count).values()))
-        spec.bare(**spec.as_arrays(US | {"kappa": kappa, "beta": beta, "seed": 0}))
+        spec.bare(
+            **spec.as_arrays(US | {"kappa": kappa, "beta": beta, "months": MONTHS, "seed": 0})
+        )
 
     count = size_lasting(11, kernel, 16)
     bare = cpu_seconds(lambda: kernel(count), 1, warm=False)
@@ -159,5 +154,9 @@ def against_the_kernel() -> Iterator[Ratio]:
 
 
 def run() -> Iterator[Ratio]:
-    yield from against_peers()
+    yield from euler_steps()
+    plain = swept({"beta": betas(1024)})
+    yield from whole_cells(plain)
+    yield from defaults(plain)
+    yield from awkward_grids(plain)
     yield from against_the_kernel()

@@ -11,8 +11,9 @@ import numba
 import numpy as np
 
 from benchmarks.measure import cpu_seconds
+from benchmarks.models import Work
 from sweeplab import Model
-from sweeplab.numerics.compile.calculus import nodes
+from sweeplab.numerics.compile.calculus import nodes, substitute
 from sweeplab.numerics.dynamics.schemes import draw_names, next_states, with_draws
 from sweeplab.numerics.dynamics.series_laws import sampled
 
@@ -20,11 +21,17 @@ BINS = 256
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "less": "<"}
 
 
-def step_function(equations, dt, library, recorded=None):
-    """`step(states, draws, parameters)` gives the next states and the series, by Euler's scheme."""
-    series = with_draws(equations, [equations.series[n] for n in recorded or sampled(equations)])
-    moved = list(next_states(equations, "euler").values())
-    names = {"dt": repr(dt)}
+def recorded(work):
+    return work.recorded or sampled(work.equations)
+
+
+def step_function(work, library):
+    """`step(states, draws, parameters)` gives the next states, and the series before the step."""
+    equations = work.equations
+    series = with_draws(equations, [equations.series[name] for name in recorded(work)])
+    moved = list(next_states(equations, work.scheme).values())
+    moved, series = (substitute(roots, {"dt": work.dt}) for roots in (moved, series))
+    names = {}
     groups = {"states": equations.states, "draws": draw_names(equations), "p": equations.parameters}
     for group, members in groups.items():
         names |= {name: f"{group}[{i}]" for i, name in enumerate(members)}
@@ -33,6 +40,8 @@ def step_function(equations, dt, library, recorded=None):
         args = [known[arg.key] for arg in node.args]
         if not args:
             value = repr(node.value) if node.op == "constant" else names[node.value]
+        elif node.op == "negative":
+            value = f"-{args[0]}"
         elif node.op in _INFIX:
             value = f" {_INFIX[node.op]} ".join(args)
         else:
@@ -45,21 +54,25 @@ def step_function(equations, dt, library, recorded=None):
     return scope["step"]
 
 
-def bin_scales(equations, parameters):
+def numba_step(work):
+    """The step, and a function that takes its draws from a Generator."""
+    step = numba.njit(step_function(work, np), inline="always", error_model="numpy")
+    draws = "".join("generator.standard_normal(), " for _ in draw_names(work.equations))
+    return step, numba.njit(eval(f"lambda generator: ({draws})"), inline="always")
+
+
+def bin_scales(work):
     """The origin and the bins per unit of each series, which the peers are given for nothing."""
-    run = Model(equations).simulate(
-        **dict(zip(equations.parameters, parameters, strict=True)), duration=2000
-    )
-    ends = [run[name].values[[0, -1]].tolist() for name in sampled(equations)]
+    parameters = dict(zip(work.equations.parameters, work.parameters, strict=True))
+    path = Model(work.equations).trajectory(**parameters, duration=2000)
+    ends = [(float(path[name].min()), float(path[name].max())) for name in recorded(work)]
     return tuple((low, BINS / (high - low)) for low, high in ends)
 
 
-def scalar_seconds(equations, parameters, dt, stride):
+def scalar_seconds(work):
     """A step of one cell in numba, with its own Generator."""
-    step = numba.njit(step_function(equations, dt, np), inline="always", error_model="numpy")
-    draws = "".join("generator.standard_normal(), " for _ in draw_names(equations))
-    draw = numba.njit(eval(f"lambda generator: ({draws})"), inline="always")
-    count, scales = len(sampled(equations)), bin_scales(equations, parameters)
+    (equations, parameters, _, stride, *_), (step, draw) = work, numba_step(work)
+    count, scales = len(recorded(work)), bin_scales(work)
 
     @numba.njit(error_model="numpy", fastmath={"contract"})
     def path(states, parameters, samples, generator):
@@ -82,13 +95,14 @@ def scalar_seconds(equations, parameters, dt, stride):
     return cpu_seconds(lambda: path(*arguments, np.random.default_rng(0))) / 2**21
 
 
-def jax_seconds(equations, parameters, dt, stride, *, shares_seed):
+def jax_seconds(work, *, shares_seed):
     """A step of one cell in JAX, in the best of several arrangements."""
     import jax
     import jax.numpy as jnp
 
-    step, motions = step_function(equations, dt, jnp), len(draw_names(equations))
-    count, scales = len(sampled(equations)), bin_scales(equations, parameters)
+    equations, parameters, _, stride, *_ = work
+    step, motions = step_function(work, jnp), len(draw_names(equations))
+    count, scales = len(recorded(work)), bin_scales(work)
 
     def bins(series):
         places = ((x - low) * scale for x, (low, scale) in zip(series, scales, strict=True))
@@ -137,33 +151,42 @@ def jax_seconds(equations, parameters, dt, stride, *, shares_seed):
     return min(timed(*arrangement) for arrangement in tried)
 
 
-def jax_hessian_seconds(equations, parameters, dt, steps, of):
+def fastest_with_own_seeds(work):
+    """The name of the faster peer when each cell has its own noise, and its seconds a step."""
+    peers = {"scalar numba": scalar_seconds(work), "JAX": jax_seconds(work, shares_seed=False)}
+    return min(peers.items(), key=lambda peer: peer[1])
+
+
+def jax_hessian(work, skipped=0):
+    """`hessian(parameters, draws)` of the one recorded series, by `jax.jacfwd`."""
+    import jax
+    import jax.numpy as jnp
+
+    step, starts = step_function(work, jnp), tuple(work.equations.starts.values())
+
+    def hessian(p, draws):
+        def path(p):
+            return (jax.lax.scan(lambda s, d: step(s, d, p), starts, draws)[1][0][skipped:],) * 2
+
+        slopes, values = jax.jacfwd(path, has_aux=True)(p)
+        return 2 * jnp.outer(p, p) * (slopes.T @ slopes) / (len(values) * values.var())
+
+    return hessian
+
+
+def jax_hessian_seconds(work, steps):
     """`jax.jacfwd` under `vmap`, a cell, handed its noise and stopping at the matrix."""
     import jax
     import jax.numpy as jnp
 
-    step = step_function(equations, dt, jnp, [of])
-
-    def hessian(p, draws):
-        def path(p):
-            found = jax.lax.scan(
-                lambda s, d: step(s, d, p), tuple(equations.starts.values()), draws
-            )
-            return (found[1][0],) * 2
-
-        slopes, values = jax.jacfwd(path, has_aux=True)(p)
-        return 2 * jnp.outer(p, p) * (slopes.T @ slopes) / (steps * values.var())
+    run = jax.jit(jax.vmap(jax_hessian(work), (0, None)))
+    shape = steps, len(draw_names(work.equations))
+    draws = jnp.asarray(np.random.default_rng(0).standard_normal(shape))
 
     def timed(cells):
-        run, table = (
-            jax.jit(jax.vmap(hessian, (0, None))),
-            jnp.tile(jnp.asarray(parameters), (cells, 1)),
-        )
+        table = jnp.tile(jnp.asarray(work.parameters), (cells, 1))
         return cpu_seconds(lambda: run(table, draws).block_until_ready()) / cells
 
-    draws = jnp.asarray(
-        np.random.default_rng(0).standard_normal((steps, len(draw_names(equations))))
-    )
     return min(timed(64), timed(256))
 
 
@@ -176,7 +199,7 @@ def jax_exponents(equations, table, steps):
     import jax
     import jax.numpy as jnp
 
-    step, count = step_function(equations, 1.0, jnp), len(equations.states)
+    step, count = step_function(Work(equations, [], 1.0), jnp), len(equations.states)
 
     def exponent(p):
         def move(pair, _):

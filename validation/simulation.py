@@ -91,6 +91,12 @@ def cycling_cells() -> dict[str, np.ndarray]:
     return dict(zip(NAMES, np.hstack([np.transpose(corner), drawn]), strict=True))
 
 
+def faintest_peak(density: np.ndarray, modes: float) -> float:
+    """How far it stands out, as a share of the highest. Zero if the bins do not even show it."""
+    prominences = signal.find_peaks(density / density.max(), prominence=0)[1]["prominences"]
+    return prominences.min() if len(prominences) >= modes else 0.0
+
+
 def mode_counts() -> list[dict]:
     cells = cycling_cells()
     exact = sl.stationary_density(**cells)
@@ -99,17 +105,12 @@ def mode_counts() -> list[dict]:
     modes, doubt, dip = (
         np.array([run[name] for run in runs]) for name in ("modes", "modes_uncertain", "dip")
     )
-    faintest = np.array(
-        [
-            min(signal.find_peaks(row / row.max(), prominence=0)[1]["prominences"], default=0)
-            for row in exact.density.values
-        ]
-    )
-    count, depth = exact.modes.values, exact.dip.values
+    faintest = np.array([*map(faintest_peak, exact.density.values, exact.modes.values)])
+    count, exact_dip = exact.modes.values, exact.dip.values
     kinds = {
         "One mode": count == 1,
-        "Two, dip under 5%": (count == 2) & (depth < 0.05),
-        "Two, deeper dip": (count == 2) & (depth >= 0.05),
+        "Two, dip under 5%": (count == 2) & (exact_dip < 0.05),
+        "Two, deeper dip": (count == 2) & (exact_dip >= 0.05),
         "More, the faintest under 0.5%": (count > 2) & (faintest < 0.005),
         "More, the faintest 0.5–4%": (count > 2) & (faintest >= 0.005) & (faintest < 0.04),
         "More, the faintest over 4%": (count > 2) & (faintest >= 0.04),
@@ -117,7 +118,7 @@ def mode_counts() -> list[dict]:
     rows = []
     for name, chosen in kinds.items():
         is_right, is_flagged = (modes == count)[:, chosen], doubt[:, chosen]
-        errors = (dip - depth)[:, chosen]
+        errors = (dip - exact_dip)[:, chosen]
         rows.append(
             {
                 "Exact density": name,
