@@ -99,11 +99,12 @@ def each_cell(function, grid):
 
 def analysis(name, grid, direct=None, after=None, group_by=None):
     """One analysis by all three interfaces. With `after`, that one gets `grid` and feeds it."""
-    function, grouping = getattr(sl, name), {"group_by": group_by} if group_by else {}
+    grouping = {"group_by": group_by} if group_by else {}
     first = {"analysis": after or name, "grid": grid}
     second = {"analysis": name, "inputs": "first"} | grouping
     write_study(sweeps={"first": first, "second": second} if after else {"first": first | grouping})
-    grid = load_study("study.toml", ()).sweeps["first"].grid
+    steps = load_study("study.toml", ()).sweeps
+    grid, function = steps["first"].grid, steps["second" if after else "first"].analysis
 
     def swept():
         if not after:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import sweeplab as sl
+from benchmarks import models
 from benchmarks.measure import size_lasting
 from benchmarks.survey_calls import (
     ALONE,
@@ -114,6 +115,34 @@ def _exported(suffix, cells):
     return Calls(call, command=command(f"export {path} {file} --overwrite"))
 
 
+def _own_model(method, cells, **settings):
+    grid = {"current": np.linspace(0.1, 0.9, cells).tolist()} | settings
+    return analysis(f"{models.__file__}:fitzhugh_nagumo.{method}", grid)
+
+
+def _sampled(name, asked, samples):
+    points = sl.design(dict.fromkeys("abc", (0.0, 1.0)), samples)
+    cube = sl.sweep(_wave, {"point": points}, store="cube.zarr", **ALONE)
+    return Calls(partial(getattr(sl, name), cube, asked))
+
+
+def _matched(days):
+    facts = sl.models.franke_westerhoff.stylised_facts
+    bounds = {"chi": (0.5, 2.5), "sigma_c": (1.0, 3.0)}
+    options = {"fixed": {"duration": days}, "samples": 64, "store": "cube.zarr"} | ALONE
+    return Calls(sweep=partial(sl.match_moments, facts, bounds, facts(duration=days), **options))
+
+
+def _merged(cells):
+    box = _box(cells)
+    for half, path in enumerate(halves := ["even.zarr", "odd.zarr"]):
+        sl.sweep(_wave, box | {"a": box["a"][half::2]}, store=path, **ALONE)
+    return Calls(
+        lambda: sl.merge(halves, mkdtemp(dir=".")),
+        command=lambda: command(f"merge {' '.join(halves)} --out {mkdtemp(dir='.')}")(),
+    )
+
+
 def _refits(function, model, seeds):
     return sl.sweep(function, model | {"observations": 120, "seed": range(seeds)}, **ALONE)
 
@@ -179,6 +208,13 @@ FUNCTIONS = {
     "many_assets": (100, "assets", lambda n: analysis("calibrate", wide_table(n) | TWO_STEPS)),
     "sensitivity": (64, "samples", _sensitivity),
     "refine": (16, "a side", _refined),
+    "model_simulate": (13, "cells", partial(_own_model, "simulate", duration=2000)),
+    "model_phase": (7, "cells", partial(_own_model, "phase")),
+    "model_sloppiness": (7, "cells", partial(_own_model, "sloppiness", duration=1000)),
+    "importance": (1024, "samples", partial(_sampled, "importance", "total")),
+    "find_region": (1024, "samples", partial(_sampled, "find_region", "total > 2")),
+    "match_moments": (300, "days", _matched),
+    "merge": (14_000, "cells", _merged),
     "summarise_refits": (
         30,
         "refits",

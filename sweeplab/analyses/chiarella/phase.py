@@ -38,10 +38,25 @@ def phase(
     alpha: ArrayLike,
     lag: int | None = None,
 ) -> dict[str, Any]:
-    """Classify the long-run behaviour of the noiseless model as one of `PHASES`.
+    """Say what the Chiarella model does in the long run without noise: rest, cycle or run away.
 
-    `lag=None` is continuous time, and 0 or 1 the monthly map, whose eigenvalues are multipliers.
-    Eigenvalues and the Hopf margin belong to the origin, or to a well where there are wells.
+    Returns
+    -------
+    xarray.Dataset
+        ``phase`` is "stable node", "stable spiral", "limit cycle", "two wells", "wells and cycle",
+        "small cycles", "small and large cycles", "flip oscillation", "neutral" or "runaway". The
+        eigenvalues and the Hopf margin belong to the origin, or to a well where there are wells.
+        For the monthly map, the eigenvalues are multipliers.
+
+    Examples
+    --------
+    >>> found = sl.phase(kappa=0.05, beta=[0.05, 0.65], gamma=10, alpha=1 / 7)
+    >>> found.phase.values.tolist()
+    ['stable spiral', 'limit cycle']
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820, Sec. II.3.
     """
     models = Models(*np.array([kappa, kappa3, beta, gamma, alpha], dtype=float))
     found = portraits(equations_at(lag), models, None if lag is None else int(lag))

@@ -102,13 +102,35 @@ def simulate(
     lag: int | None = None,
     seed: ArrayLike = 0,
 ) -> dict[str, Any]:
-    """Simulate the model for `months` after a burn-in, and describe its mispricing.
+    """Simulate the Chiarella model for a long time, and describe the law of its mispricing.
 
-    `lag=None` is continuous time, stepped by `scheme` ("heun" or "euler"). Each cell chooses its
-    own step unless `dt` is given. `lag=0` or `1` is the monthly map. Cells with the same `seed` see
-    the same noise. Memory does not grow with `months`.
+    The run follows a burn-in, and only sums and histograms are kept, so memory does not grow with
+    its length. Cells with the same `seed` see the same noise.
 
-    A cell whose path escapes, or that has no stationary law, is `diverged` and has no statistics.
+    Parameters
+    ----------
+    months : float, optional
+        The length of the run, in months. By default it is 100,000, and a cell that is then
+        `unsettled` or has `modes_uncertain` is run again for 400,000 and, if need be, 1,600,000.
+        A length that you give is never changed.
+
+    Returns
+    -------
+    xarray.Dataset
+        Start with ``mispricing_std``, ``modes`` and ``flags``. A cell whose path escapes, or that
+        has no stationary law, is ``diverged`` and has no statistics.
+
+    Examples
+    --------
+    >>> us = dict(kappa=-0.002, kappa3=0.222, beta=0.099, gamma=4.17, alpha=0.2, sigma_n=0.042,
+    ...           noise_ratio=3.8)
+    >>> run = sl.simulate(**us)
+    >>> round(float(run.mispricing_std), 2), int(run.modes)
+    (0.24, 2)
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820.
     """
     results = stationary_statistics(
         equations_at(lag),

@@ -106,14 +106,41 @@ def sloppiness(
     seed: ArrayLike = 0,
     keep_unsettled: bool = False,
 ) -> dict[str, Any]:
-    """The Hessian of the mispricing's mean squared change under fixed noise, and its modes.
+    """Find which combinations of parameters move the mispricing, and which hardly do.
 
-    `method="tangent"` differentiates each step exactly. "forward" (the paper's) and "central" take
-    finite differences of relative size `nudge`. `lag=None` is continuous time, by Euler steps.
+    The loss is the mispricing's mean squared change when the parameters change and the noise does
+    not. The eigenvectors of its Hessian, in log parameters, are those combinations. Continuous
+    time (`lag=None`) takes Euler steps.
 
-    A parameter without influence has no mode, so the linear model's seventh eigenvalue is NaN. On
-    cycles and in deep wells the Hessian does not settle: such a cell is `unsettled`, and has no
-    numbers unless `keep_unsettled` asks for those of this one path.
+    Parameters
+    ----------
+    method : {"tangent", "forward", "central"}
+        "tangent" differentiates each step exactly. The others take finite differences, and
+        "forward" is the paper's.
+    nudge : float
+        The relative size of a finite difference. The paper uses 0.01.
+    months : float
+        The length of the run, in months, after a burn-in of 1,000. It must be at least 100.
+    keep_unsettled : bool
+        Report the numbers of an `unsettled` cell, which describe this one path only.
+
+    Returns
+    -------
+    xarray.Dataset
+        Start with ``decades`` and ``eigenvector``. A parameter without influence has no mode, so
+        the linear model's seventh eigenvalue is NaN. On cycles and in deep wells the Hessian does
+        not settle, and such a cell has no numbers.
+
+    Examples
+    --------
+    >>> us = sl.sloppiness(kappa=0.027, beta=0.076, gamma=4.168, alpha=0.2, sigma_n=0.043,
+    ...                    noise_ratio=3.9)
+    >>> round(float(us.decades))
+    6
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820, Sec. VI.
     """
     cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
     steps, coarse = _steps(cells, lag, dt)
@@ -150,7 +177,34 @@ def _check_group(hessian: object) -> None:
 def average_sloppiness(
     *, hessian: Mapping[Any, ArrayLike], unsettled: Mapping[Any, bool] | bool = False
 ) -> dict[str, Any]:
-    """The modes of a group's mean Hessian. Members without one are left out, and counted."""
+    """Average the Hessians of a group of assets, and find the modes of that mean.
+
+    In a sweep, pass a cube of `sloppiness` as ``inputs``, with ``group_by="asset_class"``.
+
+    Parameters
+    ----------
+    hessian : dict
+        Maps each member's label to the 7×7 ``hessian`` that `sloppiness` gave it. A member whose
+        Hessian is missing is left out.
+    unsettled : dict or bool
+        Whether each member's Hessian is unsettled, by the same labels, or one answer for all.
+
+    Returns
+    -------
+    xarray.Dataset
+        The spectrum, under the names that `sloppiness` uses.
+
+    Examples
+    --------
+    >>> common = dict(beta=0.076, gamma=4.168, alpha=0.2, sigma_n=0.043, noise_ratio=3.9)
+    >>> each = {kappa: sl.sloppiness(kappa=kappa, **common).hessian for kappa in (0.03, 0.05)}
+    >>> int(sl.average_sloppiness(hessian=each).members)
+    2
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820, Sec. VI.
+    """
     known = {k: np.asarray(h, dtype=float) for k, h in hessian.items() if np.isfinite(h).all()}
     mean = np.mean([*known.values()] or [np.full((7, 7), np.nan)], axis=0)[None]
     spectrum = spectra(mean, _ORIENTATION)

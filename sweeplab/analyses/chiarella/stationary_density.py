@@ -41,13 +41,30 @@ def stationary_density(
     noise_ratio: ArrayLike,
     lag: int | None = None,
 ) -> dict[str, Any]:
-    """Solve the stationary Fokker–Planck equation, and describe the mispricing as `simulate` does.
+    """Find the long-run law of the Chiarella model's mispricing, free of sampling noise.
 
-    This is always the continuous-time model. A `lag`, which a calibration passes on, only raises
-    the flag `lag_ignored`; for the monthly map's law, use `simulate`.
+    It solves the stationary Fokker–Planck equation, on a grid that is refined and widened until
+    two grids agree.
 
-    The grid is refined and widened until two grids agree. A cell where they never do is not
-    `converged`, and has no statistics.
+    Parameters
+    ----------
+    lag : {1, 0}, optional
+        Accepted so that a calibration can be passed on, and it only raises `lag_ignored`. The law
+        is always that of continuous time. For the monthly map's, use `simulate`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The statistics of `simulate`, under the same names. A cell where no two grids agree is not
+        ``converged``, and has none.
+
+    Examples
+    --------
+    >>> us = dict(kappa=-0.002, kappa3=0.222, beta=0.099, gamma=4.17, alpha=0.2, sigma_n=0.042,
+    ...           noise_ratio=3.8)
+    >>> law = sl.stationary_density(**us)
+    >>> round(float(law.mispricing_std), 2), int(law.modes)
+    (0.24, 2)
     """
     cells = as_cells(kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio)
     diverged = ~cells.is_stationary

@@ -117,11 +117,40 @@ def trajectory(
     value_drift: ArrayLike = 0.0,
     every: float = 1.0,
 ) -> dict[str, Any]:
-    """Follow the model from a start, without a burn-in, and record it `every` so many months.
+    """Simulate one path of the Chiarella model from a given start, without a burn-in.
 
-    `price` and `value` are natural logarithms, and `time` is in months. Both grow
-    by `value_drift` a month, which trend followers discount. `sigma_n=0` gives a path without
-    noise. The other arguments are `simulate`'s. A path is missing from where it escapes.
+    `sigma_n=0` gives a path without noise.
+
+    Parameters
+    ----------
+    start_log_price, start_log_value : float or array_like
+        The natural logarithms of the price and the value at time 0, such as ``np.log(100)``. Their
+        difference is the first mispricing.
+    start_trend : float or array_like
+        The trend at time 0, in log price per month. A strong one is about 0.02.
+    value_drift : float or array_like
+        The growth of the log value per month, such as 0.002. The price shares it, and trend
+        followers discount it.
+    every : float
+        The months between records. It is rounded to a whole number of steps.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``price`` and ``value`` are natural logarithms. A path is missing from where it escapes.
+
+    Examples
+    --------
+    Without noise or trend followers, a mispricing decays at the rate κ:
+
+    >>> path = sl.trajectory(kappa=0.1, beta=0, gamma=4, alpha=0.2, sigma_n=0, noise_ratio=4,
+    ...                      months=10, start_log_price=1)
+    >>> round(float(path.mispricing.sel(time=10)), 3)
+    0.368
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820.
     """
     path = paths(
         equations_at(lag),

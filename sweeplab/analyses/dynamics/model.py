@@ -23,10 +23,17 @@ class Model:
     Each analysis takes the model's parameters by keyword. It can be called, or be given to `sweep`,
     `sensitivity` or `refine`.
 
-    Attributes
+    Parameters
     ----------
-    equations
-        The graph of the function, which is all that travels to a cluster or is kept in a cube.
+    equations : Equations
+        The record of the function's arithmetic, which the two decorators make. It is all that
+        travels to a cluster or is kept in a cube, and it stays as the attribute `equations`.
+
+    Examples
+    --------
+    >>> model = sl.models.brock_hommes
+    >>> isinstance(model, sl.Model), model.equations.states
+    (True, ('x', 'x_lag1', 'x_lag2'))
     """
 
     def __init__(self, equations: Equations) -> None:
@@ -103,7 +110,7 @@ def continuous_model(*, states: Mapping[str, Any], shocks: Iterable[str] = ()) -
 
     Examples
     --------
-    >>> @continuous_model(states={"x": 0.0}, shocks=["dw"])
+    >>> @sl.continuous_model(states={"x": 0.0}, shocks=["dw"])
     ... def reverting(x, dt, dw, *, kappa, sigma=1.0):
     ...     return {"x": -kappa * x * dt + sigma * dw}
     >>> round(float(reverting.stationary_density(kappa=2).x_std), 3)
@@ -137,7 +144,7 @@ def discrete_model(
 
     Examples
     --------
-    >>> @discrete_model(states={"x": 0.2})
+    >>> @sl.discrete_model(states={"x": 0.2})
     ... def logistic(x, *, r):
     ...     return {"x": r * x * (1 - x)}
     >>> float(logistic.phase(r=3.5).period)

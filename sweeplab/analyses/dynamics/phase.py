@@ -65,6 +65,14 @@ def _phase(job: Job, *, starts: int = 8, steps: int = 2**17) -> dict[str, Any]:
         the largest exponent ``lyapunov``, the ``period``, each series' range, and ``NAME_orbit``
         for an orbit diagram: 64 successive values of a map, or local maxima of a flow.
         ``attractors`` above one means that the outcome depends on the start.
+
+    Examples
+    --------
+    >>> @sl.discrete_model(states={"x": 0.2})
+    ... def logistic(x, *, r):
+    ...     return {"x": r * x * (1 - x)}
+    >>> logistic.phase(r=[2.5, 3.5, 4.0]).phase.values.tolist()
+    ['fixed point', 'cycle', 'chaos']
     """
     found = follow_orbits(job.equations, job.parameters, job.starts, int(steps), is_rough=False)
     attractors = count_attractors(job, found, int(starts), int(steps))

@@ -79,11 +79,14 @@ def _simulate(
         The model's own. Arrays of equal length hold one value a cell.
     duration : float, optional
         The length of the run, in the model's unit of time. The default is 100,000, or 2**24 steps
-        if that is shorter. Memory does not grow with it.
+        if that is shorter, and up to 16 times as long for a cell whose modes are then uncertain.
+        Memory does not grow with it.
     burn_in : float, optional
-        The time to discard first. By default each cell runs until it has forgotten its start.
+        The time to discard first, in the same unit. By default each cell runs until it has
+        forgotten its start.
     dt : float, optional
-        The step of a continuous model. By default each cell chooses its own.
+        The step of a continuous model, in its unit of time, such as 0.01. By default each cell
+        chooses its own.
     scheme : {"heun", "euler"}
         How a continuous model is stepped. Both give Itô's solution.
     seed : int or array_like
@@ -98,6 +101,14 @@ def _simulate(
         ``NAME_skewness``, ``NAME_kurtosis``, ``NAME_modes``, and ``NAME_density`` at the bin
         centres ``NAME``. A cell whose path escapes is ``diverged``, and has no statistics.
         ``flags`` puts every caveat in words.
+
+    Examples
+    --------
+    >>> @sl.continuous_model(states={"x": 0.0}, shocks=["dw"])
+    ... def reverting(x, dt, dw, *, kappa, sigma=1.0):
+    ...     return {"x": -kappa * x * dt + sigma * dw}
+    >>> round(float(reverting.simulate(kappa=0.5).x_std), 1)
+    1.0
     """
     found = simulate_cells(job, duration=duration, burn_in=burn_in, dt=dt)
     names, laws = list(job.equations.series), found.laws

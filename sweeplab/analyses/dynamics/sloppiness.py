@@ -145,12 +145,13 @@ def _sloppiness(
     of : str, optional
         The state or output x. The default is the first state.
     duration : float, optional
-        The length of the run. The default is 10,000, or 2**20 steps if that is shorter.
+        The length of the run, in the model's unit of time. The default is 10,000, or 2**20 steps
+        if that is shorter.
     method : {"tangent", "forward", "central"}, optional
         The default differentiates each step exactly. Derivatives cannot see a jump, so a model that
         switches on its states or shocks gets central differences.
     nudge : float
-        The relative size of a finite difference.
+        The relative size of a finite difference, usually 0.01.
     keep_unsettled : bool
         Report the numbers of a cell that does not settle, which describe this one path only.
     burn_in, dt, scheme, seed, start_NAME
@@ -162,6 +163,15 @@ def _sloppiness(
         ``hessian``, its ``eigenvalue`` (with ``eigenvalue_se``) and ``eigenvector`` along ``mode``,
         and the ``decades`` that they span. On a cycle or in chaos a nudge is never forgotten, so
         the Hessian grows with the run: such a cell is ``unsettled``, and has no numbers.
+
+    Examples
+    --------
+    >>> @sl.continuous_model(states={"x": 0.0}, shocks=["dw"])
+    ... def reverting(x, dt, dw, *, kappa, sigma=1.0):
+    ...     return {"x": -kappa * x * dt + sigma * dw}
+    >>> found = reverting.sloppiness(kappa=0.5)
+    >>> abs(found.eigenvector.sel(mode=1)).idxmax("parameter").item()
+    'sigma'
     """
     of = of or job.equations.states[0]
     jumps = has_jumps(job.equations.needed_for(of))

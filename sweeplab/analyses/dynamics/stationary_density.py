@@ -57,6 +57,14 @@ def _solve(job: Job) -> dict[str, Any]:
         For each state, ``NAME_mean``, ``NAME_std``, ``NAME_skewness``, ``NAME_kurtosis``,
         ``NAME_modes``, and ``NAME_density`` at the bin centres ``NAME``. ``resolution_error``
         estimates their relative error. A cell that is not ``converged`` has no statistics.
+
+    Examples
+    --------
+    >>> @sl.continuous_model(states={"x": 0.0}, shocks=["dw"])
+    ... def reverting(x, dt, dw, *, kappa, sigma=1.0):
+    ...     return {"x": -kappa * x * dt + sigma * dw}
+    >>> round(float(reverting.stationary_density(kappa=2).x_std), 3)
+    0.5
     """
     solutions = list(stationary_laws(job))
     shape = len(job.starts), len(solutions)

@@ -72,6 +72,12 @@ def _stylised_facts(
     xarray.Dataset
         The moments that `stylised_facts` gives for data, under the same names. A cell whose path
         escapes is ``diverged``, and has none.
+
+    Examples
+    --------
+    >>> facts = sl.models.franke_westerhoff.stylised_facts(duration=6000)
+    >>> int(facts.observations)
+    6000
     """
     cells, points = len(job.seeds), int(burn_in + duration) + 1
     moments, (diverged, coarse) = np.empty((len(NAMES), cells)), np.zeros((2, cells), bool)

@@ -86,6 +86,15 @@ def _trajectory(
     xarray.Dataset
         Each state and output along ``time``. A path is missing from where it escapes, and is then
         ``diverged``.
+
+    Examples
+    --------
+    >>> @sl.continuous_model(states={"x": 0.0}, shocks=["dw"])
+    ... def reverting(x, dt, dw, *, kappa, sigma=1.0):
+    ...     return {"x": -kappa * x * dt + sigma * dw}
+    >>> path = reverting.trajectory(kappa=0.1, sigma=0, start_x=1, duration=10, every=1)
+    >>> round(float(path.x.sel(time=10)), 3)
+    0.368
     """
     duration = duration or _DURATION
     interval = _interval(job.equations, duration, every, dt)

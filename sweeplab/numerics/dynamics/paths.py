@@ -11,17 +11,17 @@ from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import symbol
 from sweeplab.numerics.compile.program import Program
 from sweeplab.numerics.dynamics.schedule import TILE, TILE_WIDTH, tiles
-from sweeplab.numerics.dynamics.schemes import draw_names, jolts, next_states, with_draws
+from sweeplab.numerics.dynamics.schemes import draw_names, drift_changes, next_states, with_draws
 from sweeplab.numerics.dynamics.stepping import record
 
 _STEPS_AT_ONCE = 2**22  # Ctrl-C is heard only between calls
 
 
 @functools.lru_cache(maxsize=64)
-def _program(equations: Equations, scheme: str, with_jolts: bool) -> Program:
+def _program(equations: Equations, scheme: str, with_drift_changes: bool) -> Program:
     outputs = zip(equations.outputs, with_draws(equations, equations.outputs.values()), strict=True)
     step = next_states(equations, scheme)
-    terms = jolts(equations, next_states(equations, "euler")) if with_jolts else {}
+    terms = drift_changes(equations, next_states(equations, "euler")) if with_drift_changes else {}
     sums = {name: symbol(name) + term for name, term in terms.items()}
     return Program(
         {"step": step | sums, "look": dict(outputs)},
@@ -43,15 +43,18 @@ def record_paths(
     levels: Indices,
     first_step: int = 0,
     in_pairs: bool = False,
-    with_jolts: bool = False,
+    with_drift_changes: bool = False,
 ) -> Floats:
     """Every state and output as [series, cell, point], with `strides` steps between points.
 
-    `values` holds the parameters, the starts under the states' names, and `dt`. `with_jolts` adds
-    a series for each state of a continuous model: the running sum of `schemes.jolts`.
+    `values` holds the parameters, the starts under the states' names, and `dt`.
+    `with_drift_changes` adds a series for each state of a continuous model: the running sum of
+    `schemes.drift_changes`.
     """
-    program = _program(equations, scheme, with_jolts)
-    count = len(equations.series) + len(equations.states) * (with_jolts and equations.is_continuous)
+    program = _program(equations, scheme, with_drift_changes)
+    count = len(equations.series) + len(equations.states) * (
+        with_drift_changes and equations.is_continuous
+    )
     table, everyone = program.fill(values, len(seeds)), np.ones(len(seeds), bool)
     series = np.empty((count, len(seeds), points))
     for tile in tiles(

@@ -110,7 +110,7 @@ def run_pilot(
     while active.size:
         part, used = job._replace(starts=states).take(active), steps[active]
         strides = 2 ** windows[active] + 1  # odd, lest a map be seen at one point of its cycle
-        points, jolts = _window(part, used, strides, windows[active])
+        points, drift_changes = _window(part, used, strides, windows[active])
         is_good = (abs(points[:count]) < ESCAPED).all(axis=(0, 2))
         with np.errstate(all="ignore"):  # an output may be undefined
             spans = np.ptp(points, axis=2)
@@ -124,7 +124,7 @@ def run_pilot(
                 part.parameters,
                 *at,
                 horizon=2 * longest[active],
-                jolts=jolts,
+                drift_changes=drift_changes,
             )
             found.fastest_rate[active], found.accurate_step[active] = rates
         if is_adaptive:
@@ -154,7 +154,10 @@ def run_pilot(
 
 
 def _window(job: Job, steps: Floats, strides: Indices, windows: Indices) -> tuple[Floats, Floats]:
-    """The points, and the mean jolts. Each lane has its own step, so any cells share a tile."""
+    """The points, and the mean squared changes of the drift.
+
+    Each lane has its own step, so any cells share a tile.
+    """
     series = len(job.equations.series)
     points = np.empty((series + len(job.starts) * job.equations.is_continuous, len(steps), POINTS))
     for window in np.unique(windows).tolist():
@@ -169,7 +172,7 @@ def _window(job: Job, steps: Floats, strides: Indices, windows: Indices) -> tupl
             strides=strides[own],
             levels=np.zeros_like(own),
             first_step=_FIRST_DRAW + (window << 40),
-            with_jolts=True,
+            with_drift_changes=True,
         )
     return points[:series], points[series:, :, -1] / ((POINTS - 1) * strides)
 

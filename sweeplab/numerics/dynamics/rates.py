@@ -33,14 +33,14 @@ def rates_along(
     extent: Floats,
     *,
     horizon: Floats | float,
-    jolts: Floats | None = None,
+    drift_changes: Floats | None = None,
 ) -> Rates:
     """The rates of each cell, from its states at some `points` as [state, cell, point].
 
     Slopes are taken across one step's move, and not as derivatives. So a jump in the drift is seen,
-    and a sharp bend counts only as far as the noise leaves it sharp. `extent`, as [state, cell],
-    is how far each state has ranged, and `jolts` the mean of `schemes.jolts` over every step. An
-    undamped oscillation must keep its size for the time `horizon`.
+    and a sharp kink counts only as far as the noise leaves it sharp. `extent`, as [state, cell],
+    is how far each state has ranged, and `drift_changes` the mean of `schemes.drift_changes` over
+    every step. An undamped oscillation must keep its size for the time `horizon`.
     """
     count, cells, _ = points.shape
     values = {name: column[:, None] for name, column in parameters.items()}
@@ -74,10 +74,10 @@ def rates_along(
                     squares[:, index, column] = mean(slope * slope)
                 else:
                     noise[:, owners[index], column] += mean(slope * slope)
-        if jolts is not None:  # what the points cannot explain counts as a state's own rate
+        if drift_changes is not None:  # what the points cannot explain counts as a state's own rate
             own = moves[..., 0].T
             expected = np.sum(np.sqrt(squares) * own[:, None], axis=2) ** 2
-            excess = np.nan_to_num(np.clip(jolts.T - 2 * expected, 0, _LARGEST))
+            excess = np.nan_to_num(np.clip(drift_changes.T - 2 * expected, 0, _LARGEST))
             diagonal = np.arange(count)
             squares[:, diagonal, diagonal] += excess / (own * own + excess * steps[:, None] ** 2)
         # The largest eigenvalue of the slopes' sizes bounds every rate, in any units of the states.

@@ -40,12 +40,12 @@ def _truncated(equations: Equations) -> list[Expr]:
     return fold(equations.changes.values(), visit)
 
 
-def jolts(equations: Equations, step: dict[str, Expr]) -> dict[str, Expr]:
+def drift_changes(equations: Equations, step: dict[str, Expr]) -> dict[str, Expr]:
     """The squared change of each drift over a step. Its mean shows walls that are seldom met."""
     if not equations.is_continuous:
         return {}
     ends = zip(equations.drift, substitute(equations.drift, step), strict=True)
-    return {f"jolt {i}": (after - before) ** 2 for i, (before, after) in enumerate(ends)}
+    return {f"drift change {i}": (after - before) ** 2 for i, (before, after) in enumerate(ends)}
 
 
 def next_states(equations: Equations, scheme: str) -> dict[str, Expr]:

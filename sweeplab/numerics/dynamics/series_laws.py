@@ -21,7 +21,7 @@ from sweeplab.numerics.dynamics.density_estimates import (
 from sweeplab.numerics.dynamics.long_runs import BATCHES, Sampler
 from sweeplab.numerics.dynamics.modes import count_peaks, measure_modes
 from sweeplab.numerics.dynamics.rates import mean_over_points
-from sweeplab.numerics.dynamics.schemes import jolts, next_states
+from sweeplab.numerics.dynamics.schemes import drift_changes, next_states
 
 BINS = 256  # a folded law uses half of them
 STRETCHES = 32  # of a run, whose scatter measures the moments' sampling errors
@@ -75,7 +75,7 @@ def sampler_for(equations: Equations, scheme: str) -> Sampler:
         binned.append(value)
         deviation = value - symbol(f"centre {i}")  # lest a large mean cost the variance its digits
         sums |= {f"sum {i} {power}": deviation**power for power in (1, 2, 3, 4)}
-    sums |= jolts(equations, next_states(equations, "euler"))
+    sums |= drift_changes(equations, next_states(equations, "euler"))
     return Sampler(equations, scheme, sums=sums, binned=binned, bins=BINS, others={})
 
 

@@ -121,7 +121,9 @@ def _simulate(
         limit_steps(part.parameters, durations[active] + (burn_in or 0), used)
         strides = _strides(equations, pilot.fastest_rate[active], used, durations[active])
         plan = _Plan(used, strides, durations[active], burn_in or 0.0)
-        found, seen, jolts = _run(part, plan, pilot.points[places][:, active], folded[:, active])
+        found, seen, drift_changes = _run(
+            part, plan, pilot.points[places][:, active], folded[:, active]
+        )
         for whole, values in zip(laws, found, strict=True):
             whole[:, active] = values
         diverged[active] = ~(abs(seen) < ESCAPED).all(axis=(0, 2))
@@ -129,7 +131,9 @@ def _simulate(
             break
         # The long run may have gone where the pilot never was.
         at = part.parameters, seen, used, pilot.extent[:count, active]
-        rates = rates_along(equations, job.scheme, *at, horizon=durations[active], jolts=jolts)
+        rates = rates_along(
+            equations, job.scheme, *at, horizon=durations[active], drift_changes=drift_changes
+        )
         accurate, pilot.fastest_rate[active] = rates.accurate_step, rates.fastest
         coarse[active] = ~diverged[active] & is_coarse(used, accurate, job.scheme)
         wanted = np.where(diverged[active], used / 4, np.maximum(accurate, used / 16))
@@ -180,7 +184,7 @@ class _Plan(NamedTuple):
 
 
 def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Floats, Floats]:
-    """The laws, the states after each stretch as [state, cell, stretch], and the mean jolts."""
+    """The laws, the states as [state, cell, stretch], and the drift's mean squared changes."""
     sampler, cells = series_laws.sampler_for(job.equations, job.scheme), len(job.seeds)
     samples = np.rint(plan.durations / (plan.steps * plan.strides))
     bins = series_laws.first_bins(points, folded, samples)
@@ -188,8 +192,8 @@ def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Fl
     program, room = sampler.program, sampler.empty_histograms()
     centres = np.array([bins[f"centre {i}"] for i in range(len(points))])
     laws, seen = Laws.missing(len(points), cells), np.empty((len(job.starts), cells, STRETCHES))
-    jolt_rows = [program.rows[name] for name in sampler.sums if name.startswith("jolt ")]
-    jolts = np.empty((len(jolt_rows), cells))
+    drift_rows = [program.rows[name] for name in sampler.sums if name.startswith("drift change ")]
+    drift_changes = np.empty((len(drift_rows), cells))
     for tile in tiles(
         program,
         program.fill(values, cells),
@@ -209,8 +213,10 @@ def _run(job: Job, plan: _Plan, points: Floats, folded: Bools) -> tuple[Laws, Fl
             whole[:, own] = part
         states = [program.rows[name] for name in job.equations.states]
         seen[:, own] = ends[:, states, : len(own)].transpose(1, 2, 0)
-        jolts[:, own] = mean_over_points(ends[:, jolt_rows, : len(own)].transpose(1, 2, 0) / counts)
-    return laws, seen, jolts
+        drift_changes[:, own] = mean_over_points(
+            ends[:, drift_rows, : len(own)].transpose(1, 2, 0) / counts
+        )
+    return laws, seen, drift_changes
 
 
 def _lie_elsewhere(others: Floats, laws: Laws, at_rest: Bools, extent: Floats) -> Bools:

@@ -51,9 +51,9 @@ def trajectories(job: Job, dt: float | None, interval: float, points: int) -> Tr
             points=points,
             strides=np.rint(interval / used).astype(np.intp),
             levels=noise_levels(used, base),
-            with_jolts=True,
+            with_drift_changes=True,
         )
-        path, jolts = path[: len(series)], path[len(series) :, :, -1] * used / duration
+        path, drift_changes = path[: len(series)], path[len(series) :, :, -1] * used / duration
         is_lost = np.logical_or.accumulate(~(abs(path[:count]) < ESCAPED).all(axis=0), axis=1)
         path[:, is_lost] = np.nan
         series[:, active], diverged[active] = path, is_lost[:, -1]
@@ -62,7 +62,7 @@ def trajectories(job: Job, dt: float | None, interval: float, points: int) -> Tr
         seen = path[:count, :, :: -(-points // _POINTS_SEEN)]
         at = part.parameters, seen, used, np.nan_to_num(np.ptp(seen, axis=2))
         accurate = rates_along(
-            equations, job.scheme, *at, horizon=duration, jolts=jolts
+            equations, job.scheme, *at, horizon=duration, drift_changes=drift_changes
         ).accurate_step
         coarse[active] = ~diverged[active] & is_coarse(used, accurate, job.scheme)
         # An escape may be the step's fault, and a finer one follows the same Brownian path.
