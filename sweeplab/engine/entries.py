@@ -81,7 +81,7 @@ def build_grid(
             'cube[["y"]] or cube[["y"]].mean("seed"), which keep the fixed arguments.'
         )
     inherited = 1 if inputs is None else math.prod(map(inputs.sizes.__getitem__, axes_of(inputs)))
-    entries, given = check_entries(analysis, entries, inherited)
+    written, (entries, given) = entries, check_entries(analysis, entries, inherited)
     defaults = defaults_of(analysis)
     spec = spec_of(analysis)
     outdated = [name for name, of in spec.describes.items() if of in given]
@@ -95,6 +95,8 @@ def build_grid(
             grid.fixed[name] = entry.value
         elif isinstance(entry, Cases):
             _add_cases(grid, name, entry, defaults)
+            is_table = isinstance(written[name], pd.DataFrame)
+            grid.axes[name].is_numbered = is_table and grid.axes[name].kind == "integer"
         else:
             add_axis(grid, name, _items(entry))
 

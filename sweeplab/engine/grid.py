@@ -20,11 +20,7 @@ class Axis:
     of_cases: bool = False  # its labels name cases, and are no argument
     attrs: dict[str, Any] = field(default_factory=dict)
     order: Array | slice = field(default_factory=lambda: slice(None))  # in which cases were given
-
-    @property
-    def is_numbered(self) -> bool:
-        """Whether its cases are a table's rows, such as a design's points, and have no names."""
-        return self.of_cases and np.array_equal(self.labels, np.arange(len(self.labels)))
+    is_numbered: bool = False  # its cases are a table's rows, such as a design's points
 
 
 class Upstream(NamedTuple):

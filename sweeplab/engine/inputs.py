@@ -124,9 +124,9 @@ def _axis(coordinate: xr.DataArray) -> Axis:
     if kind == "mixed" and found != kind:  # a selection may hold only some types
         labels, found = coordinate.to_numpy().astype(object), kind
     order, attrs = np.argsort(labels), _description(coordinate) | label_attrs(items, found)
-    return Axis(
-        labels[order], found, of_cases, attrs, np.argsort(order) if of_cases else slice(None)
-    )
+    given = np.argsort(order) if of_cases else slice(None)
+    is_numbered = of_cases and np.array_equal(labels[order], np.arange(len(labels)))
+    return Axis(labels[order], found, of_cases, attrs, given, is_numbered)
 
 
 def _upstream(cube: xr.Dataset, dims: tuple[str, ...]) -> Upstream | None:

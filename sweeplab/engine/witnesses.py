@@ -110,8 +110,8 @@ def _routine(plan: Plan, arguments: "_Arguments") -> list[tuple[Array, Values]]:
     count = min(max(int(_SHARE * done), 1), _MOST)
     # Each case or text may have data of its own, so all are tried if that takes only a moment.
     # The points of a design are tried only if that covers them all.
-    axes = list(plan.grid.axes.values())
-    rows = [r for r in _text_axes(plan) if not axes[r].is_numbered or len(axes[r].labels) <= _MOST]
+    is_design = [a.is_numbered and plan.sizes[name] > _MOST for name, a in plan.grid.axes.items()]
+    rows = [row for row in _text_axes(plan) if not is_design[row]]
     named = min(_most_labels(candidates[rows]), _MOST)
     is_covering = named > count and named * plan.notes.get("seconds", math.inf) < _COVER_SECONDS
     count, spare = (named, 0) if is_covering else (count, _SPARE * (named < 2 or count < named))

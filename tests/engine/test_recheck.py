@@ -202,3 +202,18 @@ def test_a_change_is_not_lost_in_noise_or_beside_large_values(store, monkeypatch
     monkeypatch.setenv("GAIN", "2")
     with pytest.raises(MismatchError, match="came out differently"):
         sweep(model, {"x": range(9)}, store=store)
+
+
+@pytest.mark.parametrize(("is_table", "checked"), [(False, 32), (True, 1)])
+def test_cases_named_by_number_are_covered_and_a_design_is_not(store, log, is_table, checked):
+    def logged(x, path):
+        with open(path, "a") as file:
+            file.write(f"{x}\n")
+        return {"y": x + 0.5}
+
+    cases = {10_000 + i: {"x": i} for i in range(40)}
+    grid = {"case": pd.DataFrame(cases).T if is_table else cases, "path": log.path}
+    for _ in range(2):
+        log.take()
+        sl.sweep(logged, grid, store=store, workers=1, progress=False)
+    assert len(log.take()) == checked
