@@ -89,7 +89,7 @@ def test_each_bundled_study_runs_at_a_small_size(name, mirror, tmp_path):
 def test_the_second_paper_downloads_its_prices_once_from_a_mirror(
     mirror, sweeplab, reference_data, tmp_path
 ):
-    small = ["--set", "seed={ count = 3 }", "--set", "forecasts.window=340", "--workers", 1]
+    small = ["--set", "seed={ count = 3 }", "--set", "window=340", "--workers", 1]
     for _ in range(2):
         status, said = sweeplab("run", "second-paper", *small, "--no-report")
         assert status == 0, said

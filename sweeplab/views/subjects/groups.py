@@ -13,7 +13,7 @@ def is_grouped(data: xr.Dataset) -> bool:
 
 def is_average(data: xr.Dataset) -> bool:
     """Whether every result is the group's, and none a member's own."""
-    return is_grouped(data) and "members" in data
+    return is_grouped(data) and "members" in data.attrs["results"]
 
 
 def one_a_group(data: xr.Dataset) -> xr.Dataset:

@@ -85,7 +85,7 @@ def spectrum(data: xr.Dataset, **where: Any) -> Plot:
         at = places[flagged]
         layers.append(marks.dots(at, np.full(at.size, lowest), "flagged", marks.INK, fill="white"))
     if len(columns) > 8:
-        options |= {"width": 900, "xrotation": 60}
+        options |= {"width": 900, "xrotation": 90}
     options |= {
         "xticks": ticks(list(columns), _MOST_COLUMNS),
         "xlim": (-0.6, len(places) - 0.4),
@@ -131,7 +131,15 @@ def eigenvectors(data: xr.Dataset, **where: Any) -> Plot:
     )
     state = np.where(np.isnan(weights), State.MISSING, State.VALUE)
     layers = maps.cell_layers(
-        x, y, weights, state, "weight", cmap=maps.DIVERGING, clim=(-1, 1), logz=False
+        x,
+        y,
+        weights,
+        state,
+        "weight",
+        cmap=maps.DIVERGING,
+        clim=(-1, 1),
+        logz=False,
+        colorbar=False,
     )
     for colour, low, high in ((marks.INK, 0.05, 0.6), ("white", 0.6, 2)):
         up, across = np.nonzero((np.abs(weights) >= low) & (np.abs(weights) < high))
@@ -176,7 +184,8 @@ _ENTRIES: list[Entry] = [
         ("eigenvector", "relative_eigenvalue"),
         name="eigenvectors",
         title="Eigenvectors",
-        caption="Each row is a direction in the logarithms of the parameters.",
+        caption="Each row is a direction in the logarithms of the parameters. Weights run from −1 "
+        "(blue) to 1 (brown), and those under 0.05 in size are not written.",
         view=eigenvectors,
         most=4,
     ),

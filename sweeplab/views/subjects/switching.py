@@ -160,8 +160,7 @@ def forecast_ratios(contest: xr.Dataset, **labels: Any) -> Plot:
     horizons, charts = cell["horizon"].to_numpy(), []
     benchmark = _model_name(cubes.setting(cell, "benchmark", "benchmark"))
     for name, p_name in tests.items():
-        ends = horizons[[0, -1]] + [-0.5, 0.5]
-        layers = [marks.line(ends, [1, 1], f"{benchmark} = 1", marks.INK, dash="dashed", width=1.2)]
+        layers = []
         for index, model in enumerate(cell["model"].to_numpy()):
             ratios, p_values = (marks.floats(cell[n].isel(model=index)) for n in (name, p_name))
             if np.isnan(ratios).all() or (ratios == 1).all():
@@ -173,6 +172,9 @@ def forecast_ratios(contest: xr.Dataset, **labels: Any) -> Plot:
                 layers.append(
                     marks.dots(horizons[differs], ratios[differs], "", pen["colour"], tips=tips)
                 )
+        # Drawn last and as data, so that it is neither hidden nor left outside the axis's range.
+        ends, label = horizons[[0, -1]] + [-0.5, 0.5], f"{benchmark} (the benchmark)"
+        layers.append(marks.line(ends, [1, 1], label, marks.INK, dash="dashed", width=1.2))
         y = f"{name[:-6].upper()} over the {benchmark}'s"
         title = _title(cell.drop_vars("benchmark", errors="ignore"))
         charts.append(chart(layers, title, "horizon (months)", y, 300, padding=0.05))

@@ -59,7 +59,6 @@ def _usual_cells(cube: xr.Dataset) -> list[xr.Dataset]:
         axis = next(short, None)
     chosen = cubes.centre(one_a_group(cube) if is_average(cube) else cube, [axis])
     chosen = cubes.thinned(chosen, _MOST_CASES)
-    if "observations" in cubes.scalars_of(cube) and axis:
-        lengths = chosen["observations"].to_numpy()
-        chosen = chosen.isel({axis: np.argsort(-lengths, kind="stable")})
+    for length in {"observations", "windows"} & {*cubes.scalars_of(cube)} if axis else ():
+        chosen = chosen.isel({axis: np.argsort(-chosen[length].to_numpy(), kind="stable")})
     return list(cubes.members(chosen, axis))

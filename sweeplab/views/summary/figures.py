@@ -180,6 +180,6 @@ def _any_results(cube: xr.Dataset) -> list[Figure]:
     drawn = [*scalars[:_MOST_MAPS], *arrays[:_MOST_ARRAYS]]
     figures = _made(partial(_map, cube, result) for result in drawn)
     if rest := [*scalars[_MOST_MAPS:], *arrays[_MOST_ARRAYS:]]:
-        note = f" Not drawn: {listed(rest, 100)}. `sweeplab show` draws any result."
+        note = f" Not drawn: {listed(rest, 100)}. The dashboard draws any result."
         figures[-1] = figures[-1]._replace(caption=figures[-1].caption + note)
     return figures

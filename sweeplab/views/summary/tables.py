@@ -32,7 +32,7 @@ from sweeplab.views.subjects.groups import is_average, one_a_group
 from sweeplab.views.subjects.walks import misleading_alone
 
 _MOST_ROWS = 2000
-_MOST_CELLS = 300
+_MOST_CELLS, _MOST_SEEDS = 300, 12
 _MOST_RESULTS = 40
 _MOST_NAMED = 25
 # The apostrophe that keeps a spreadsheet from running or converting a text.
@@ -71,8 +71,8 @@ def cube_tables(cube: xr.Dataset, sample: xr.Dataset) -> Iterator[Table]:
         yield _limited(Table(entry.title, rows, entry.caption), _written)
     if listings or "status" not in cube or not (names := headline_results(cube)[:_MOST_RESULTS]):
         return
-    if cubes.cell_count(cube) <= _MOST_CELLS:
-        yield _by_cell(cube, names)
+    if cubes.cell_count(cube) <= _MOST_CELLS and cube.sizes.get("seed", 1) <= _MOST_SEEDS:
+        yield _condensed(_by_cell(cube, names))
     elif numeric := [name for name in names if cubes.is_numeric(cube[name])]:
         yield _ranges(sample, numeric)
 
@@ -81,7 +81,7 @@ def _others(cube: xr.Dataset, names: list[str]) -> str:
     """Name the results that a table lacks."""
     rest = [name for name in cubes.results_of(cube) if name not in (*names, "flags")]
     if len(rest) > _MOST_NAMED:
-        return f"The cube holds {len(rest):,} further results, which `sweeplab export` writes."
+        return f"The cube holds {len(rest):,} further results, which sweeplab export writes."
     return f"The cube also holds {listed(rest, _MOST_NAMED)}." if rest else ""
 
 
@@ -164,7 +164,18 @@ def _written(value: Any) -> str:
 def _limited(table: Table, write: Callable[[Any], str]) -> Table:
     cut = f" The first {_MOST_ROWS:,} of {len(table.rows):,} rows." * (len(table.rows) > _MOST_ROWS)
     rows = table.rows.head(_MOST_ROWS).astype(object).map(write)
-    return table._replace(rows=rows, note=(table.note + cut).strip())
+    return _condensed(table._replace(rows=rows, note=(table.note + cut).strip()))
+
+
+def _condensed(table: Table) -> Table:
+    """A caveat that every row has is given once, beneath them."""
+    kept, notes = [], []
+    for place, (name, texts) in enumerate(table.rows.items()):
+        if name in ("flags", "input_flags") and len(texts) > 2 and texts.nunique() == 1:
+            notes.append(f"Every row's {name}: {texts.iloc[0] or 'none'}.")
+        else:
+            kept.append(place)
+    return Table(table.title, table.rows.iloc[:, kept], " ".join([*notes, table.note]).strip())
 
 
 def provenance(cube: xr.Dataset) -> list[tuple[str, str]]:

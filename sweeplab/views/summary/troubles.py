@@ -1,5 +1,6 @@
 """A cube's failed, pending and flagged cells, counted by cause."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -13,6 +14,7 @@ from sweeplab.store.reading import tally
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.wording import count, selection, shortened
 from sweeplab.views.subjects.entries import Finding, Findings
+from sweeplab.views.subjects.groups import is_average, one_a_group
 
 _MOST_FAILURES_READ = 20_000
 _MOST_CAUSES = 8
@@ -60,9 +62,10 @@ def _causes(cube: xr.Dataset) -> list[str]:
 def flags(data: xr.Dataset) -> Findings:
     """The cells' own caveats, and those of the results that they were computed from."""
     if "flags" in cubes.scalars_of(data):
-        texts = cubes.done(data, "flags")
+        texts = cubes.done(one_a_group(data) if is_average(data) else data, "flags")
+        noun = "averages" if is_average(data) else "cells"
         if flagged := np.count_nonzero(texts != ""):
-            lead = f"{flagged:,} of {len(texts):,} cells are flagged"
+            lead = f"{flagged:,} of {len(texts):,} {noun} are flagged"
             yield Finding(f"{lead if len(texts) > 1 else 'Flagged'}: {_phrases(texts)}.", True)
     if "input_flags" in data.coords and (inherited := _phrases(data["input_flags"].to_numpy())):
         yield Finding(f"Some inputs were flagged (see input_flags): {inherited}.", True)
@@ -71,7 +74,13 @@ def flags(data: xr.Dataset) -> Findings:
 def _phrases(texts: np.ndarray) -> str:
     phrases: Counter[str] = Counter()
     for text, cells in Counter(texts.ravel().tolist()).items():
-        phrases.update(dict.fromkeys(flag_phrases(text), cells))
+        # "In 3 of 18 windows" and "in 7 of 8" are one caveat.
+        alike = (
+            text
+            if texts.size == 1
+            else re.sub(r"\d+ of \d+", "some", "; ".join(flag_phrases(text)))
+        )
+        phrases.update(dict.fromkeys(flag_phrases(alike), cells))
     parts = [
         shortened(phrase, 200) + f" ({cells:,})" * (texts.size > 1)
         for phrase, cells in phrases.most_common(_MOST_FLAGS)
