@@ -26,16 +26,16 @@ def ripple(x, y, z, w):
 
 def serve_moves(store):
     """The median CPU time of a move, and the memory after the first few moves and after all."""
-    import panel as pn
     from bokeh.document import Document
     from bokeh.protocol import Protocol
 
+    from sweeplab.views.dashboard.in_browser import Slider
     from sweeplab.views.dashboard.page import Dashboard
 
     dashboard, document, changes = Dashboard(store), Document(), []
     document.add_root(dashboard.layout.get_root(document))
     document.on_change(lambda event: changes.append(event))
-    slider = dashboard.layout.select(pn.widgets.IntSlider)[0]
+    slider = next(one for one in dashboard.layout.select(Slider) if one.axis == "z")
     times, memory = [], []
     for move in range(3 * MOVES):
         start = time.process_time()

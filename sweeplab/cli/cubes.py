@@ -42,11 +42,14 @@ def show(
     port: Annotated[int, typer.Option(help="0 takes a free one.", min=0, max=65535)] = 0,
     address: Annotated[str, typer.Option(help="Where to listen.")] = "127.0.0.1",
     browser: Annotated[bool, typer.Option(help="Open a browser.")] = True,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for a sweep even if nothing is at PATH yet.")
+    ] = False,
 ) -> None:
     """Explore results in a dashboard, even while their sweep runs."""
     from sweeplab.views.dashboard import serve
 
-    serve(path, port=port, address=address, open_browser=browser)
+    serve(path, port=port, address=address, open_browser=browser, wait=wait)
 
 
 def report(

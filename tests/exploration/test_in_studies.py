@@ -116,7 +116,7 @@ def test_a_design_is_drawn_against_its_parameters(results, folder):
     explorer = Dashboard(folder / "out", {"cube": "points", "against": "b"}).explorer
     assert explorer.plot.object.xaxis[0].axis_label == "b"
     assert f"(a = {cube.a[7].item():.4g}, b = " in selection(cube.isel(point=7))
-    piece = read_slice(cube, explorer.controls.view)
+    piece = read_slice(cube, explorer.choices.view)
     assert scatters.nearest(piece, cube.b[7].item(), cube.y[7].item(), "b") == 7
 
 

@@ -4,8 +4,10 @@ import shutil
 import numpy as np
 import pytest
 import zarr
+from playwright.sync_api import expect, sync_playwright
 
 import sweeplab as sl
+from tests.views.browsing import PATIENCE
 
 LABELS = ["</script><img src=x onerror=alert(1)>", "$$x^2$$ {0} \\(y\\) @image <!--", "plain"]
 DRIFT = {"kappa": np.linspace(-0.1, 0.1, 9), "beta": np.linspace(0, 0.4, 9), "gamma": [2.0, 4.17]}
@@ -63,3 +65,36 @@ def with_states(study, tmp_path):
         return path
 
     return copy
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    quiet.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--no-first-run"])
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    """Pages share it, so that Chromium compiles the scripts of Bokeh and Panel only once."""
+    return browser.new_context(viewport={"width": 1366, "height": 768})
+
+
+@pytest.fixture
+def page(context):
+    """A page that fails its test on any error, dialog or request to another host."""
+    page, faults = context.new_page(), []
+    page.set_default_timeout(PATIENCE)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    own = ("http://127.0.0.1:", "file:", "blob:", "data:")
+    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    yield page
+    images = page.locator("img").count()
+    page.close()
+    assert (images, faults) == (0, [])

@@ -297,7 +297,7 @@ def test_a_refined_map_of_text_can_be_explored(tmp_path):
     ranges = {"u": (0, 1), "v": (0, 1)}
     found = sl.refine(side, ranges, "side", start=4, resolution=8, workers=1, progress=False)
     found.to_netcdf(tmp_path / "map.nc", engine="h5netcdf")
-    legend = Dashboard(tmp_path).explorer.plot.object.legend[0]
+    legend = Dashboard(tmp_path, {"tab": "explore"}).explorer.plot.object.legend[0]
     assert [item.label.value for item in legend.items] == ["above", "below"]
 
 

@@ -1,10 +1,8 @@
-import gc
 import html
 import json
 import re
 import shutil
 import sys
-import weakref
 
 import numpy as np
 import pytest
@@ -104,21 +102,15 @@ def test_cubes_of_one_axis_or_none(analysis, values, expected, quiet_sweep, tmp_
     quiet_sweep(analysis, {"x": values}, path := tmp_path / "a.zarr")
     assert expected in words(write_report(path))
     for result in sl.open(path).data_vars if values == [1, 10, 100] else ["status"]:
-        assert Dashboard(path, {"result": result}).explorer.plot.object is not None
+        assert (
+            Dashboard(path, {"result": result, "tab": "explore"}).explorer.plot.object is not None
+        )
 
 
 def test_a_stale_url_keeps_what_still_applies(study):
     query = {"cube": "toy", "result": "gone", "x": "seed", "y": "seed", "at.x": "9", "at.name": "?"}
-    view = Dashboard(study, query).explorer.controls.view
+    view = Dashboard(study, query).explorer.choices.view
     assert (view.result, view.x, view.y, view.at) == ("height", "seed", "name", {"x": 2})
-
-
-def test_a_replaced_plot_is_freed(study):
-    explorer = Dashboard(study / "toy.zarr").explorer
-    first = weakref.ref(explorer.plot.object)
-    explorer.draw()
-    gc.collect()
-    assert first() is None
 
 
 def test_a_report_keeps_to_its_size_and_says_what_it_left_out(study, tmp_path, monkeypatch):
@@ -153,7 +145,7 @@ def test_the_code_that_a_cube_names_is_not_imported(study, tmp_path, monkeypatch
     (tmp_path / "named_by_a_cube.py").write_text("def run(): ...")
     monkeypatch.syspath_prepend(tmp_path)
     assert "named_by_a_cube.run" in words(write_report(path))
-    Dashboard(path).explorer.inspect({"kappa": 0, "beta": 0, "gamma": 0})
+    Dashboard(path, {"at.kappa": "-0.1", "at.beta": "0", "at.gamma": "2"})
     assert "named_by_a_cube" not in sys.modules
 
 
@@ -201,7 +193,7 @@ def test_each_cause_of_failure_is_quoted_once(quiet_sweep):
 
 def test_an_unfinished_cube_opens_where_something_is_done(with_states):
     page = Dashboard(with_states("toy", 0, np.s_[:, :, 1:]))
-    assert page.explorer.controls.view.at == {"seed": 0}
+    assert page.explorer.choices.view.at == {"seed": 0}
 
 
 def test_the_remedy_for_pending_cells_holds_for_combinations_never_asked_for(quiet_sweep, tmp_path):

@@ -16,7 +16,9 @@ from tornado.websocket import websocket_connect
 
 import sweeplab as sl
 from sweeplab import views
+from sweeplab.errors import StoreError
 from sweeplab.views.dashboard import explorer
+from sweeplab.views.dashboard.in_browser import Slider
 from sweeplab.views.dashboard.page import Dashboard
 from sweeplab.views.dashboard.server import listening, own_hosts
 
@@ -82,7 +84,7 @@ def test_only_the_page_and_its_own_scripts_are_served(study, monkeypatch):
 def test_a_session_that_ends_is_freed_and_stops_reading(study, monkeypatch):
     pages = []
     monkeypatch.setattr("sweeplab.views.dashboard.page._POLL_MS", 10)  # its last timer holds it
-    monkeypatch.setattr(Dashboard, "_remember", lambda self: pages.append(weakref.ref(self)))
+    monkeypatch.setattr(Dashboard, "_remember", lambda self, _: pages.append(weakref.ref(self)))
 
     async def visit(server, url):
         await get(url)
@@ -140,7 +142,25 @@ def test_a_notebook_is_told_to_use_the_app(study):
 def test_an_error_in_a_callback_replaces_the_old_plot(study, monkeypatch):
     page = Dashboard(study / "toy.zarr")
     monkeypatch.setattr(explorer, "read_slice", lambda *_: {}["<b>"])
-    page.explorer.controls.layout[-1][-1].value = 0
+    page.explorer.controls.layout.select(Slider)[1].value = 0
     assert page.explorer.plot.object is None
     shown = " ".join(pane.object for pane in page.layout.select(pn.pane.HTML))
     assert "KeyError(&#39;&lt;b&gt;&#39;)" in shown
+
+
+def test_a_drawing_is_freed_once_another_is_shown(study):
+    explorer = Dashboard(study / "toy.zarr").explorer
+    seed = explorer.controls.layout.select(Slider)[1]
+    seed.value = 0
+    drawn = weakref.ref(explorer.picture.figures[0])
+    seed.value = 2
+    gc.collect()
+    assert drawn() is None
+
+
+def test_only_a_sweep_that_may_be_starting_is_waited_for(tmp_path):
+    with pytest.raises(StoreError, match=r"There is nothing at .* add --wait"):
+        views.serve(tmp_path / "typo.zarr", open_browser=False)
+    (tmp_path / "notes.txt").touch()
+    with pytest.raises(StoreError, match="is not a cube, and holds none"):
+        views.serve(tmp_path, open_browser=False, wait=True)

@@ -1,166 +1,205 @@
-"""One visitor's page: a choice of cube, its explorer, and its summary."""
+"""One visitor's page: a choice of cube, its explorer, and its findings."""
 
 import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import panel as pn
 import xarray as xr
 
 from sweeplab.errors import SweeplabError
-from sweeplab.numerics.compile.notation import describe
-from sweeplab.store.location import ROOT
+from sweeplab.store.addresses import locate
+from sweeplab.store.location import ROOT, is_remote
+from sweeplab.views.dashboard.choices import Choices
 from sweeplab.views.dashboard.explorer import Explorer
-from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane, wrapping_row
-from sweeplab.views.drawing.charts import charts_of
-from sweeplab.views.reading.studies import PathLike, find_study
-from sweeplab.views.reading.wording import shortened
-from sweeplab.views.subjects.stored_model import analysis_of, readable_equations
-from sweeplab.views.summary import tables
-from sweeplab.views.summary.figures import figures_of
-from sweeplab.views.summary.findings import about, summarise
+from sweeplab.views.dashboard.in_browser import Connection
+from sweeplab.views.dashboard.opening import first_cube, has_slices
+from sweeplab.views.dashboard.overview import overview
+from sweeplab.views.dashboard.panes import card, explaining, pane, stack
+from sweeplab.views.reading.studies import NoCubeYetError, PathLike, Study, find_study
+from sweeplab.views.summary.findings import about
 from sweeplab.views.summary.html import part
 
 _POLL_MS = 1500
-_TABS = ("Explore", "Findings and figures")
-
-
-def _has_phases(cube: xr.Dataset) -> bool:
-    return "hopf_margin" in cube or analysis_of(cube) == "phase"
+_TABS = {"Explore": "explore", "Findings and figures": "findings"}
+_AREAS = ("side", "view", "cell", "charts", "findings")
+# The plot keeps its room. As the page narrows, the cell's card moves aside, and then the controls.
+_GRID = """
+:host { align-items: start; display: grid !important; grid-template-columns: minmax(0, 1fr);
+  grid-template-areas: "side" "view" "cell" "charts" "findings"; }
+@media (min-width: 740px) { :host { grid-template-columns: 262px minmax(0, 1fr);
+  grid-template-areas: "side view" "cell view" "charts charts" "findings findings";
+  grid-template-rows: auto 1fr auto auto; } }
+@media (min-width: 1200px) { :host { grid-template-columns: 270px minmax(0, 1fr) 300px;
+  grid-template-areas: "side view cell" "charts charts charts" "findings findings findings";
+  grid-template-rows: none; } }
+"""
 
 
 class Dashboard:
     """One visitor's page. `query` is the view to start from, as the URL keeps it."""
 
+    explorer: Explorer
+
     def __init__(self, path: PathLike, query: Mapping[str, str] | None = None) -> None:
-        self._path, self.study = path, find_study(path)
-        self._location = None if query is None else pn.state.location
+        self._path, self._query = path, dict(query or {})
+        self._study, self._name = Study("sweeplab"), ""
         self._opened: dict[str, tuple[object, xr.Dataset]] = {}
-        query = dict(query or {})
-        names = list(self.study.addresses)
-        has_phases = [name for name in names if _has_phases(self._open(name))]
-        name = query["cube"] if query.get("cube") in names else [*has_phases, *names][0]
-        self._chooser = pn.widgets.Select(
-            label="Cube",
-            options=names,
-            value=name,
-            visible=not self.study.is_cube,
-            sizing_mode="stretch_width",
-            margin=(4, 0),
-        )
-        self._tabs = pn.widgets.RadioButtonGroup(
-            options=list(_TABS), value=_TABS[query.get("tab") == "findings"], align="center"
-        )
-        self._title = pane(align="center")
-        self._controls = pn.Column(sizing_mode="stretch_width", margin=0)
-        self._main = pn.Column(sizing_mode="stretch_width", margin=0)
-        header = wrapping_row(
-            (self._title, None),
-            (self._tabs, 230),
-            styles={"background": "#12344d", "padding": "6px 16px"},
-        )
-        side = card(self._chooser, self._controls)
-        self.layout = pn.Column(
-            header,
-            wrapping_row((side, 270), (self._main, None), margin=6),
-            sizing_mode="stretch_width",
-        )
-        self._show(query)
-        self._chooser.param.watch(self._change_cube, "value")
-        self._tabs.param.watch(lambda _: self._show_tab(), "value")
+        self.connection = Connection(margin=0)
+        self._chooser = pn.widgets.Select(label="Cube", sizing_mode="stretch_width", margin=(4, 0))
+        self._tabs = pn.widgets.RadioButtonGroup(options=_TABS, align="center", visible=False)
+        self._title, self._notice = pane(align="center"), pane(margin=(0, 12))
+        self._controls = stack()
+        self._areas = {area: stack(styles={"grid-area": area}) for area in _AREAS}
+        self._areas["side"].param.update(objects=[card(self._chooser, self._controls)])
+        self._body = stack(*self._areas.values(), stylesheets=[_GRID], visible=False)
+        self._title.styles = {"flex": "9999 1 300px"}
+        bar = {"background": "#12344d", "padding": "6px 16px", "flex-wrap": "wrap"}
+        header = pn.Row(self._title, self._tabs, sizing_mode="stretch_width", styles=bar)
+        self.layout = stack(header, self._notice, self._body)
+        self.refresh()
+        self._chooser.param.watch(self._choose_cube, "value")
+        self._tabs.param.watch(self._choose_tab, "value")
+        self.connection.param.watch(self._go_back, "returned")
+
+    def refresh(self) -> None:
+        """Take in the cells, labels and cubes that a running sweep has added."""
+        with pn.io.hold(), explaining(self._tell):
+            try:
+                if not self._study.is_cube:
+                    self._study = find_study(self._path)
+                    self._chooser.options = list(self._study.addresses)
+                if not self._name or self._open(self._name) is not self.explorer.cube:
+                    self._show(self._query)
+                elif self._tabs.value == "explore":
+                    self.explorer.refresh()
+                self._tell("")
+            except NoCubeYetError:
+                self._title.object = part("banner", os.fspath(self._path), "")
+                words = "There are no results here yet. They appear as soon as a sweep writes them."
+                self._tell(part("text", words, "caveat"))
+
+    def _tell(self, message: str) -> None:
+        self._notice.object = message
 
     def _stamp(self, name: str) -> object:
         """Changes when a cube grows or is replaced."""
-        address = self.study.addresses[name]
+        if is_remote(address := self._study.addresses[name]):
+            return locate(address).read(ROOT)
         with contextlib.suppress(OSError):
             return os.stat(address if Path(address).is_file() else Path(address, ROOT)).st_mtime_ns
         return None
 
     def _open(self, name: str) -> xr.Dataset:
+        if name not in self._study.addresses:  # while a cube is being replaced, there is none
+            raise NoCubeYetError(name)
         stamp = self._stamp(name)
         if name not in self._opened or self._opened[name][0] != stamp:
-            self._opened[name] = stamp, self.study.open(name)
+            self._opened[name] = stamp, self._study.open(name)
         return self._opened[name][1]
 
-    def _change_cube(self, _: object) -> None:
-        with explaining(self._fail):
-            self._show({})
+    def _cubes(self) -> dict[str, xr.Dataset]:
+        """Those that can be read, since one that cannot is no reason to hide the others."""
+        found = {}
+        for name in self._study.addresses:
+            with contextlib.suppress(SweeplabError):
+                found[name] = self._open(name)
+        return found
 
-    def _show(self, query: Mapping[str, str]) -> None:
-        name = self._chooser.value
-        study = {other: self._open(other) for other in self.study.addresses}
-        cube, address = study[name], self.study.addresses[name]
-        opener = "sweeplab.open" if "status" in cube else "xarray.open_dataset"
-        opening = f"cube = {opener}({address!r})"
-        self.explorer = Explorer(cube, study, opening=opening, query=query, changed=self._remember)
-        self._title.object = part("banner", self.study.title, about(cube))
-        self._controls.objects = [self.explorer.controls.layout]
-        self.explorer.draw()
+    def _choose_cube(self, event: Any) -> None:
+        if self._name and event.new != self._name:
+            tab = {"tab": "findings"} if self._query.get("tab") == "findings" else {}
+            self._go({"cube": event.new} | tab, "cube")
+
+    def _choose_tab(self, event: Any) -> None:
+        if event.new != self._tab():
+            self._query["tab"] = event.new
+            self._show_tab()
+            self._remember("tab")
+
+    def _go_back(self, event: Any) -> None:
+        self._go(dict(parse_qsl(event.new[0], keep_blank_values=True)), "")
+
+    def _go(self, query: Mapping[str, str], choice: str) -> None:
+        with self._body.param.update(loading=True), pn.io.hold(), explaining(self._tell):
+            self._show(query, choice)
+
+    def _show(self, query: Mapping[str, str], choice: str = "") -> None:
+        study, addresses = self._cubes(), self._study.addresses
+        name = query.get("cube", "")
+        name = name if name in addresses else first_cube(study) if study else next(iter(addresses))
+        cube = self._open(name)
+        if not self._name or cube is not self.explorer.cube:
+            self.explorer = explorer = Explorer(
+                cube, study, address=addresses[name], query=query, changed=self._remember
+            )
+            self._title.object = part("banner", self._study.title, about(cube))
+            self._controls.objects = [explorer.controls.layout]
+            self._areas["view"].objects = [explorer.layout]
+            self._areas["cell"].objects = [explorer.cell.layout]
+            self._areas["charts"].objects = [explorer.cell.charts]
+        else:
+            self.explorer.adopt(Choices(cube, query))
+        self._name, self._query = name, dict(query)
+        self._chooser.param.update(value=name, visible=not self._study.is_cube)
+        self._body.visible = self._tabs.visible = True
         self._show_tab()
+        self._remember(choice)
+
+    def _tab(self) -> str:
+        asked = self._query.get("tab", "")
+        return asked if asked in _TABS.values() else self._usual_tab()
+
+    def _usual_tab(self) -> str:
+        return "explore" if has_slices(self.explorer.cube) else "findings"
 
     def _show_tab(self) -> None:
-        self._controls.visible = is_exploring = self._tabs.value == _TABS[0]
-        self._remember()
+        """The explorer is only hidden, since a figure that leaves the page stops hearing clicks."""
+        self._tabs.value = self._tab()
+        is_exploring, findings = self._tabs.value == "explore", self._areas["findings"]
+        for shown in (self._controls, *(self._areas[area] for area in ("view", "cell", "charts"))):
+            shown.visible = is_exploring
+        self._areas["side"].visible = is_exploring or not self._study.is_cube
+        findings.objects = []
         if is_exploring:
-            self._main.objects = [self.explorer.layout]
+            self.explorer.refresh()
             return
-        with self._main.param.update(loading=True), explaining(self._fail):
-            self._main.objects = self._overview()
+        with findings.param.update(loading=True), explaining(lambda m: findings.append(pane(m))):
+            findings.objects = overview(self._name, self._cubes())
 
-    def _fail(self, message: str) -> None:
-        self._controls.visible = False
-        self._main.objects = [pane(message, margin=6)]
-
-    def _overview(self) -> list[Any]:
-        study = {name: cube for name, (_, cube) in self._opened.items()}
-        cube = self.explorer.cube
-        words, found, _ = summarise(cube)
-        cards = [[pane(part("heading", self._chooser.value, words) + part("sentences", found))]]
-        for figure in figures_of(cube, study):
-            charts = chart_grid(charts_of(figure.draw()))
-            heading, caption = (
-                part("heading", figure.title, ""),
-                part("text", figure.caption, "caption"),
-            )
-            cards.append([pane(heading), charts, pane(caption)])
-        if (equations := readable_equations(cube)) is not None:
-            text = shortened(describe(equations), 10_000)
-            cards.append([pane(part("heading", "Equations", "") + part("code", text))])
-        cards.append(
-            [pane(part("heading", "Provenance", "") + part("facts", tables.provenance(cube)))]
-        )
-        return [card(*panes) for panes in cards]
-
-    def _remember(self) -> None:
-        query = {} if self.study.is_cube else {"cube": self._chooser.value}
-        query |= self.explorer.controls.query
-        query |= {"tab": "findings"} if self._tabs.value == _TABS[1] else {}
-        if self._location is not None:
-            self._location.search = "?" + urlencode(query)
-
-    def refresh(self) -> None:
-        """Take in the cells, labels and cubes that a running sweep has added."""
-        # While a cube is being replaced there is none, and the next look finds the new one.
-        with contextlib.suppress(SweeplabError):
-            if not self.study.is_cube:
-                self.study = find_study(self._path)
-                self._chooser.options = list(self.study.addresses)
-            if self._open(self._chooser.value) is not self.explorer.cube:
-                self._show(self.explorer.controls.query)
-            else:
-                self.explorer.refresh()
+    def _remember(self, choice: str) -> None:
+        query = {} if self._study.is_cube else {"cube": self._name}
+        query |= self.explorer.choices.query
+        query |= {"tab": self._tab()} if self._tab() != self._usual_tab() else {}
+        self._query = query
+        self.connection.address = [urlencode(query), choice]
 
 
 def app(path: PathLike) -> Any:
-    """The dashboard of a cube or a study as a Panel layout, for a notebook or `panel serve`."""
-    is_served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
-    query = {
-        key: values[0].decode(errors="replace") for key, values in pn.state.session_args.items()
-    }
-    dashboard = Dashboard(path, query if is_served else None)
-    if is_served:
-        pn.state.add_periodic_callback(dashboard.refresh, _POLL_MS)
-    return dashboard.layout
+    """The dashboard of a cube or a study, as a Panel layout for a notebook or `panel serve`.
+
+    Parameters
+    ----------
+    path : str or path
+        A cube, on disk or at an ``s3://`` address, or a study's folder.
+
+    Returns
+    -------
+    panel.Column
+        When it is served, it follows a running sweep and keeps its view in the URL. In a notebook
+        it does neither.
+
+    Examples
+    --------
+    >>> app("storage/quickstart").servable()  # doctest: +SKIP
+    """
+    if not (pn.state.curdoc and pn.state.curdoc.session_context):
+        find_study(path)  # nothing would wait for it
+        return Dashboard(path).layout
+    arguments = pn.state.session_args.items()
+    dashboard = Dashboard(path, {key: v[0].decode(errors="replace") for key, v in arguments})
+    pn.state.add_periodic_callback(dashboard.refresh, _POLL_MS)
+    return stack(dashboard.layout, dashboard.connection)

@@ -12,26 +12,18 @@ from sweeplab.views.drawing.charts import Plot, to_bokeh
 from sweeplab.views.reading.studies import explaining_damage
 from sweeplab.views.summary.html import part, render
 
-_CARD = {
-    "background": "white",
-    "border": "1px solid #e1e5ea",
-    "border-radius": "8px",
-    "padding": "12px 16px",
-    "min-width": "0",
-}
+_CARD = """
+:host { background: white; border: 1px solid #e1e5ea; border-radius: 8px; min-width: 0;
+  padding: 12px clamp(6px, 2vw, 16px); }
+"""
+
+
+def stack(*panes: Any, **layout: Any) -> Any:
+    return pn.Column(*panes, **{"sizing_mode": "stretch_width", "margin": 0} | layout)
 
 
 def card(*panes: Any) -> Any:
-    return pn.Column(*panes, sizing_mode="stretch_width", margin=6, styles=_CARD)
-
-
-def wrapping_row(*parts: tuple[Any, int | None], **layout: Any) -> Any:
-    """Parts of these widths beside one that takes the rest. On a narrow page they are stacked."""
-    for one, width in parts:
-        flex = "9999 1 420px" if width is None else f"1 1 {width}px"
-        one.styles = {**one.styles, "flex": flex, "min-width": "0"}
-    styles = {"flex-wrap": "wrap", **layout.pop("styles", {})}
-    return pn.Row(*(one for one, _ in parts), sizing_mode="stretch_width", styles=styles, **layout)
+    return stack(*panes, margin=6, stylesheets=[_CARD])
 
 
 def pane(html: str = "", **layout: Any) -> Any:
@@ -42,10 +34,11 @@ def pane(html: str = "", **layout: Any) -> Any:
 
 def chart_grid(charts: Sequence[Plot]) -> Any:
     """As many charts in a row as there is room for."""
+    share = {"flex": "1 1 440px", "min-width": "0"}
     panes = [pn.pane.Bokeh(to_bokeh(c), sizing_mode="stretch_width", margin=0) for c in charts]
-    columns = "repeat(auto-fit, minmax(min(440px, 100%), 1fr))"
-    styles = {"display": "grid", "grid-template-columns": columns, "gap": "8px 14px"}
-    return pn.Column(*panes, styles=styles, sizing_mode="stretch_width", margin=0)
+    holders = [stack(one, styles=share) for one in panes]
+    styles = {"flex-wrap": "wrap", "gap": "8px 14px"}
+    return pn.Row(*holders, styles=styles, sizing_mode="stretch_width", margin=0)
 
 
 @contextlib.contextmanager

@@ -10,28 +10,76 @@ from typing import Any
 
 import panel as pn
 import psutil
+from bokeh.io import curdoc
 from bokeh.settings import settings
 from panel.io.server import get_server
 
 from sweeplab.engine.interrupts import keeping_ctrl_c
-from sweeplab.errors import InputError
+from sweeplab.errors import InputError, StoreError
 from sweeplab.views.dashboard.page import app
 from sweeplab.views.dashboard.panes import explaining, pane
-from sweeplab.views.reading.studies import PathLike, find_study
+from sweeplab.views.reading.studies import NoCubeYetError, NothingThereError, PathLike, find_study
 
 _PAGE = {"background": "#f5f7fa", "min-height": "100vh"}
+# A page that the server has refused can only speak for itself, once it has stayed empty a while.
+_TEMPLATE = """
+{% block postamble %}
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+@keyframes late { from { visibility: hidden; } to { visibility: hidden; } }
+#unconnected { animation: late 10s; font: 15px/1.5 system-ui; margin: 20px; }
+body:has([data-root-id] > *) #unconnected { display: none; }
+</style>
+{% endblock %}
+{% block contents %}
+<p id="unconnected">This page has not reached its server yet. Behind a proxy, or at another port
+than the server's own, start it with BOKEH_ALLOW_WS_ORIGIN set to the host and port in the address
+bar, and let the proxy pass WebSockets.</p>
+{{ super() }}
+{% endblock %}
+"""
 
 
 def serve(
-    path: PathLike, *, port: int = 0, address: str = "127.0.0.1", open_browser: bool = True
+    path: PathLike,
+    *,
+    port: int = 0,
+    address: str = "127.0.0.1",
+    open_browser: bool = True,
+    wait: bool = False,
 ) -> None:
-    """Serve the dashboard of a cube or a study until interrupted. Port 0 is any free one."""
+    """Serve the dashboard of a cube or a study until interrupted, as `sweeplab show` does.
+
+    Parameters
+    ----------
+    path : str or path
+        A cube, on disk or at an ``s3://`` address, or a study's folder. If its sweep is only
+        starting, the page says so and waits.
+    port : int
+        The port to listen on, such as 5006. 0 takes any free one.
+    address : str
+        The address to listen on. There is no password, so any other than 127.0.0.1 shows the
+        results to whoever can reach it.
+    open_browser : bool
+        Whether to open the page in the default browser.
+    wait : bool
+        Whether to wait even if nothing is at `path` yet, as for a job in a cluster's queue.
+
+    Returns
+    -------
+    None
+        After Ctrl+C.
+
+    Examples
+    --------
+    >>> serve("storage/quickstart", port=5006)  # doctest: +SKIP
+    """
     with contextlib.suppress(RuntimeError):
         asyncio.get_running_loop()
         raise InputError("serve cannot run in a notebook. Display views.app(path) instead.")
 
     async def until_interrupted() -> None:
-        with listening(path, port, address) as (_, url):
+        with listening(path, port, address, wait=wait) as (_, url):
             print(f"Showing {path} at {url} (Ctrl+C stops it)", flush=True)
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
@@ -42,15 +90,23 @@ def serve(
 
 
 @contextlib.contextmanager
-def listening(path: PathLike, port: int, address: str) -> Iterator[tuple[Any, str]]:
+def listening(
+    path: PathLike, port: int, address: str, *, wait: bool = False
+) -> Iterator[tuple[Any, str]]:
     """A server on the running event loop, and its URL."""
-    find_study(path)
+    with contextlib.suppress(NoCubeYetError):
+        try:
+            find_study(path)
+        except NothingThereError as error:
+            if not wait:
+                raise StoreError(f"{error} To wait for a sweep to start, add --wait.") from None
     if not address:  # Tornado would listen on every interface
         raise InputError("The address is empty. Leave it out to listen on 127.0.0.1.")
     if not 0 <= port < 2**16:
         raise InputError(f"There is no port {port}. Choose 1 to 65535, or 0 for any free one.")
 
     def page() -> Any:
+        curdoc().template = _TEMPLATE  # type: ignore[assignment]  # it also takes text
         holder = pn.Column(sizing_mode="stretch_width", styles=_PAGE)
         with explaining(lambda message: holder.append(pane(message, margin=20))):
             holder.append(app(path))

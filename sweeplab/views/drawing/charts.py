@@ -55,7 +55,7 @@ def chart(
         "legend_position": "bottom",
         "legend_limit": len(drawn) + 25,  # HoloViews drops the legend of a plot with more layers
         "shared_axes": False,
-        "toolbar": "right",
+        "toolbar": "above",
         "fontsize": {"title": "13px"},
         "hooks": [_polish],
     }

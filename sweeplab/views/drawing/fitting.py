@@ -36,14 +36,12 @@ const wrapped = (text, font, room) => {
 figure.title.setv({text: wrapped(figure.title.text, "bold 13px", inner_width)}, here)
 for (const axis of figure.below.filter((part) => part.axis_label))
   axis.setv({axis_label: wrapped(axis.axis_label, "13px", inner_width + 20)}, here)
-const is_narrow = outer_width < 400
 for (const axis of figure.left.filter((part) => part.major_label_overrides?.size)) {
-  const room = is_narrow ? outer_width / 3 : Infinity
+  const room = outer_width < 400 ? outer_width / 3 : Infinity
   const names = [...axis.major_label_overrides].map(([at, s]) => [at, wrapped(s, "9px", room)])
   const size = names.some(([_, name]) => name.includes("\n")) ? "9px" : "11px"
   axis.setv({major_label_overrides: new Map(names), major_label_text_font_size: size}, here)
 }
-figure.setv({toolbar_location: is_narrow ? null : "right"}, here)
 // A finger should scroll the page, and a plot that pans would hold it.
 if (matchMedia("(any-pointer: coarse)").matches)
   figure.toolbar.gestures.pan.active?.setv({active: false}, here)

@@ -54,11 +54,15 @@ def is_map(part: Slice, lines: bool = False) -> bool:
     return part.view.y is not None and not (lines and len(part.values) <= marks.MOST_LINES)
 
 
-def draw(part: Slice, title: str = "", *, lines: bool = False, **options: Any) -> Plot:
+def draw(
+    part: Slice, title: str = "", *, lines: bool = False, level: float | None = None, **options: Any
+) -> Plot:
+    """A map, or lines with a rule at the `level` that they are to be compared with."""
     x, y = scales_of(part)
     if is_map(part, lines):
         return maps.map_chart(x, y, map_layers(part, x, y), title, **options)
-    layers = _line_layers(part, x, y) + _gaps(part, x, y)
+    layers = [] if level is None else [marks.rule(y=level)]
+    layers += _line_layers(part, x, y) + _gaps(part, x, y)
     return chart(layers, title, x.label, part.label, **x.options("x") | options)
 
 

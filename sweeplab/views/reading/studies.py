@@ -13,9 +13,18 @@ import xarray as xr
 
 from sweeplab.errors import InputError, StoreError
 from sweeplab.store import reading
+from sweeplab.store.addresses import locate
 from sweeplab.store.location import ROOT
 
 PathLike = str | os.PathLike[str]
+
+
+class NoCubeYetError(StoreError):
+    """There is no cube, but a sweep may be about to write one."""
+
+
+class NothingThereError(NoCubeYetError):
+    """Nor is there any sign of a sweep, so the path may be mistyped."""
 
 
 class Table(NamedTuple):
@@ -81,24 +90,37 @@ def writing(target: Path) -> Iterator[None]:
 def find_study(path: PathLike) -> Study:
     address = os.fspath(path).rstrip("/") or "/"
     folder = Path(address).expanduser()
+    if "://" in address and ROOT not in (names := locate(address).children()):
+        raise _no_cube(address, names)
     if "://" in address or (folder / ROOT).exists():
         address = address if "://" in address else str(folder)
         name = Path(os.path.abspath(address)).name.removesuffix(".zarr")
         reading.open(address, chunks=None)
         return Study(name, addresses={name: address}, is_cube=True)
     if not folder.exists():
-        raise StoreError(f"There is nothing at {address}. Give a cube, or a study's folder.")
+        raise NothingThereError(f"There is nothing at {address}. Give a cube, or a study's folder.")
     found = {
         entry.stem: str(entry)
         for entry in sorted(folder.iterdir() if folder.is_dir() else [])
         if entry.suffix == ".nc" or (entry.suffix == ".zarr" and (entry / ROOT).exists())
     }
     if not found:
-        raise StoreError(
-            f"{address} is not a cube, and holds none. Give a folder that a sweep wrote, "
-            "such as storage/quickstart or storage/quickstart/phases.zarr."
-        )
+        raise _no_cube(address, os.listdir(folder) if folder.is_dir() else [folder.name])
     return _described(folder, found)
+
+
+def _no_cube(address: str, names: list[str]) -> StoreError:
+    """A sweep takes its lock, inside `status`, before it writes a cube."""
+    is_remote = "://" in address
+    if is_remote and not names:
+        return NothingThereError(f"There is no cube at {address}.")
+    is_study = not is_remote and any(
+        n.endswith(".zarr") and Path(address, n).is_dir() for n in names
+    )
+    return (NoCubeYetError if is_study or "status" in names or not names else StoreError)(
+        f"{address} is not a cube, and holds none. Give a folder that a sweep wrote, "
+        "such as storage/quickstart or storage/quickstart/phases.zarr."
+    )
 
 
 def _described(folder: Path, found: dict[str, str]) -> Study:
