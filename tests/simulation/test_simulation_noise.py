@@ -13,6 +13,7 @@ from sweeplab.numerics.compile.jit import kernel
 from sweeplab.numerics.compile.lanes import WIDTH, load, store
 from sweeplab.numerics.random.brownian import brownian, draw_chunk
 from sweeplab.numerics.random.noise import normal_pairs, random_words
+from sweeplab.numerics.random.numpy_normals import fill_normal, first_state
 
 
 def test_tanh_matches_the_c_library():
@@ -39,6 +40,15 @@ def test_a_lanes_tanh_ignores_the_other_lanes(neighbour):
 def test_lanes_refuse_an_array_with_gaps():
     with pytest.raises(TypingError, match="C-contiguous"):
         tanh_in_lanes(np.zeros((4, 2 * WIDTH))[:, ::2])
+
+
+@pytest.mark.parametrize("seed", [0, 2**53])
+def test_numpys_normal_draws_are_reproduced_in_pieces(seed):
+    states, pieces = first_state(seed)[None], np.empty((2, 1, 500_000))
+    for piece in pieces:
+        fill_normal(states, piece, piece.size)
+    # A fused multiplication may change the last bit of a draw in the tail.
+    assert_allclose(pieces.ravel(), np.random.default_rng(seed).standard_normal(10**6), rtol=3e-16)
 
 
 @given(st.floats(1e-300, 1e300) | st.floats(0.5, 2))

@@ -4,10 +4,9 @@ A sensitivity is θ ∂x/∂θ. Differentiating each step gives those of all the
 The noise is NumPy's, so that anyone can check a Hessian digit by digit with code of their own.
 """
 
-import copy
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,17 +24,18 @@ from sweeplab.numerics.compile.calculus import (
 )
 from sweeplab.numerics.compile.equations import Equations
 from sweeplab.numerics.compile.expression import Expr, apply, symbol
-from sweeplab.numerics.compile.jit import inlined, kernel, lane_kernel
+from sweeplab.numerics.compile.jit import inlined, lane_kernel
 from sweeplab.numerics.compile.lanes import aligned_zeros, as_lanes, store
 from sweeplab.numerics.compile.operations import JUMPS
 from sweeplab.numerics.compile.program import Program, run
 from sweeplab.numerics.dynamics.schemes import draw_names, next_states, with_draws
+from sweeplab.numerics.random.numpy_normals import normal_rows
 
 METHODS = "tangent", "forward", "central"
 _LANES = 8  # the tangents give a processor enough to do, and a lone cell wastes less
 _STRETCH = 64  # steps whose draws are laid out by lane at a time
 _SMALL = 500  # operations
-_DRAWS_AT_ONCE = 2**21  # 16 MB
+_DRAWS_AT_ONCE = 2**16
 
 
 class Sensitivities(NamedTuple):
@@ -157,62 +157,23 @@ def _lay_out(
 
 @lane_kernel
 def _advance(
-    program: Program,
-    tiles: Floats,
-    draws: Floats,
-    steps: tuple[int, int],
-    source: Indices,
-    by_lane: Floats,
+    program: Program, tiles: Floats, draws: Floats, source: Indices, steps: int, by_lane: Floats
 ) -> None:
-    """A lane takes its noise from `draws[source[tile, lane], :, steps[0] : steps[1]]`."""
-    shocks = draws.shape[1]
+    """A lane takes its noise from `draws[:, source[tile, lane]]`."""
+    shocks = len(draws)
     at_once = 2 if len(by_lane) > shocks else 1
     for tile in range(len(tiles)):
         rows = tiles[tile]
-        for start in range(steps[0], steps[1], _STRETCH):
-            stop = min(start + _STRETCH, steps[1])
+        for start in range(0, steps, _STRETCH):
+            stop = min(start + _STRETCH, steps)
             for row in range(len(by_lane)):
                 first = start + row // shocks
-                _lay_out(draws[:, row % shocks], source[tile], first, stop, at_once, by_lane[row])
+                _lay_out(draws[row % shocks], source[tile], first, stop, at_once, by_lane[row])
             pairs = (stop - start) // 2 * (at_once - 1)
             for t in range(pairs):
                 run(program, "two steps", rows, 0, by_lane, t * _LANES)
             for t in range(pairs, stop - start - pairs):
                 run(program, "step", rows, 0, by_lane, t * _LANES)
-
-
-@kernel
-def _draw(generator: np.random.Generator, out: Floats) -> None:
-    """`generator.standard_normal(out=out)`, in a third of NumPy's time."""
-    for index in range(len(out)):
-        out[index] = generator.standard_normal()
-
-
-def _noise(
-    seeds: list[int], shocks: int, lengths: list[int]
-) -> Iterator[tuple[Floats, tuple[int, int]]]:
-    """Each seed's `default_rng(seed).standard_normal((shocks, sum(lengths)))`, piece by piece.
-
-    A piece is an array [seed, shock, step] and the range of its steps. The next may overwrite it.
-    """
-    generators, total = [np.random.default_rng(seed) for seed in seeds], sum(lengths)
-    if len(seeds) * shocks * total <= _DRAWS_AT_ONCE:
-        draws = np.empty((len(seeds), shocks, total))
-        for generator, own in zip(generators, draws, strict=True):
-            _draw(generator, own.ravel())
-        for steps in itertools.pairwise([0, *itertools.accumulate(lengths)]):
-            yield draws, steps
-        return
-    # A shock's draws start where those of the one before end, which only drawing them can tell.
-    draws, streams = np.empty((len(seeds), shocks, max(lengths))), {}
-    for seed, shock in np.ndindex(len(seeds), shocks):
-        for length in lengths if shock else ():
-            _draw(generators[seed], draws[seed, shock, :length])
-        streams[seed, shock] = copy.deepcopy(generators[seed])
-    for length in lengths:
-        for place, stream in streams.items():
-            _draw(stream, draws[place][:length])
-        yield draws, (0, length)
 
 
 def sensitivity_sums(
@@ -229,22 +190,22 @@ def sensitivity_sums(
     fresh = tiles[:, probes]
     distinct, source = np.unique(seeds, return_inverse=True)
     source = source.take(np.arange(len(tiles) * _LANES), mode="clip").reshape(-1, _LANES)
-    shocks = len(draw_names(wanted.equations))
-    # The length is even, so that steps pair alike in any batch.
-    longest = _DRAWS_AT_ONCE // (len(distinct) * max(shocks, 1)) & -2
+    longest = _DRAWS_AT_ONCE // len(distinct) & -2  # even, so that steps pair alike in any batch
     blocks = [
         [min(longest, end - at) for at in range(start, end, longest)]
         for start, end in itertools.pairwise(edges)
     ]
-    stream = _noise(distinct.tolist(), shocks, [*itertools.chain(*blocks)])
+    stream = normal_rows(
+        distinct.tolist(), len(draw_names(wanted.equations)), [*itertools.chain(*blocks)]
+    )
     by_lane = aligned_zeros(len(program.inputs), _STRETCH * _LANES)
     first, second = np.triu_indices(count)
     gathered = 3 + len(first)  # the leading rows
     ends = np.empty((len(blocks), len(tiles), gathered, _LANES))
     for block, lengths in enumerate(blocks):
         tiles[:, :gathered], tiles[:, probes] = 0.0, fresh
-        for _ in lengths:
-            _advance(program, tiles, *next(stream), source, by_lane)
+        for length in lengths:
+            _advance(program, tiles, next(stream), source, length, by_lane)
         ends[block] = tiles[:, :gathered]
     table = ends.transpose(1, 3, 0, 2).reshape(-1, len(blocks), gathered)[:cells]
     products = np.empty((cells, len(blocks), count, count))
