@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr, ndtri
 
 # The US rows of Tables 3 and 5 in Kurth, Majewski and Bouchaud.
 US = {"kappa": 0.027, "beta": 0.076, "gamma": 4.168, "sigma_n": 0.043, "noise_ratio": 3.87}
@@ -50,6 +50,7 @@ def prior_draws(is_cubic, paths, rng):
     pulls, sigma = rng.random(paths) < 0.5, 0.04 * np.exp(1.2 * z())
     alpha, gain = expit(logit(0.2) + 0.8 * z()), 0.2 + 0.6 * z()
     gamma = np.exp(1.3 * z()) / (sigma * np.sqrt(alpha / (2 - alpha)))
+    least = np.log(2 / 3.87) / 0.8
     return {
         "kappa": pulls * (0.01 + 0.03 * z() if is_cubic else 0.02 * np.exp(z())),
         "kappa3": pulls * is_cubic * 0.1 * (0.04 / sigma) ** 2 * np.exp(1.5 * z()),
@@ -57,7 +58,9 @@ def prior_draws(is_cubic, paths, rng):
         "gamma": gamma,
         "alpha": alpha,
         "sigma_n": sigma,
-        "noise_ratio": 3.87 * np.exp(0.8 * z()),
+        "noise_ratio": 3.87 * np.exp(0.8 * ndtri(rng.uniform(ndtr(least), 1, paths)))
+        if is_cubic
+        else 3.87 * np.exp(0.8 * z()),
         "sigma_g": sigma * (0.002 * np.exp(1.2 * (score := z())) + 0.08 * expit(5 * (score - 1.5))),
         "theta": np.tanh(0.1 + 0.15 * z()),
         "persistence": expit(logit(0.88) + 1.2 * z()),

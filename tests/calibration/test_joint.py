@@ -57,11 +57,51 @@ def test_held_parameters_give_statsmodels_likelihood_and_bands(walk):
     assert "assumed, not tested" in fit.verdict.item()
 
 
+def test_the_gaussian_sum_is_kalmans_filter_and_smoother_where_the_cubic_term_vanishes(walk):
+    linear = sl.calibrate(walk(0, 200), **HELD)
+    cubic = sl.calibrate(walk(0, 200), **HELD, model="cubic", kappa3=1e-9)
+    assert_allclose(cubic.log_evidence, linear.log_evidence, atol=0.1)
+    for kind in ("filtered", "smoothed"):  # the bands are about ±0.3
+        for name in (f"mispricing_{kind}", f"value_{kind}_std"):
+            assert_allclose(cubic[name], linear[name], atol=0.01)
+    assert_allclose(np.diff(cubic.drift), np.diff(linear.drift), atol=5e-5)
+
+
+def test_the_cubic_likelihood_matches_a_grid_over_the_value(market):
+    prices = market(1, 400, kappa=-0.1, kappa3=2, beta=0)
+    held = HELD | {"kappa": -0.1, "kappa3": 2, "sigma_g": 0, "drift_scale": 1e-6, "theta": 0}
+    fit, log_prices = sl.calibrate(prices, model="cubic", **held), np.log(prices.to_numpy())
+    values = log_prices[0] + np.linspace(-1.5, 1.5, 601)
+    step = scipy.stats.norm.pdf(values, values[:, None], 0.04 / 3) * 0.005
+    laws, expected = [scipy.stats.norm.pdf(values, log_prices[0], 0.4) * 0.005], 0
+    gaps = log_prices[:-1, None] - values
+    densities = scipy.stats.norm.pdf(np.diff(log_prices)[:, None], 0.1 * gaps - 2 * gaps**3, 0.04)
+    for density in densities:
+        expected += np.log(laws[-1] @ density)
+        laws.append(laws[-1] * density / (laws[-1] @ density) @ step)
+    later, smoothed = np.ones(601), [laws[-1] @ values]
+    for law, density in zip(laws[-2::-1], densities[::-1], strict=True):
+        later = density * (step @ later) / later.max()
+        smoothed.append(law * later @ values / (law @ later))
+    assert_allclose(fit.log_evidence, expected, atol=0.5)
+    assert np.std(fit.value_filtered - laws @ values) < 0.01
+    assert np.std(fit.value_smoothed - smoothed[::-1]) < 0.01
+
+
+def test_fat_tails_do_not_pass_for_a_cubic_pull(as_prices):
+    prices = as_prices(0.025 * np.random.default_rng(0).standard_t(3, 600).cumsum())
+    fit = sl.calibrate(prices, model="cubic", draws=200)
+    assert fit.probability_reversion < 0.9 < 2 <= fit.noise_ratio_draws.min()
+    fooled = sl.calibrate(prices, model="cubic", draws=200, noise_ratio=0.7)
+    assert fooled.probability_reversion > 0.99
+    assert (fooled.mimics_fat_tails, fit.mimics_fat_tails) == (True, False)
+
+
 def test_the_probability_of_a_pull_matches_integration_over_kappa(walk):
     prices, scores = walk(3, 240), np.linspace(-4, 4, 33)
     kappas = [0, *0.02 * np.exp(scores)]
-    heights = sweep(sl.calibrate, HELD | {"prices": prices, "kappa": kappas}).log_evidence.values
-    odds = np.exp(heights[1:] - heights[0]) @ scipy.stats.norm.pdf(scores) / 4
+    evidence = sweep(sl.calibrate, HELD | {"prices": prices, "kappa": kappas}).log_evidence.values
+    odds = np.exp(evidence[1:] - evidence[0]) @ scipy.stats.norm.pdf(scores) / 4
     fit = sl.calibrate(prices, **HELD | {"kappa": None})
     assert_allclose(fit.probability_reversion, odds / (1 + odds), atol=0.02)
     assert_allclose((fit.kappa_draws > 0).mean(), fit.probability_reversion, atol=1e-3)

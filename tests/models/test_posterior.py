@@ -49,15 +49,18 @@ def exactly(phi, sigma):
     levels = effects @ effects.T
     factor = scipy.linalg.cho_factor(levels + 0.25 * np.eye(SEEN.size))
     solved, gain = (scipy.linalg.cho_solve(factor, x) for x in (SEEN, levels[0]))
-    height = -SEEN @ solved / 2 - np.log(factor[0].diagonal() * np.sqrt(2 * np.pi)).sum()
-    return height, gain @ SEEN, 1 - gain @ levels[0]
+    log_likelihood = -SEEN @ solved / 2 - np.log(factor[0].diagonal() * np.sqrt(2 * np.pi)).sum()
+    return log_likelihood, gain @ SEEN, 1 - gain @ levels[0]
 
 
 def test_the_evidence_and_the_posterior_match_exact_integration(fit):
     phi, sigma = (x.ravel() for x in np.meshgrid(np.linspace(0.01, 0.99, 50), np.r_[0.1:0.9:0.02]))
-    height, mean, variance = np.array(list(map(exactly, phi, sigma))).T
-    height += PRIORS["sigma"].logpdf(sigma) + np.log(0.02 * 0.02)
-    evidence, weights = scipy.special.logsumexp(height), scipy.special.softmax(height)
+    log_likelihood, mean, variance = np.array(list(map(exactly, phi, sigma))).T
+    log_likelihood += PRIORS["sigma"].logpdf(sigma) + np.log(0.02 * 0.02)
+    evidence, weights = (
+        scipy.special.logsumexp(log_likelihood),
+        scipy.special.softmax(log_likelihood),
+    )
     assert abs(fit.log_evidence - evidence) < 3 * fit.log_evidence_se < 0.15
     for name, grid in (("phi", phi), ("sigma", sigma)):
         centre = weights @ grid
@@ -110,41 +113,77 @@ def test_an_observed_state_gives_the_conjugate_regression():
     assert_allclose(found.log_evidence, law.logpdf(x[1:]), atol=0.1)
 
 
-def on_a_grid(returns, phi, sigma):
-    """The exact filter and smoother of `volatile`."""
-    h = np.linspace(-6, 6, 161)
-    step = st.norm.pdf(h, phi * h[:, None], sigma) * 0.075
-    densities = st.norm.pdf(returns[:, None], 0, np.exp(h / 2))
-    law, filtered, height = st.norm.pdf(h) * 0.075, [], 0
+def on_a_grid(densities, x, phi, sigma):
+    """The exact log-likelihood, filter and smoother of an AR(1) state, from its densities."""
+    step = st.norm.pdf(x, phi * x[:, None], sigma) * (x[1] - x[0])
+    law, filtered, log_likelihood = st.norm.pdf(x) * (x[1] - x[0]), [], 0
     for density in densities:
-        height += np.log(law @ density)
+        log_likelihood += np.log(law @ density)
         filtered.append(law * density / (law @ density))
         law = filtered[-1] @ step
     smoothed = [filtered[-1]]
     for law in filtered[-2::-1]:
         smoothed.append(law * (step @ (smoothed[-1] / (law @ step + 1e-300))))
-    return height, filtered @ h, smoothed[::-1] @ h
+    return log_likelihood, filtered @ x, smoothed[::-1] @ x
 
 
 def test_stochastic_volatility_gets_the_exact_filter():
     returns = np.exp(autoregression(200, 0.9, 0.5, 3) / 2) * autoregression(200, 0, 1, 4)
     found = volatile.posterior(returns, phi=0.9, sigma=st.uniform(0.1, 0.9))
-    sigma = np.linspace(0.115, 0.985, 30)
-    height, filtered, smoothed = map(
-        np.array, zip(*(on_a_grid(returns, 0.9, s) for s in sigma), strict=True)
+    sigma, h = np.linspace(0.115, 0.985, 30), np.linspace(-6, 6, 161)
+    densities = st.norm.pdf(returns[:, None], 0, np.exp(h / 2))
+    log_likelihood, filtered, smoothed = map(
+        np.array, zip(*(on_a_grid(densities, h, 0.9, s) for s in sigma), strict=True)
     )
-    weights = scipy.special.softmax(height)
+    weights = scipy.special.softmax(log_likelihood)
     assert (found["filter"], found.converged) == ("particle", True)
-    assert_allclose(found.log_evidence, scipy.special.logsumexp(height) - np.log(30), atol=0.25)
+    assert_allclose(
+        found.log_evidence, scipy.special.logsumexp(log_likelihood) - np.log(30), atol=0.25
+    )
     assert_allclose(found.sigma_draws.mean(), weights @ sigma, atol=0.025)
     assert_allclose(found.h_filtered[-1], weights @ filtered[:, -1], atol=0.05)
     assert np.std(found.h_smoothed - weights @ smoothed) < 0.08
 
 
-def test_the_check_catches_a_state_that_only_looks_like_a_level():
-    @sl.discrete_model(states={"h": st.norm(0, 1)}, shocks=["e", "u"])
-    def disguised(h, e, u, *, sigma):
-        return {"h": 0.9 * h + sigma * u, "returns": 0.01 * h + np.exp(h / 2) * e}
+@sl.discrete_model(states={"x": st.norm(0, 1)}, shocks=["e", "u"])
+def seen_cubed(x, e, u, *, phi, slope, bend=1):
+    return {"x": phi * x + 0.15 * e, "y": bend * x**3 - slope * x + 0.5 * u}
+
+
+def test_a_state_with_several_modes_gets_the_gaussian_sum():
+    x, slopes = autoregression(200, 0.98, 0.15, 1), np.linspace(0.025, 1.975, 40)
+    seen = x**3 - x + autoregression(200, 0, 0.5, 2)
+    found = seen_cubed.posterior(seen, phi=0.98, slope=st.uniform(0, 2))
+    grid = np.linspace(-4, 4, 161)
+    likelihoods, filtered, smoothed = map(
+        np.array,
+        zip(
+            *(
+                on_a_grid(st.norm.pdf(seen[:, None], grid**3 - s * grid, 0.5), grid, 0.98, 0.15)
+                for s in slopes
+            ),
+            strict=True,
+        ),
+    )
+    weights = scipy.special.softmax(likelihoods)
+    spread = np.sqrt(weights @ (slopes - weights @ slopes) ** 2)
+    assert found["filter"] == "Gaussian sum"
+    assert_allclose(found.log_evidence, scipy.special.logsumexp(likelihoods) - np.log(40), atol=0.3)
+    assert abs(found.slope_draws.mean() - weights @ slopes) < 0.2 * spread
+    assert_allclose(found.x_filtered[-1], weights @ filtered[:, -1], atol=0.03)
+    assert np.std(found.x_smoothed - weights @ smoothed) < 0.05
+
+
+def test_a_model_that_is_all_but_linear_keeps_the_gaussian_filter():
+    found = seen_cubed.posterior(SEEN[:20], phi=0.5, slope=st.uniform(-2, 1), bend=1e-4)
+    assert found["filter"] == "Gaussian"
+
+
+def test_the_check_catches_states_that_only_look_like_levels():
+    @sl.discrete_model(states={"h": st.norm(0, 1), "k": st.norm(0, 0.1)}, shocks=["e", "u"])
+    def disguised(h, k, e, u, *, sigma):
+        returns = 0.01 * (h + k) + np.exp(h / 2 + k) * e
+        return {"h": 0.9 * h + sigma * u, "k": k, "returns": returns}
 
     returns = np.exp(autoregression(120, 0.9, 0.6, 3) / 2) * autoregression(120, 0, 1, 4)
     found = disguised.posterior(returns, sigma=st.uniform(0.1, 0.9))
@@ -190,9 +229,11 @@ def test_jumps_from_uniform_draws_match_their_mixture():
 
     returns = autoregression(80, 0, 1, 5) * np.where(np.arange(80) % 5, 1, 4)
     chance = np.linspace(0.005, 0.995, 100)[:, None]
-    height = np.log(chance * st.norm.pdf(returns, 0, 4) + (1 - chance) * st.norm.pdf(returns))
+    log_likelihood = np.log(
+        chance * st.norm.pdf(returns, 0, 4) + (1 - chance) * st.norm.pdf(returns)
+    )
     found = jumpy.posterior(returns, chance=st.uniform(0, 1))
-    expected = scipy.special.logsumexp(height.sum(axis=1)) - np.log(100)
+    expected = scipy.special.logsumexp(log_likelihood.sum(axis=1)) - np.log(100)
     assert_allclose(found.log_evidence, expected, atol=0.25)
 
 

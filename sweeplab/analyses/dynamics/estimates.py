@@ -24,7 +24,7 @@ SAMPLING = {
     "effective_draws": Result("Independent draws that would be as precise, at the least"),
     "converged": Result("The sampling error is small"),
     "filter_offset": Result(
-        "A particle filter's log-likelihood less the Gaussian one's, on average"
+        "A particle filter's log-likelihood less the fast filter's, on average"
     ),
     "filter_error": Result("Standard deviation of that difference over the posterior"),
 }

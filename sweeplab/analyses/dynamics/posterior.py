@@ -14,8 +14,9 @@ from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError, some
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.inference.filter_check import FilterCheck, check_filter, is_steady
+from sweeplab.numerics.inference.filter_check import FilterCheck, agree, check_filter, is_steady
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
+from sweeplab.numerics.inference.gaussian_sum import GaussianSumFilter
 from sweeplab.numerics.inference.mixtures import Band, even_band
 from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
 from sweeplab.numerics.inference.priors import Law, Prior, law_of
@@ -205,7 +206,7 @@ def _posterior(
         "log_evidence_se": found.log_evidence_se,
         "effective_draws": min(found.effective_draws, float(draws)),
         "converged": is_converged,
-        "filter": "Gaussian" if isinstance(filter, GaussianFilter) else "particle",
+        "filter": filter.name,
         "filter_offset": check.offset,
         "filter_error": check.error,
         "flags": join_flags({"sampling error is large": not is_converged}),
@@ -215,7 +216,7 @@ def _posterior(
 def _with_a_sound_filter(
     sample: Sample, laws: dict[str, float | Law], draws: int, rng: np.random.Generator
 ) -> tuple[Filter, Prior, Posterior, FilterCheck]:
-    """Try the Gaussian filter, and where it fails turn to the particle filter."""
+    """Try the Gaussian filter, then a sum of them, and where those fail the particle filter."""
     space, steps, check = sample.space, sample.data.size, FilterCheck(math.nan, math.nan)
     reason = "it follows neither uniform draws nor a volatility with shocks of its own"
     # A Gaussian filter would let a state stray beyond the bounds of its start.
@@ -223,6 +224,9 @@ def _with_a_sound_filter(
     if not space.defeats_gaussian_filter and not (has_odd_start and steps <= MOST_FOR_PARTICLES):
         gaussian, prior = GaussianFilter(sample), Prior(laws)
         found = draw_posterior(gaussian, prior, draws, rng, len(space.reported))
+        finer = GaussianSumFilter(sample) if len(space.curved) == 1 else None
+        if finer and not agree(finer, gaussian, found.values):
+            gaussian, found = finer, draw_posterior(finer, prior, draws, rng, len(space.reported))
         if (check := check_filter(gaussian, found.values, rng)).is_passed:
             return gaussian, prior, found, check
         reason = f"its log-likelihood is off by {check.offset:.1f} ± {check.error:.1f}"

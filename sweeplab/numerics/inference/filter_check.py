@@ -1,4 +1,4 @@
-"""Does the Gaussian filter give the likelihood that a particle filter gives?"""
+"""Does a Gaussian filter or sum give the likelihood that a particle filter gives?"""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,8 @@ from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
 
 _DRAWS, _PARTICLES = 12, (512, 4096)
 _MOST_NOISE = 4.0  # the variance of a particle filter's log-likelihood, for each 1,000 steps
-_MOST_ERROR, _MOST_OFFSET = 1.0, 3.0
+_MOST_ERROR, _MOST_OFFSET = 0.5, 2.0
+_COMPARED, _NEGLIGIBLE = 64, 0.1  # draws, and the largest difference of their log-likelihoods
 
 
 class FilterCheck(NamedTuple):
@@ -28,6 +29,11 @@ class FilterCheck(NamedTuple):
     def is_passed(self) -> bool:
         return self.error <= _MOST_ERROR and abs(self.offset) <= _MOST_OFFSET
 
+    @property
+    def has_failed(self) -> bool:
+        """A check that the particle filter's noise prevents neither passes nor fails."""
+        return not (self.is_passed or math.isnan(self.error))
+
 
 def _run_twice(filter: ParticleFilter, values: Values, rng: np.random.Generator) -> Floats | None:
     """Log-likelihoods [run, draw] at the first few draws, unless the two runs disagree too much."""
@@ -41,6 +47,13 @@ def _run_twice(filter: ParticleFilter, values: Values, rng: np.random.Generator)
 def is_steady(filter: ParticleFilter, values: Values, rng: np.random.Generator) -> bool:
     """Whether the particles keep track of the data. Those that lose it give any likelihood."""
     return _run_twice(filter, values, rng) is not None
+
+
+def agree(first: GaussianFilter, second: GaussianFilter, values: Values) -> bool:
+    """Whether two filters without noise would give the same posterior and evidence."""
+    some = {name: np.resize(value, _COMPARED) for name, value in values.items()}
+    gaps = first.log_likelihood(some, _COMPARED) - second.log_likelihood(some, _COMPARED)
+    return bool(np.abs(gaps).max() <= _NEGLIGIBLE)
 
 
 def check_filter(filter: GaussianFilter, values: Values, rng: np.random.Generator) -> FilterCheck:

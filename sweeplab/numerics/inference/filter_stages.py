@@ -29,6 +29,14 @@ def covariance_row(*names: str) -> str:
     return " with ".join(sorted(names))
 
 
+def score_row(name: str) -> str:
+    return f"score of {name}"
+
+
+def information_row(first: str, second: str) -> str:
+    return f"information of {covariance_row(first, second)}"
+
+
 def stages_of(space: StateSpace) -> Stages:
     hidden, datum = space.hidden, symbol(DATUM)
     pairs = list(itertools.combinations_with_replacement(sorted(hidden), 2))
@@ -63,7 +71,7 @@ def stages_of(space: StateSpace) -> Stages:
     settle = {LOG_LIKELIHOOD: settled, _SQUARES: ZERO, PRODUCT: as_expr(1)}
 
     report, back = {LOG_DENSITY: -(square + spread.log()) / 2}, {}
-    score = {name: symbol(f"score of {name}") for name in hidden}
+    score = {name: symbol(score_row(name)) for name in hidden}
     for name, value in zip(space.reported, after.expand(space.reports), strict=True):
         mean, own = f"mean of {name}", f"variance of {name}"
         report |= {mean: value[()], own: after.covariance(value, value)}
@@ -78,10 +86,10 @@ def stages_of(space: StateSpace) -> Stages:
         for name in hidden
     }
     for name in hidden:
-        back[f"score of {name}"] = slope[name] * precision * error + _dot(effect[name], score)
+        back[score_row(name)] = slope[name] * precision * error + _dot(effect[name], score)
     for a, b in pairs:
         later = _dot(effect[a], _information_times(effect[b]))
-        back[f"information of {covariance_row(a, b)}"] = slope[a] * precision * slope[b] + later
+        back[information_row(a, b)] = slope[a] * precision * slope[b] + later
     return Stages(step, settle, report, back)
 
 
@@ -94,7 +102,4 @@ def _dot(first: dict[str, Expr], second: dict[str, Expr]) -> Expr:
 
 
 def _information_times(vector: dict[str, Expr]) -> dict[str, Expr]:
-    return {
-        a: total(symbol(f"information of {covariance_row(a, b)}") * x for b, x in vector.items())
-        for a in vector
-    }
+    return {a: total(symbol(information_row(a, b)) * x for b, x in vector.items()) for a in vector}

@@ -21,7 +21,7 @@ from sweeplab.numerics.inference.state_space import DATUM, Sample, StateSpace, s
 
 Values = Mapping[str, ArrayLike]
 
-_LANES, _WIDTH = 64, 16
+LANES, WIDTH = 64, 16
 _SETTLE_EVERY = 8  # steps; a product of so many variances stays within a float's range
 
 
@@ -30,19 +30,21 @@ def _compiled(space: StateSpace) -> tuple[Program, int, int]:
     """The program, whose rows begin with so many reports, and then so many of the filter's own."""
     stages = stages_of(space)
     leading = [*stages.report, LOG_LIKELIHOOD, *stages.step]
-    program = Program(stages._asdict(), inputs=[DATUM], leading=leading, lanes=_LANES, width=_WIDTH)
+    program = Program(stages._asdict(), inputs=[DATUM], leading=leading, lanes=LANES, width=WIDTH)
     return program, len(stages.report), 1 + len(stages.step)
 
 
 class GaussianFilter:
     """A filter's memory of the data so far is an array [row, cell], led by the log-likelihood."""
 
+    name, smoothed_draws = "Gaussian", 256
+
     def __init__(self, sample: Sample) -> None:
         self.sample, self.steps = sample, sample.data.size
         self._program, self._reports, kept = _compiled(sample.space)
         self._memory = slice(self._reports, self._reports + kept)
-        self._data = aligned_zeros(1, self.steps * _WIDTH)
-        self._data[0] = sample.data.repeat(_WIDTH)
+        self._data = aligned_zeros(1, self.steps * WIDTH)
+        self._data[0] = sample.data.repeat(WIDTH)
         self._starts = sample.starts | {PRODUCT: 1.0}
         for name, law in sample.start_laws.items():
             self._starts[name], self._starts[covariance_row(name, name)] = start_moments(law)
@@ -77,23 +79,26 @@ class GaussianFilter:
 
     def smooth(self, values: Values, cells: int) -> Floats:
         """Each reported series' mean and variance given all data, as [row, step, cell]."""
-        tiles, first = self.load(values, cells), self._memory.start
-        out = np.empty((self._reports - 1, self.steps, len(tiles), _LANES))
+        out = self._retrace(self.load(values, cells), 0, self.steps)
+        return out.reshape(len(out), self.steps, out.shape[2] * LANES)[:, :, :cells]
+
+    def _retrace(self, tiles: Floats, start: int, stop: int) -> Floats:
+        """Go forth and back, which takes the tiles' hindsight from `stop` to `start`."""
+        first = self._memory.start
+        out = np.empty((self._reports - 1, stop - start, len(tiles), LANES))
         for index, tile in enumerate(tiles):
-            past = self._record(tile[None], 0, self.steps, first, self._memory.stop - first)
-            _backward(self._program, tile, self._data, past, out, index)
-        return out.reshape(len(out), self.steps, len(tiles) * _LANES)[:, :, :cells]
+            past = self._record(tile[None], start, stop, first, self._memory.stop - first)
+            _backward(self._program, tile, self._data, start, past, out, index)
+        return out
 
     def _record(self, tiles: Floats, start: int, stop: int, first: int, rows: int) -> Floats:
-        out = np.empty((rows, stop - start, len(tiles) * _LANES))
-        _forward(self._program, tiles, self._data, start, first, out)
+        out = np.empty((rows, stop - start, len(tiles) * LANES))
+        forward(self._program, tiles, self._data, start, first, out)
         return out
 
 
 @lane_kernel
-def _forward(
-    program: Any, tiles: Floats, data: Floats, start: int, first: int, out: Floats
-) -> None:
+def forward(program: Any, tiles: Floats, data: Floats, start: int, first: int, out: Floats) -> None:
     """Before each step, copy the rows from `first` on to `out`, which may have none."""
     lanes, width = size_of(program, "lanes"), size_of(program, "width")
     rows, steps, _ = out.shape
@@ -117,7 +122,7 @@ def _forward(
 
 @lane_kernel
 def _backward(
-    program: Any, tile: Floats, data: Floats, past: Floats, out: Floats, index: int
+    program: Any, tile: Floats, data: Floats, start: int, past: Floats, out: Floats, index: int
 ) -> None:
     lanes, width = size_of(program, "lanes"), size_of(program, "width")
     for step in range(past.shape[1] - 1, -1, -1):
@@ -125,7 +130,7 @@ def _backward(
             for lane in range(lanes):
                 tile[1 + len(out) + row, lane] = past[row, step, lane]
         for vector in range(lanes // width):
-            run(program, "back", tile, vector, data, step * width)
+            run(program, "back", tile, vector, data, (start + step) * width)
         for row in range(len(out)):
             for lane in range(lanes):
                 out[row, step, index, lane] = tile[1 + row, lane]

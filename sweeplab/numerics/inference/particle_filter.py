@@ -62,6 +62,8 @@ def _compiled(space: StateSpace) -> Program:
 class ParticleFilter:
     """The methods of `GaussianFilter`, on a cloud of `particles` for each set of parameters."""
 
+    name, smoothed_draws = "particle", 256
+
     def __init__(self, sample: Sample, particles: int, rng: np.random.Generator) -> None:
         space = sample.space
         self.sample, self.steps, self._program = sample, sample.data.size, _compiled(space)

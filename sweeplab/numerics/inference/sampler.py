@@ -25,7 +25,7 @@ _MEMORY, _LAST_MEMORY = 0.3, 0.1
 _LONGEST_STRETCH = 48  # steps between looks at the weights, whose arrays then stay in the cache
 _MOST_RENEWALS = 1000
 _TRUSTED_PROPOSALS = 100  # effective ones, for their estimate of the evidence to be used
-_SMOOTHED, _MOST_SMOOTHED_STEPS = 256, 2_000_000
+_MOST_SMOOTHED_STEPS = 2_000_000
 
 
 class Posterior(NamedTuple):
@@ -197,6 +197,6 @@ def _effective_draws(scores: Floats, parents: NDArray[np.intp]) -> float:
 
 def smoothed_rows(filter: Filter, prior: Prior, posterior: Posterior) -> Floats:
     """`filter.smooth` for some of the draws. A longer series needs fewer, and gets them."""
-    count = min(_SMOOTHED, max(_MOST_SMOOTHED_STEPS // filter.steps, 16))
+    count = min(filter.smoothed_draws, max(_MOST_SMOOTHED_STEPS // filter.steps, 16))
     scores = posterior.scores[:, :count]
     return filter.smooth(prior.values(scores), scores.shape[1])

@@ -84,17 +84,33 @@ class StateSpace:
         return [name for name in self.changes if name in uncertain]
 
     @functools.cached_property
-    def is_linear(self) -> bool:
-        """Whether the Gaussian filter is Kalman's, and so exact."""
-        uncertain, laws = [*self.hidden, *self.shocks], self.equations.start_laws
+    def estimated(self) -> list[str]:
+        """The states that the data leave uncertain: the hidden ones, and scales that they move."""
+        uncertain = {*self.hidden, *self.shocks}
+        return [n for n, e in self.changes.items() if _ancestors([e], self.changes) & uncertain]
+
+    @functools.cached_property
+    def _nonlinear_in(self) -> set[str]:
+        uncertain = [*self.hidden, *self.shocks]
         roots = [self.observation, *(self.changes[name] for name in self.hidden)]
         must_be_certain = [
             *(slope for row in jacobian(roots, uncertain) for slope in row),
             *(node for node in nodes(roots) if node.op in JUMPS),
             *(self.changes[name] for name in self.scales),
         ]
-        is_normal = all(law[0] == "norm" and name in uncertain for name, law in laws.items())
-        return is_normal and not names_in(must_be_certain) & {*uncertain}
+        return names_in(must_be_certain) & {*uncertain}
+
+    @property
+    def curved(self) -> list[str]:
+        """The hidden states in which the model is not linear."""
+        return [name for name in self.hidden if name in self._nonlinear_in]
+
+    @functools.cached_property
+    def is_linear(self) -> bool:
+        """Whether the Gaussian filter is Kalman's, and so exact."""
+        laws = self.equations.start_laws
+        is_normal = all(law[0] == "norm" and name in self.hidden for name, law in laws.items())
+        return is_normal and not self._nonlinear_in
 
     @functools.cached_property
     def defeats_gaussian_filter(self) -> bool:

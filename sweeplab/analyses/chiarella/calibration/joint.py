@@ -21,12 +21,14 @@ from sweeplab.analyses.chiarella.calibration.priors import PULL, laws_given, wit
 from sweeplab.analyses.models.chiarella_drifting import chiarella_drifting
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
+from sweeplab.numerics.inference.gaussian_sum import GaussianSumFilter
 from sweeplab.numerics.inference.mixtures import Band, even_band
 from sweeplab.numerics.inference.priors import Derived, Law, Prior
 from sweeplab.numerics.inference.sampler import Posterior, draw_posterior, smoothed_rows
 from sweeplab.numerics.inference.state_space import Sample, StateSpace, start_moments
 
 _REPORTED = "next_mispricing", "mispricing", "drift", "next_trend"
+_REGROUP = 3  # months between regroupings. The value moves slowly, but at 4 a crash outruns them
 
 
 class JointFit(NamedTuple):
@@ -116,12 +118,13 @@ def _fit(
 ) -> JointFit:
     # Each part has its own random numbers, so that a longer series changes no earlier one.
     rngs = np.random.default_rng(seed).spawn(3)
-    filter, prior = GaussianFilter(Sample(_space(laws["kappa3"] != 0), returns)), Prior(laws)
+    linear, prior = GaussianFilter(Sample(_space(False), returns)), Prior(laws)
+    is_cubic = laws["kappa3"] != 0
+    filter = GaussianSumFilter(Sample(_space(True), returns), _REGROUP) if is_cubic else linear
     pulled = draw_posterior(filter, prior, draws, rngs[0], series=1)
     is_certain = any(not callable(laws[name]) and laws[name] != 0 for name in PULL)
     unpulled, running = None, np.full(returns.size + 1, float(is_certain))
     if not is_certain and any(callable(laws[name]) for name in PULL):
-        linear = GaussianFilter(Sample(_space(False), returns))
         unpulled = draw_posterior(linear, without_pull(laws), draws, rngs[1], series=0)
         running = expit(np.append(0, pulled.running_evidence - unpulled.running_evidence))
     pull = expit(pulled.log_evidence - unpulled.log_evidence) if unpulled else running[-1]

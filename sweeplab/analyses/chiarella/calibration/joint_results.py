@@ -10,7 +10,7 @@ from sweeplab.analyses.chiarella.calibration.behaviour import bimodal_share, cyc
 from sweeplab.analyses.chiarella.calibration.caveats import Caveats, flag_results, price_caveats
 from sweeplab.analyses.chiarella.calibration.joint import JointFit
 from sweeplab.analyses.chiarella.calibration.jumps import widened
-from sweeplab.analyses.chiarella.calibration.priors import PULL
+from sweeplab.analyses.chiarella.calibration.priors import LEAST_CUBIC_RATIO, PULL
 from sweeplab.analyses.chiarella.calibration.verdict import verdict
 from sweeplab.analyses.dynamics import estimates
 from sweeplab.contract import Result
@@ -47,7 +47,8 @@ RESULTS = {
     **MARKS,
     "capped_months": Result("Number of returns that were capped at five deviations"),
     **estimates.SAMPLING,
-    "filter_inexact": Result("The cubic model's Gaussian filter strays from a particle filter"),
+    "filter_inexact": Result("The cubic model's filter strays from a particle filter"),
+    "mimics_fat_tails": Result("Σ is so low that the cubic pull can imitate fat tails"),
     **estimates.band_results("mispricing_filtered", "Log price less filtered value", _LOG),
     **estimates.band_results("mispricing_smoothed", "Log price less smoothed value", _LOG),
     "probability_overvalued": Result(
@@ -78,7 +79,11 @@ def joint_results(
             not all(map(estimates.is_converged, (pulled, unpulled))),
             "sampling error is large",
         ),
-        "filter_inexact": (not check.is_passed, "the cubic filter is inexact here"),
+        "filter_inexact": (check.has_failed, "the cubic filter is inexact here"),
+        "mimics_fat_tails": (
+            points["kappa3"] > 0 and points["noise_ratio"] < LEAST_CUBIC_RATIO,
+            f"with Σ under {LEAST_CUBIC_RATIO}, fat tails pass for a cubic pull",
+        ),
     }
     log_likelihood = float(fit.filter.log_likelihood(points, 1)[0])
     histories = _histories(fit, log_prices)

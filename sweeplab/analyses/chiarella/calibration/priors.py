@@ -9,12 +9,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr, ndtri
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.priors import Derived, Known, Law, Prior, law_of
 
 PULL = "kappa", "kappa3"
+# With more noise in the value, a steep cubic turns it into fat-tailed returns. A random walk that
+# has those would then pass for one with a certain pull.
+LEAST_CUBIC_RATIO = 2
 RANGES = {
     "kappa": (-1, 1.5),
     "kappa3": (0, 1e9),
@@ -43,6 +46,11 @@ def _normal(mean: float, std: float) -> Law:
 
 def _log_normal(median: float, std: float, unit: Callable[[Known], Any] = lambda _: 1) -> Law:
     return lambda score, known: median * unit(known) * np.exp(std * score)
+
+
+def _log_normal_above(least: float, median: float, std: float) -> Law:
+    kept = ndtr(math.log(median / least) / std)
+    return lambda score, _: median * np.exp(-std * ndtri(kept * ndtr(-score)))
 
 
 def _logit_normal(median: float, std: float) -> Law:
@@ -75,7 +83,9 @@ def default_laws(model: str, noise_ratio: float) -> dict[str, float | Law | Deri
         "beta": Derived(lambda known: known["beta_gamma"] / known["gamma"]),
         "kappa": _normal(0.01, 0.03) if is_cubic else _log_normal(0.02, 1),
         "kappa3": _log_normal(0.1, 1.5, lambda k: (0.04 / k["sigma_n"]) ** 2) if is_cubic else 0.0,
-        "noise_ratio": _log_normal(noise_ratio, 0.8),
+        "noise_ratio": _log_normal_above(LEAST_CUBIC_RATIO, noise_ratio, 0.8)
+        if is_cubic
+        else _log_normal(noise_ratio, 0.8),
         "sigma_g": _drift_volatility,
         "drift_scale": Derived(_first_drift_scale),
         "theta": lambda score, _: np.tanh(0.1 + 0.15 * score),
