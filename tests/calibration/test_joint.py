@@ -262,7 +262,7 @@ def test_without_a_pull_there_is_no_mispricing(walk):
     fit = sl.calibrate(walk(0, 120), kappa=0)
     assert np.isnan([fit.latest_mispricing, *fit.value_smoothed]).all()
     assert "no mispricing" in fit.verdict.item()
-    assert to_bokeh(views.mispricing_band(fit)) is not None
+    assert all(to_bokeh(chart) is not None for chart in views.mispricing_band(fit))
 
 
 @pytest.mark.parametrize(

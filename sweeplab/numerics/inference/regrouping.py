@@ -89,7 +89,9 @@ def regrouping(rows: Layout) -> Program:
     """Its stage "regroup" runs on all the components' tiles, one above the other."""
     names = [[f"{row} of {each}" for row in range(rows.size)] for each in range(COMPONENTS)]
     sources = [[*map(symbol, own)] for own in names]
-    top = functools.reduce(lambda a, b: apply("maximum", a, b), (s[rows.log_weight] for s in sources))
+    top = functools.reduce(
+        lambda a, b: apply("maximum", a, b), (s[rows.log_weight] for s in sources)
+    )
     weights = [np.exp(source[rows.log_weight] - top) for source in sources]
     means, variances = (
         [s[row] for s in sources] for row in (rows.means[0], rows.covariances[0][0])
