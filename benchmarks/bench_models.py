@@ -53,10 +53,19 @@ def own_seeds(name):
     return Ratio(f"{name}, a seed a cell", best, ours * 1e9, theirs * 1e9, "ns", 5)
 
 
+def single_call(name):
+    model, _, settings, peer = case(name)
+    cell = dict(zip(model.equations.parameters, peer.parameters, strict=True))
+    ours = cpu_seconds(lambda: model.simulate(**cell, **settings, duration=2**22 * peer.dt)) / 2**22
+    theirs = model_peers.scalar_seconds(peer)
+    return Ratio(f"{name}, a single call", "scalar numba", ours * 1e9, theirs * 1e9, "ns")
+
+
 def steps() -> Iterator[Ratio]:
     for name in MODELS:
         yield shared_seed(name, *(("AVX-512", 2.5) if has_avx512() else ("native", 2)))
         yield own_seeds(name)
+        yield single_call(name)
     if has_avx512():
         with held_to_avx2() as child:
             for name in MODELS:

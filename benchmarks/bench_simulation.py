@@ -96,8 +96,11 @@ def whole_cells(plain: float) -> Iterator[Ratio]:
     yield row("a shared seed", "JAX", plain, jax_seconds(work, shares_seed=True))
     peer, theirs = fastest_with_own_seeds(work)
     yield row("a seed a cell", peer, swept({"seed": range(512)}), theirs)
-    cycle = US | {"kappa": 0.05, "beta": 0.4}
-    for name, cell in (("a single call", US), ("a single call on a limit cycle", cycle)):
+    for name, cell in {
+        "a single call": US,
+        "a single call on a limit cycle": US | {"kappa": 0.05, "beta": 0.4},
+        "a single call with wells and a cycle": US | {"kappa": -0.06, "beta": 0.4},
+    }.items():
         ours = cpu_seconds(lambda cell=cell: sl.simulate(**cell, months=MONTHS, dt=DEFAULT_STEP), 9)
         yield row(
             name, "scalar numba", ours, scalar_seconds(chiarella(cell, DEFAULT_STEP, 1, "heun"))

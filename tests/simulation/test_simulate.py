@@ -199,6 +199,15 @@ def test_batches_side_by_side_follow_the_seeds_one_path(settings):
     assert_allclose(run.density, counts, atol=0.03 * counts.max())
 
 
+@pytest.mark.parametrize("sigma_n", [0.042, 0.002])
+def test_the_spreads_error_is_honest_on_a_cycle(sigma_n):
+    runs = simulate(kappa=0.05, beta=0.4, sigma_n=sigma_n, months=1e5, seed=np.arange(64))
+    # The scatter of 64 runs is itself known to 9%.
+    assert_allclose(
+        np.sqrt((runs.mispricing_std_se**2).mean()), runs.mispricing_std.std(), rtol=0.35
+    )
+
+
 def test_only_cells_in_doubt_get_a_longer_run():
     cells = {
         "kappa": np.array([0.05, 0.02, 0.03, 0.06]),

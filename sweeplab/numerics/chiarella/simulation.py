@@ -70,11 +70,8 @@ def _statistics(
     well = cells.models.well
     start = well + np.where(well > 0, np.fmin(scales.spread, well / 100), scales.spread)
     possible = cells.is_stationary & ~is_unstable(cells, np.zeros(count), steps)
-    # A cycle remembers its phase and coexisting attractors their start, so those need one long run.
     may_coexist = _may_coexist(cells, is_map=scheme == MAP)
-    with np.errstate(all="ignore"):
-        forgets = fixed_points(cells.models, lag).is_stable & ~may_coexist
-    forks = forgets & (months >= _RELAXATIONS_TO_FORK * np.maximum(scales.relaxation, 1))
+    forks = ~may_coexist & _soon_forgets(cells, scales, lag, months)
     runs = functools.partial(
         long_runs, equations, cells, seeds, scheme=scheme, steps=steps, forks=forks
     )
@@ -137,6 +134,17 @@ def _statistics(
         "burn_in": burn_in,
         "duration": np.full(count, months),
     }
+
+
+def _soon_forgets(cells: Cells, scales: Scales, lag: int | None, months: float) -> Bools:
+    """Whether a batch is long beside the time in which one attractor forgets where a path was."""
+    with np.errstate(all="ignore"):
+        rests = fixed_points(cells.models, lag).is_stable
+        # Only the noise erases a cycle's phase, in about 2 (amplitude / σ_N)² months.
+        phase_memory = 4 * (scales.spread / cells.sigma_n) ** 2
+    loses_phase = (months >= 10 * BATCHES * phase_memory) & (lag is None)
+    is_long = months >= _RELAXATIONS_TO_FORK * np.maximum(scales.relaxation, 1)
+    return is_long & (rests | loses_phase)
 
 
 def _may_coexist(cells: Cells, *, is_map: bool) -> Bools:
