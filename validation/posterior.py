@@ -1,6 +1,6 @@
 """Measure the default calibration against known truths, for docs/validation/posterior.md.
 
-Run `python -m validation.posterior [STUDY ...] [--paths N]`. It takes 20 minutes on one core.
+Run `python -m validation.posterior [STUDY ...] [--paths N]`. It takes 25 minutes on one core.
 """
 
 import argparse
@@ -15,11 +15,13 @@ import sweeplab as sl
 from sweeplab.analyses.chiarella.calibration.inputs import to_monthly
 from sweeplab.analyses.chiarella.calibration.joint import fit_jointly
 from sweeplab.analyses.chiarella.calibration.stretches import require_free_prices
+from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
 from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
 from validation import posterior_paths as truths
 from validation.posterior_paths import US, US_CUBIC, WALK, as_prices, paper_paths
 
 WELLS = US_CUBIC | {"kappa": -0.04, "kappa3": 0.5}
+CUBIC = {"model": "cubic", "draws": 256}
 FAIR = "normal", "averaged", "fat", "clustered"
 DAMAGED = (
     "crash",
@@ -85,18 +87,30 @@ def recovery(truth, years, paths, noise="normal", drift=0.003, **options):
 
 
 def paper(paths):
-    """The paper's US rows."""
-    cases = ("Linear", US, "linear"), ("Cubic", US_CUBIC, "cubic"), ("Cubic", US_CUBIC, "linear")
-    for label, truth, model in cases:
+    """The paper's US rows, fitted by the linear model."""
+    for label, truth in (("Linear", US), ("Cubic", US_CUBIC)):
         for years in (25, 70, 150):
-            case = {"Row": label, "`model`": model, "Years": years}
-            yield case | recovery(truth, years, paths, model=model)
+            yield {"Row": label, "Years": years} | recovery(truth, years, paths)
+
+
+def cubic(paths):
+    """The cubic model, on under a third as many paths and draws, since it is slow."""
+    for label, truth, years, noise in (
+        ("Cubic US", US_CUBIC, 25, "normal"),
+        ("Cubic US", US_CUBIC, 70, "normal"),
+        ("Two wells", WELLS, 150, "normal"),
+        ("Linear US", US, 70, "normal"),
+        ("Fat-tailed walk", WALK, 70, "fat"),
+    ):
+        row = recovery(truth, years, paths * 3 // 10, noise, **CUBIC)
+        yield {"Truth": label, "Years": years} | row
 
 
 def other(paths):
     """Other noise and other assets, over 70 years unless stated."""
     for noise in ("averaged", "fat", "clustered"):
         yield {"Case": f"US, {noise}"} | recovery(US, 70, paths, noise)
+    yield {"Case": "US, averaged, `lag=0`"} | recovery(US, 70, paths, "averaged", lag=0)
     for label, sigma, ratio, drift, years in (
         ("bond", 0.008, 13.94, 0.004, 70),
         ("currency", 0.025, 5.93, 0.0, 50),
@@ -110,8 +124,6 @@ def other(paths):
     for label, gamma in (("sharp", 70.0), ("soft", 20.0)):
         truth = US | {"beta": 1.5 / gamma, "gamma": gamma}
         yield {"Case": f"βγ = 1.5, {label}, 100 years"} | recovery(truth, 100, paths)
-    yield {"Case": "Two wells, cubic, 150 years"} | recovery(WELLS, 150, paths, model="cubic")
-    yield {"Case": "Linear US, fitted as cubic"} | recovery(US, 70, paths, model="cubic")
 
 
 def walks(paths, cases=(*FAIR, *DAMAGED, *CHANGING)):
@@ -159,18 +171,18 @@ def walks(paths, cases=(*FAIR, *DAMAGED, *CHANGING)):
         }
 
 
-def prior_check(paths):
+def prior_check(paths, models=("linear", "cubic")):
     """Simulation-based calibration: truths from the priors, 50 years each."""
-    for model in ("linear", "cubic"):
-        rng = rng_for(model)
-        draws = truths.prior_draws(model == "cubic", 3 * paths, rng)
+    for model in models:
+        rng, options = rng_for(model), CUBIC if model == "cubic" else {}
+        draws = truths.prior_draws(model == "cubic", (1 if options else 3) * paths, rng)
         with np.errstate(all="ignore"):
             prices, gaps = truths.model_paths(draws, 600, rng)
             kept = (abs(prices) < 600).all(axis=1)  # which a float can hold as a price
             kept[kept] = [is_accepted(path) for path in prices[kept]]
             draws, gaps = {name: x[kept] for name, x in draws.items()}, gaps[kept]
             cycles, bimodal = truths.cycles(draws, rng), truths.is_bimodal(draws, rng)
-        fits, pulls = fitted(prices[kept], model=model), draws["kappa"] != 0
+        fits, pulls = fitted(prices[kept], **options), draws["kappa"] != 0
         for name, truth in draws.items():
             if truth.any():
                 below, tied = (test(fits[f"{name}_draws"].T, truth) for test in (np.less, np.equal))
@@ -211,8 +223,8 @@ def repeats(paths):
 def assessments(paths):
     """`assess_mispricing` of cubic posteriors, over 70 years."""
     for label, truth in (("Linear US", US), ("Two wells", WELLS)):
-        prices, _ = paper_paths(truth, 840, paths, rng_for(label))
-        fits = (sl.calibrate(as_prices(p), model="cubic") for p in prices)
+        prices, _ = paper_paths(truth, 840, paths // 5, rng_for(label))
+        fits = (sl.calibrate(as_prices(p), **CUBIC) for p in prices)
         found = [sl.assess_mispricing(fit, resamples=99) for fit in fits]
         row = {v: share([f.verdict == v for f in found]) for v in ("unimodal", "bimodal")}
         for name in ("p_filtered", "p_smoothed"):
@@ -224,19 +236,23 @@ def cubic_filter(_):
     """How far a particle filter's likelihood moves the cubic posterior, in its own deviations."""
     assets, rng = sl.assets("bundled"), rng_for("filter")
     series = {name: np.log(assets[name]["prices"].to_numpy()) for name in ("US", "CRUDE", "EURUSD")}
-    series |= {f"Simulated {i + 1}": p for i, p in enumerate(paper_paths(US_CUBIC, 840, 3, rng)[0])}
+    series |= {f"Simulated {i + 1}": p for i, p in enumerate(paper_paths(US_CUBIC, 840, 2, rng)[0])}
+    series["Two wells"] = paper_paths(WELLS, 840, 1, rng)[0][0]
     for name, prices in series.items():
-        fit = fit_jointly(prices, {"lag": 1}, model="cubic", usual_ratio=3.87, draws=1000, seed=0)
-        values = fit.pulled.values | {LUCK: rng.standard_normal(1000)}
-        exact = ParticleFilter(fit.filter.sample, 1024, rng).log_likelihood(values, 1000)
-        gaps = np.nan_to_num(exact - fit.filter.log_likelihood(values, 1000), nan=-np.inf)
-        weights, scores = softmax(gaps), fit.pulled.scores
-        shifts = (scores @ weights - scores.mean(axis=1)) / scores.std(axis=1)
+        fit = fit_jointly(prices, {"lag": 1}, usual_ratio=3.87, seed=0, **CUBIC)
+        count, sample = CUBIC["draws"], fit.filter.sample
+        values = fit.pulled.values | {LUCK: rng.standard_normal(count)}
+        exact = ParticleFilter(sample, 4096, rng).log_likelihood(values, count)
+        fast, single = (
+            f.log_likelihood(values, count) for f in (fit.filter, GaussianFilter(sample))
+        )
+        gaps, scores = exact - fast, fit.pulled.scores
+        shifts = (scores @ softmax(gaps) - scores.mean(axis=1)) / scores.std(axis=1)
         moved = dict(zip(fit.prior.free, shifts, strict=True))
         row = {f"`{n}`": f"{moved[n]:+.1f}" for n in ("kappa", "kappa3", "beta_gamma", "sigma_n")}
-        row["Log evidence"] = f"{logsumexp(gaps) - np.log(1000):+.1f}"
-        is_flagged = sl.calibrate(as_prices(prices), model="cubic").filter_inexact
-        yield {"Series": name} | row | {"Flagged": "yes" if is_flagged else "no"}
+        row["Log evidence"] = f"{logsumexp(gaps) - np.log(count):+.1f}"
+        row["Spread"] = f"{gaps.std():.1f}"
+        yield {"Series": name} | row | {"With one Gaussian": f"{(exact - single).std():.1f}"}
 
 
 def priors(_):
@@ -286,18 +302,28 @@ def priors(_):
 
 STUDIES = {
     study.__name__: study
-    for study in (prior_check, paper, other, walks, assessments, cubic_filter, repeats, priors)
+    for study in (
+        prior_check,
+        paper,
+        cubic,
+        other,
+        walks,
+        assessments,
+        cubic_filter,
+        repeats,
+        priors,
+    )
 }
 
 
-def main():
+def main(studies=STUDIES):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=list(STUDIES))
+    parser.add_argument("studies", nargs="*", default=list(studies))
     parser.add_argument("--paths", type=int, default=100)
     arguments = parser.parse_args()
     for name in arguments.studies:
-        table = pd.DataFrame(STUDIES[name](arguments.paths)).fillna("")
-        print(f"\n{STUDIES[name].__doc__}\n")
+        table = pd.DataFrame(studies[name](arguments.paths)).fillna("")
+        print(f"\n{studies[name].__doc__}\n")
         for row in (table.columns, ["---"] * table.shape[1], *table.to_numpy()):
             print(f"| {' | '.join(map(str, row))} |", flush=True)
 

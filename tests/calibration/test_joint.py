@@ -97,6 +97,15 @@ def test_fat_tails_do_not_pass_for_a_cubic_pull(as_prices):
     assert (fooled.mimics_fat_tails, fit.mimics_fat_tails) == (True, False)
 
 
+def test_fat_tails_widen_the_interval_of_sigma_by_the_sandwich_factor(as_prices):
+    shocks = np.random.default_rng(0).laplace(size=1200).clip(-5, 5)  # so that none is capped
+    held = HELD | {"kappa": 0, "sigma_n": None, "theta": 0}
+    fit = sl.calibrate(as_prices(0.03 * shocks.cumsum()), **held)
+    drawn = np.log(np.quantile(fit.sigma_n_draws, [0.025, 0.975]))
+    stretch = np.log(fit.sigma_n_high / fit.sigma_n_low) / np.ptp(drawn)
+    assert_allclose(stretch, np.sqrt(1 + scipy.stats.kurtosis(shocks) / 2), rtol=0.05)
+
+
 def test_the_probability_of_a_pull_matches_integration_over_kappa(walk):
     prices, scores = walk(3, 240), np.linspace(-4, 4, 33)
     kappas = [0, *0.02 * np.exp(scores)]
@@ -209,7 +218,8 @@ def test_a_crash_in_the_first_months_moves_neither_sigma_nor_an_earlier_estimate
     prices = walk(0)
     crashed = prices.mask(prices.index > prices.index[2], prices * 0.6)
     clean, fit = sl.calibrate(prices), sl.calibrate(crashed)
-    assert fit.sigma_n_low < clean.sigma_n < fit.sigma_n_high < 1.3 * clean.sigma_n
+    assert fit.sigma_n_low < clean.sigma_n < fit.sigma_n_draws.quantile(0.975) < 1.3 * clean.sigma_n
+    assert fit.sigma_n_high > np.log(crashed).diff().std()  # the crash may be part of the noise
     wilder = crashed * np.where(np.arange(prices.size) < 10, 1, 2 ** (np.arange(prices.size) % 2))
     for name in ("mispricing_filtered_low", "probability_overvalued"):
         assert_array_equal(fit[name][:10], sl.calibrate(wilder[:60])[name][:10])

@@ -29,7 +29,6 @@ def draws(fits: xr.Dataset, count: int | None = None) -> xr.Dataset:
 
     Examples
     --------
-    >>> import sweeplab as sl
     >>> fit = sl.calibrate(sl.assets("bundled")["CRUDE"]["prices"])
     >>> phases = sl.sweep(sl.phase, inputs=sl.draws(fit, 100), workers=1, progress=False)
     >>> phases.phase.dims

@@ -50,25 +50,26 @@ def posterior_of(equations: Equations) -> Any:
         observed : str, optional
             The output or state that `data` records. A model with one output needs none.
         draws : int
-            The number of particles, and so of draws.
+            The number of posterior draws, from 200 to 20,000.
         seed : int
-            Another seed shows the sampling error.
+            Seeds the sampler. Another seed shows the sampling error.
         **parameters
             A number holds a parameter, and a frozen `scipy.stats` distribution is its prior.
 
         Returns
         -------
         xarray.Dataset
-            For each parameter its median ``NAME``, ``NAME_se``, the 95% interval ``NAME_low`` to
-            ``NAME_high``, ``NAME_narrowing`` and ``NAME_draws``. For each state and output
-            ``NAME_filtered``, which uses no later datum, and ``NAME_smoothed``, each with ``_std``,
-            ``_low`` and ``_high``. Also ``log_evidence``, and the checks ``log_evidence_se``,
-            ``effective_draws``, ``converged``, ``filter_offset`` and ``filter_error``. ``filter``
-            is "particle" where the Gaussian filter fails, and a slower, exact one took its place.
+            Each parameter's median, 95% interval and draws. Each other state and output, filtered,
+            which uses no later datum, and smoothed. ``filter`` is "Gaussian", or where that is
+            inexact the slower "Gaussian sum" or "particle".
+
+        References
+        ----------
+        Chopin (2002), A sequential particle filter method for static models, Biometrika 89.
 
         Examples
         --------
-        >>> import scipy.stats, sweeplab as sl
+        >>> import scipy.stats
         >>> @sl.discrete_model(states={"x": 0.0}, shocks=["e"])
         ... def reverting(x, e, *, phi):
         ...     return {"x": phi * x + e}

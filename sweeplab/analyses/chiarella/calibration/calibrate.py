@@ -64,53 +64,87 @@ def calibrate(
 ) -> dict[str, Any]:
     """Infer an asset's value, its drift and the model's parameters together, from its prices.
 
+    The result is a Bayesian posterior, so every number comes with its uncertainty. Each parameter
+    from `kappa` to `reaction` is inferred under a default prior. Give a number to hold it, or a
+    frozen `scipy.stats` distribution to be its prior.
+
+    `drift_order`, `filter` or `method` selects the paper's two-step estimator instead, which
+    subtracts a polynomial and maximises the likelihood at an assumed Σ. That makes a random walk
+    look mean-reverting, so read its κ only beside `null_test`.
+
     Parameters
     ----------
     prices : pandas.Series
-        Price levels, indexed by date: 60 to 24,000 months of them.
+        Price levels, not logarithms, indexed by date: daily or monthly, over 60 to 24,000 months.
     relative_to : pandas.Series, "dividends" or xarray.Dataset, optional
-        Fit the price divided by this anchor, in the months that they share: a Series of levels
-        such as a stock's index, the asset's own `dividends`, or a result of `gordon_fundamental`.
+        Fit the price divided by this anchor, in the months that they share. Give a Series of
+        levels, such as a stock's index; "dividends" for the asset's own; or a whole result of
+        `gordon_fundamental`. The anchor's unit changes nothing.
     dividends : pandas.Series, optional
-        By month. Only ``relative_to="dividends"`` reads them, and a case may supply them.
+        Dividends by month. Only ``relative_to="dividends"`` reads them. In a sweep, the assets
+        that have dividends supply them.
     asset_class : {"index", "commodity", "currency", "bond", "stock", "crypto"}, optional
-        Centres the prior of Σ on the paper's figure for that class.
+        Centres the prior of Σ on the paper's figure: 3.62 for a commodity, 5.93 for a currency,
+        13.94 for a bond, and otherwise 3.87. Share splits are sought only in stocks, crypto assets
+        and assets without a class.
     model : {"linear", "cubic"}
-        The pull towards value. Only the cubic one can have two wells.
-    kappa, kappa3, beta, beta_gamma, gamma, alpha, sigma_n, noise_ratio : optional
-        Each is inferred under its default prior. A number holds it, and a frozen `scipy.stats`
-        distribution is its prior. Give `beta` or `beta_gamma`, not both.
-    sigma_g, drift_scale, theta, persistence, reaction : optional
-        Likewise: the drift's volatility, month averaging, and the clustering of volatility.
-    lag : {1, 0}
-        1 delays the trend by a month, as the paper's equations do.
-    draws, seed : int
-        The number of draws. Another seed shows the sampling error.
-    drift_order, filter, method : optional
-        Any of these selects the paper's two-step estimator, which subtracts a polynomial of
-        `drift_order` (by default one a decade) and maximises the likelihood at an assumed Σ.
-        `method` is "likelihood" or "em", and the cubic `filter` "grid", "moments" or "unscented".
-        α is then 0.2, or with `alpha=None` the one with the best Sharpe ratio. De-drifting makes a
-        random walk look mean-reverting, so read that κ only beside `null_test`.
+        The shape of the pull towards value. Only the cubic one can have two wells. It takes
+        seconds where the linear one takes a fraction of one.
+    kappa : float or distribution, optional
+        κ, the linear pull towards value, per month. Stock indices have about 0.02.
+    kappa3 : float or distribution, optional
+        κ₃, the cubic pull, per month and squared log price. The paper finds 0.22 for US stocks.
+    beta, beta_gamma : float or distribution, optional
+        β, the trend followers' largest demand in log price per month, or βγ, their response to a
+        small trend, which is about 0.3. Give at most one of the two.
+    gamma : float or distribution, optional
+        γ, the steepness of their response, in months per log price. The paper has about 4.
+    alpha : float, distribution, "auto" or None
+        α, the rate at which the trend forgets, per month. "auto" infers it, or in two steps holds
+        it at 0.2. In two steps, None chooses the α with the best Sharpe ratio.
+    sigma_n : float or distribution, optional
+        σ_N, the noise traders' volatility, per square root of a month. Stock indices have 0.04.
+    noise_ratio : float or distribution, optional
+        Σ = σ_N / σ_V, the price's noise over the value's. Infinity is a value without noise.
+    sigma_g : float or distribution, optional
+        σ_G, the standard deviation of the drift's monthly change. About 0.0001 is usual.
+    drift_scale : float or distribution, optional
+        The prior standard deviation of the first month's drift, in log price per month. It is
+        about 0.006 by default. With ``sigma_g=0``, 1e-6 rules a drift out.
+    theta : float or distribution, optional
+        θ, the moving-average coefficient of the noise: 0 for month ends, 0.27 for month averages.
+    persistence, reaction : float or distribution, optional
+        The clustering of volatility, as in GARCH(1, 1): the share of an unusual variance that lasts
+        a month, about 0.9, and the weight of the latest squared surprise in it, about 0.12.
+    draws : int
+        The number of posterior draws, from 200 to 20,000.
+    filter : {"grid", "moments", "unscented"}, optional
+        The two-step estimator's filter for the cubic model. "grid" is exact, and its default.
+    method : {"posterior", "likelihood", "em"}, optional
+        The last two are the two-step estimator, by direct maximisation or by the paper's EM.
     alpha_estimate, gamma_estimate, noise_ratio_estimate : float, optional
         Set by `inputs=`, so that an earlier fit's estimate is not mistaken for a held value.
 
     Returns
     -------
     xarray.Dataset
-        ``verdict`` says in words what the prices tell. ``latest_mispricing`` has a 95% band, as do
-        ``mispricing_filtered``, which uses no later price, and ``mispricing_smoothed``. Each
-        parameter has ``_se``, ``_low``, ``_high``, ``_narrowing`` and ``_draws``. Point values and
-        bands are those given that value pulls, of which ``probability_reversion`` is the
-        probability. ``probability_trend``, ``probability_cycle``, ``probability_bimodal`` and,
-        along ``time``, ``probability_overvalued`` answer the other questions.
+        Read ``verdict`` first, which says in words what the prices tell. Point values and bands are
+        those given that value pulls, of which ``probability_reversion`` is the probability. A
+        filtered result uses no later price. Each estimator returns its own part of this list.
+
+    References
+    ----------
+    Kurth, Majewski and Bouchaud (2025), arXiv:2505.07820, Sec. IV.
 
     Examples
     --------
-    >>> import sweeplab as sl
     >>> fit = sl.calibrate(sl.assets("bundled")["US"]["prices"])
     >>> bool(fit.latest_mispricing_low < 0 < fit.latest_mispricing_high)
     True
+    >>> assets = sl.assets("bundled")
+    >>> pound = sl.calibrate(assets["GBPUSD"]["prices"], relative_to=assets["EURUSD"]["prices"])
+    >>> pound.anchor.item()
+    'EURUSD'
     """
     history = history_of(prices, relative_to, dividends, asset_class, drift_order)
     if estimators.is_two_step(drift_order, filter, method):

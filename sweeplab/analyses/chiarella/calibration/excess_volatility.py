@@ -105,12 +105,32 @@ def excess_volatility(
     default, one order a decade, the interval is usually unbounded. A Σ is excluded only if its
     profile falls further than chance takes it on random walks with these prices' volatility.
 
-    Args:
-        prices: One Series, or a dict of them to pool. A pool also gives each asset's own results,
-            as `own_NAME` along `case`. Its interval widens as far as the assets move together.
-        drift_order, alpha, lag: As in `calibrate`.
-        averaged: Whether the prices are month averages. None takes the likelier answer.
-        resamples, seed: The number of those walks, and the seed of their random signs.
+    Parameters
+    ----------
+    prices : pandas.Series or dict of them
+        Price levels by date. A dict is pooled, and its interval widens as far as the assets move
+        together. Each argument up to `averaged` may then be a dict by their names.
+    relative_to, dividends : optional
+        An anchor by which to divide the price, as in `calibrate`.
+    asset_class : str, optional
+        Share splits are sought only in a "stock", a "crypto" asset or an asset without a class.
+    alpha : float or None
+        α, the rate at which the trend forgets, per month. None takes the best Sharpe ratio.
+    averaged : bool, optional
+        Whether the prices are month averages. By default the likelier answer is taken.
+    resamples : int
+        The number of random walks that set the cutoff.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``interval`` gives Σ's interval in words. Only a pool has the results along ``case``.
+
+    Examples
+    --------
+    >>> found = sl.excess_volatility(sl.assets("bundled")["US"]["prices"], drift_order=1)
+    >>> bool(found.unbounded)
+    True
     """
     arguments: dict[str, Any] = {
         "prices": prices,

@@ -114,6 +114,8 @@ def joint_results(
         "draw": np.arange(count),
         **histories,
     }
+    if "sigma_n" in fit.prior.free:
+        results |= _robust_sigma(fit, points, results, np.diff(log_prices))
     return results | {"verdict": verdict(results, is_pull_assumed=fit.unpulled is None)}
 
 
@@ -132,6 +134,26 @@ def _parameters(
     for name in ("alpha", "gamma", "noise_ratio"):
         results[f"{name}_estimate"] = points[name] if name in fit.prior.free else math.nan
     return results
+
+
+def _robust_sigma(
+    fit: JointFit, points: dict[str, float], results: dict[str, Any], returns: Floats
+) -> dict[str, float]:
+    """σN's interval, widened for fat tails. The draws stay as the normal likelihood has them.
+
+    White's sandwich stretches it by the root of the scores' variance over the information, which
+    is √((kurtosis − 1) / 2) for a plain variance. Its top also rises by what the caps took off.
+    """
+    filter, sigma, step = fit.filter, points["sigma_n"], 0.01
+    tiles = filter.load(points | {"sigma_n": sigma * np.exp([-step, 0, step])}, 3)
+    below, at, above = filter.track(tiles, 3, 0, filter.steps, 0)[0].T
+    variance, information = np.square((above - below) / 2).sum(), (2 * at - above - below).sum()
+    stretch = math.sqrt(variance / information) if 0 < information < variance else 1.0
+    ends = results["sigma_n_low"], results["sigma_n_high"]
+    low, high = (sigma * (end / sigma) ** stretch for end in ends)
+    high *= max(float(returns.std() / filter.sample.data.std()), 1.0)
+    error = results["sigma_n_se"] * (high - low) / (ends[1] - ends[0])
+    return {"sigma_n_low": low, "sigma_n_high": high, "sigma_n_se": error}
 
 
 def _histories(fit: JointFit, log_prices: Floats) -> dict[str, Floats]:

@@ -83,13 +83,43 @@ def null_test(
     alpha_estimate: float | None = None,
     gamma_estimate: float | None = None,
 ) -> dict[str, Any]:
-    """Set a calibration beside those of random walks with the same volatility and averaging.
+    """Test whether a two-step calibration finds more than it would in a random walk.
 
-    Each of the `resamples` walks is de-drifted and fitted afresh. `p_cubic` needs
-    `model="cubic"`, whose default filter here is "moments", for the data and the walks alike.
+    Subtracting a polynomial makes any series revert. So the prices' own shocks are given random
+    signs, which keeps their volatility and averaging, and each such walk is fitted afresh.
 
-    The other arguments are `calibrate`'s. An α or γ that arrives through `inputs=` from a fit
-    that estimated it is estimated again, in the data and in every walk.
+    Parameters
+    ----------
+    relative_to, dividends : optional
+        An anchor by which to divide the price, as in `calibrate`.
+    model : {"linear", "cubic"}
+        The shape of the pull towards value.
+    alpha : float or None
+        α, the rate at which the trend forgets, per month. None takes the best Sharpe ratio.
+    gamma : float, optional
+        Holds γ, the steepness of the trend response, such as the paper's 4.168 months per log
+        price. By default it is estimated.
+    noise_ratio : float, optional
+        The assumed Σ = σ_N / σ_V. By default it is the paper's figure for `asset_class`.
+    filter : {"grid", "moments", "unscented"}, optional
+        The cubic model's filter. The default is "moments", or "unscented" under EM.
+    method : {"likelihood", "em"}
+        Maximise the likelihood directly, or by the paper's EM algorithm.
+    resamples : int
+        The number of walks. The least p-value is 1 / (resamples + 1).
+    alpha_estimate, gamma_estimate : float, optional
+        Set by `inputs=`, so that what an earlier fit estimated is estimated again.
+
+    Returns
+    -------
+    xarray.Dataset
+        Read ``verdict`` first. The p-values are one-sided, and ``p_cubic`` needs the cubic model.
+
+    Examples
+    --------
+    >>> test = sl.null_test(sl.assets("bundled")["US"]["prices"], resamples=39)
+    >>> bool(test.kappa_null_low < test.kappa < test.kappa_null_high)
+    True
     """
     options = inputs.repeating_options(
         model=model,

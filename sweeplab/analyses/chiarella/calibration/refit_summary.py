@@ -38,7 +38,7 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
     Parameters
     ----------
     cube : xarray.Dataset
-        With at least 20 seeds.
+        A sweep of `refit` over at least 20 values of `seed`.
     level : float
         The share of the refits between ``refit_low`` and ``refit_high``, and the level of the
         two-step estimator's intervals.
@@ -58,7 +58,6 @@ def summarise_refits(cube: xr.Dataset, *, level: float = 0.95) -> xr.Dataset:
 
     Examples
     --------
-    >>> import sweeplab as sl
     >>> model = dict(kappa=0.1, beta=0.05, gamma=4, alpha=0.2, sigma_n=0.04, noise_ratio=4)
     >>> grid = model | {"observations": 240, "seed": range(20)}
     >>> summary = summarise_refits(sl.sweep(sl.refit, grid, workers=1, progress=False))

@@ -116,18 +116,19 @@ def refit(
 
     Parameters
     ----------
-    kappa, kappa3, beta, gamma, alpha, sigma_n, noise_ratio, lag : float
-        The model to simulate.
     observations : int
-        The number of months.
+        The number of months to simulate, from 60 to 24,000.
     sigma_g, theta, persistence, reaction : float
-        The rest of the posterior's model. The two-step estimator simulates the paper's.
-    asset_class, model, drift_order, filter, method : optional
-        As in `calibrate`. `model` is by default cubic if κ₃ > 0. The posterior has its default
-        priors, whatever the input's were.
+        The drift's volatility, month averaging and the clustering of volatility, as in `calibrate`.
+        The two-step estimator simulates the paper's model, which has none of them.
+    drift_order, filter, method : optional
+        Any of these selects the two-step estimator, as in `calibrate`. The posterior has its
+        default priors, whatever the input's were.
+    model : {"linear", "cubic"}, optional
+        The model to fit. By default it is cubic if κ₃ > 0.
     fit_alpha, fit_gamma : bool, optional
         Whether those are estimated, or held at the truth. By default they follow the input.
-    alpha_estimate, gamma_estimate, noise_ratio_estimate, gamma_pooled, em_iterations
+    alpha_estimate, gamma_estimate, noise_ratio_estimate, gamma_pooled, em_iterations : optional
         Set by `inputs=`, to tell what the input estimated and how. A γ that was pooled over a class
         is held, because one path would estimate it quite differently.
 

@@ -84,11 +84,50 @@ def calibrate_rolling(
     alpha_estimate: float | None = None,
     gamma_estimate: float | None = None,
 ) -> dict[str, Any]:
-    """Run `null_test` on the `window` months that end at every `step`-th month, back from the last.
+    """Run `null_test` on moving windows, to see whether a market has changed.
 
-    A window sees no later price: it has its own drift, of order `window_order` (by default one
-    for each of its decades), and its own γ. Short windows inflate κ most, so read each estimate
-    against its null band. Windows overlap, so their p-values are not independent.
+    A window sees no later price: it has its own drift and its own γ. Short windows inflate κ most,
+    so read each estimate against its null band. Windows overlap, so their p-values are not
+    independent.
+
+    Parameters
+    ----------
+    relative_to, dividends : optional
+        An anchor by which to divide the price, as in `calibrate`.
+    window : int
+        The months in a window, at least 60.
+    step : int
+        The months between the windows' ends, counted back from the last price.
+    window_order : int, optional
+        The order of each window's drift polynomial. The default is one order a decade.
+    resamples : int
+        The number of random walks for each window.
+    model : {"linear", "cubic"}
+        The shape of the pull towards value.
+    alpha : float or None
+        α, the rate at which the trend forgets, per month. None takes the best Sharpe ratio.
+    gamma : float, optional
+        Holds γ, the steepness of the trend response, such as the paper's 4.168 months per log
+        price. By default it is estimated.
+    noise_ratio : float, optional
+        The assumed Σ = σ_N / σ_V. By default it is the paper's figure for `asset_class`.
+    filter : {"grid", "moments", "unscented"}, optional
+        The cubic model's filter. The default is "moments", or "unscented" under EM.
+    method : {"likelihood", "em"}
+        Maximise the likelihood directly, or by the paper's EM algorithm.
+    alpha_estimate, gamma_estimate : float, optional
+        Set by `inputs=`, so that what an earlier fit estimated is estimated again.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each window's estimates and p-values, dated by its last month.
+
+    Examples
+    --------
+    >>> prices = sl.assets("bundled")["US"]["prices"]["1950":"2009"]
+    >>> int(sl.calibrate_rolling(prices, window=360, step=120, resamples=19).windows)
+    4
     """
     options = inputs.repeating_options(
         model=model,

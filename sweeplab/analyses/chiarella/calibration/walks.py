@@ -41,7 +41,6 @@ def beside_walks(fits: xr.Dataset) -> xr.Dataset:
 
     Examples
     --------
-    >>> import sweeplab as sl
     >>> fit = sl.beside_walks(sl.calibrate(sl.assets("bundled")["US"]["prices"], drift_order=9))
     >>> bool(fit.kappa_null_low < fit.kappa < fit.kappa_null_high)
     True
