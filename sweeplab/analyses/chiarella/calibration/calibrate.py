@@ -134,7 +134,7 @@ def calibrate(
 
     References
     ----------
-    Kurth, Majewski and Bouchaud (2025), arXiv:2505.07820, Sec. IV.
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820, Sec. IV.
 
     Examples
     --------

@@ -113,7 +113,7 @@ def calibrate_class(
 
     References
     ----------
-    Kurth, Majewski and Bouchaud (2025), arXiv:2505.07820, Sec. IV.
+    Kurth, Majewski and Bouchaud, arXiv:2505.07820, Sec. IV.
 
     Examples
     --------
