@@ -13,10 +13,12 @@ from sphinx.util import logging
 
 def render(writer, node):
     is_block = isinstance(node, nodes.math_block)
+    # docutils would read \frac12 as twelve over whatever follows.
+    latex = re.sub(r"(?<=frac)(\d)(\d)", r"{\1}{\2}", node.astext().strip())
     try:
-        mathml = tex2mathml(node.astext().strip(), as_block=is_block)
+        mathml = tex2mathml(latex, as_block=is_block)
     except MathError as error:
-        logging.getLogger(__name__).warning(f"In {node.astext()}: {error}", location=node)
+        logging.getLogger(__name__).warning(f"In {latex}: {error}", location=node)
     else:
         # LaTeX puts a thin space round a name such as tanh, and browsers do not.
         mathml = re.sub(r"<mi>(?=[a-zA-Z]{2})", '<mi class="function">', mathml)
