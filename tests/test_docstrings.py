@@ -73,9 +73,24 @@ def test_it_is_described(name):
     assert not faults, "; ".join(faults)
 
 
+def record_results(owner, name, monkeypatch):
+    """Collect the Datasets that a function returns, if it does not declare its results."""
+    function, returned = getattr(owner, name), []
+
+    def recording(*args, **kwargs):
+        returned.append(function(*args, **kwargs))
+        return returned[-1]
+
+    returns = getattr(function, "__annotations__", {}).get("return")
+    if "Dataset" in str(returns) and not spec_of(function).results:
+        monkeypatch.setattr(owner, name, functools.wraps(function)(recording))
+    return returned
+
+
 @pytest.mark.parametrize("name", PUBLIC)
 def test_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    returned = record_results(*PUBLIC[name], monkeypatch)
     subject = getattr(*PUBLIC[name])
     scope = {"__name__": "__main__", "sl": sl, "np": np, "pd": pd, "xr": xr}
     scope[PUBLIC[name][1]] = subject
@@ -85,3 +100,9 @@ def test_its_example_runs(name, tmp_path, monkeypatch):
         verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     )
     assert not runner.run(example, out=report.append).failed, "".join(report)
+
+    # A cube, which has a status, holds the results of the example's own function.
+    own = [r for r in returned if isinstance(r, xr.Dataset) and "status" not in r]
+    results = {n: v for dataset in own for n, v in dataset.data_vars.items()}
+    unlabelled = [n for n, variable in results.items() if not variable.attrs.get("long_name")]
+    assert [n for n in unlabelled if f"`{n}`" not in subject.__doc__] == []
