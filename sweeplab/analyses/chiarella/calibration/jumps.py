@@ -1,6 +1,6 @@
 """Keep one wild month, or a gap, from deciding the posterior.
 
-A normal likelihood would bend every parameter to explain a crash or a bad price. So a return is
+A normal likelihood would distort every parameter to explain a crash or a bad price. So a return is
 capped, by a rule that sees only earlier ones. Nothing tells whether the part beyond the cap moved
 the value or the mispricing, and the bands widen to hold both. They do the same for the unknown
 return across a gap, and for a jump that looks like a share split but may be a crash.

@@ -20,7 +20,7 @@ LEVEL = 0.05
 QUANTILES = np.arange(1, 200) / 200
 _ASSUMED_GAMMA = (
     " The data do not tell γ, so the trend response is the straightest that they allow. The"
-    " p-values allow for that. A sharper bend would raise βγ."
+    " p-values allow for that. One that saturates sooner would raise βγ."
 )
 
 _STATISTICS = {

@@ -115,7 +115,7 @@ def _corrected(
     loose: xr.DataArray,
     level: float,
 ) -> dict[str, xr.DataArray]:
-    """The bias-corrected interval. A sharper bend than the data tell would scale βγ up."""
+    """The bias-corrected interval. An earlier saturation than the data tell would scale βγ up."""
     estimate, error, again = (
         _collected(results, shared.ESTIMATES, suffix) for suffix in ("", "_se", "_again")
     )
