@@ -1,4 +1,4 @@
-"""Every bundled study, run from its file to its report at a small size."""
+"""Every bundled study, run from its file to its findings at a small size."""
 
 import functools
 import http.server
@@ -15,6 +15,8 @@ from sweeplab.studies.catalogue import bundled_studies
 from sweeplab.studies.loading import load_study
 from sweeplab.studies.running import run_study
 from sweeplab.studies.tables import study_tables
+from sweeplab.views.summary.figures import figures_of
+from sweeplab.views.summary.findings import summarise
 
 # The arguments that only set how hard an analysis works, and the most that each gets here.
 EFFORT = {
@@ -84,6 +86,10 @@ def test_each_bundled_study_runs_at_a_small_size(name, mirror, tmp_path):
     tables = list(study_tables(study, results))
     assert len(tables) == len(study.file.tables)
     assert all(len(table.rows) for table in tables)
+    # What a report cannot make is a warning, which fails a test. Drawing would take a minute more.
+    for result in results.values():
+        assert (found := summarise(result)[1])
+        assert all(figure.caption for figure in figures_of(result, results, found))
 
 
 def test_the_second_paper_downloads_its_prices_once_from_a_mirror(

@@ -102,7 +102,13 @@ def price_and_value(
     title = phrases(
         "Price and value" + " without the drift" * dedrifted, selection(cell), ratio, flagged
     )
-    return chart(layers, title, "year", f"{'de-drifted ' * dedrifted}log price", 290)
+    return chart(layers, title, "year", "de-drifted " * dedrifted + _log_price(cell), 290)
+
+
+def _log_price(cell: xr.Dataset) -> str:
+    """A relative fit's `log_price` is that of a ratio."""
+    anchor = cubes.setting(cell, "anchor")
+    return f"log of the price over {anchor}" if anchor else "log price"
 
 
 def price_and_drift(fit: xr.Dataset, **labels: Any) -> Plot:
@@ -128,14 +134,16 @@ def price_and_drift(fit: xr.Dataset, **labels: Any) -> Plot:
     >>> plot = price_and_drift(fit)
     """
     cubes.require(fit, "calibrate", "log_price", "drift")
-    history = with_gaps(cubes.select(fit, labels), "log_price", "drift")
+    history = with_gaps(cell := cubes.select(fit, labels), "log_price", "drift")
     time, price, drift = history["time"], history["log_price"], history["drift"]
     layers = [
         marks.line(time, price, "price", marks.INK, width=1),
         marks.line(time, drift, "drift", marks.ORANGE),
         marks.line(time, price - drift, "de-drifted price", width=1),
     ]
-    return chart(layers, phrases("Price and drift", selection(history)), "year", "log price", 290)
+    return chart(
+        layers, phrases("Price and drift", selection(history)), "year", _log_price(cell), 290
+    )
 
 
 def trend_response(fit: xr.Dataset, **labels: Any) -> Plot:

@@ -159,6 +159,12 @@ def _mispricing(data: xr.Dataset) -> Findings:
 
 ENTRIES: list[Entry] = [
     Headline(("mispricing_std", "kurtosis", "modes", "dip")),
+    Headline(
+        (
+            *("verdict", "p_filtered", "p_smoothed", "probability_bimodal", "trend_verdict"),
+            *("model_modes", "model_dip", "js_distance", "js_floor"),
+        )
+    ),
     Finder(("mispricing_std", "modes", "dip"), _densities),
     Finder(("verdict", "model_modes", "js_distance"), _mispricing),
     CellView(

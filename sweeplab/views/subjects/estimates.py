@@ -47,10 +47,7 @@ def _estimate_layers(
     """Estimates with their 95% intervals, hollow where a caveat bears on them."""
     values = marks.floats(data[stored_name(data, name)])
     errors = marks.floats(data[f"{name}_se"]) if f"{name}_se" in data else values * np.nan
-    flags = np.broadcast_to(data.get("flags", ""), values.shape)
-    if "flagged" in data:
-        flags = _flags_by_window(data)
-    doubtful = np.array([cubes.is_doubtful(text, name) for text in flags])
+    flags, doubtful = _caveats(data, name, values.shape)
     order = 1 if upright else -1
     ends = values - 1.96 * errors, values + 1.96 * errors
     if cubes.has(data, "log_evidence", f"{name}_low"):  # a posterior's is not symmetric
@@ -71,11 +68,14 @@ def _estimate_layers(
     return layers
 
 
-def _flags_by_window(data: xr.Dataset) -> NDArray[Any]:
-    """A rolling calibration's `flags` only count the windows that have each caveat."""
-    caveats = {"γ unidentified": data["gamma_unidentified"], "the fit is flagged": data["flagged"]}
-    raised = zip(*(np.atleast_1d(array) == 1 for array in caveats.values()), strict=True)
-    return np.array(["; ".join(itertools.compress(caveats, window)) for window in raised])
+def _caveats(data: xr.Dataset, name: str, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """Each estimate's flags, and whether they bear on it."""
+    flags = np.broadcast_to(data.get("flags", ""), shape)
+    if "flagged" in data:  # a rolling calibration's flags only count the windows that have each
+        kinds = {"γ unidentified": "gamma_unidentified", "the fit is flagged": "flagged"}
+        raised = zip(*(np.atleast_1d(data[mark]) == 1 for mark in kinds.values()), strict=True)
+        flags = np.array(["; ".join(itertools.compress(kinds, window)) for window in raised])
+    return flags, np.array([cubes.is_doubtful(text, name) for text in flags])
 
 
 def _each_estimate(
@@ -192,6 +192,9 @@ def estimates_along(
                     ends = one[bounds[0].name], one[bounds[1].name]
                     layers.append(marks.band(places, *ends, colour=pen["colour"], alpha=0.07))
                 layers.append(marks.line(places, one[stored], labels(one[axis])[0], **pen))
+                if (doubtful := _caveats(one, name, places.shape)[1]).any():
+                    spots = places[doubtful], marks.floats(one[stored])[doubtful]
+                    layers.append(marks.dots(*spots, "flagged", marks.GREY, fill="white", size=5))
             layers += [marks.swatch("shaded: its random walks", marks.PALE)] * bool(bounds)
         else:
             if bounds:
@@ -235,8 +238,7 @@ def _drift_orders(cube: xr.Dataset) -> KeptAxes:
 
 def entries_of(cube: xr.Dataset) -> list[Entry]:
     """Two-step estimates along each other setting that was swept, beside their random walks."""
-    axis = cubes.case_axis(cube)
-    settings = [a for a in cubes.axes_of(cube) if a not in (axis, "model", "drift_order")]
+    settings = [a for a in cubes.axes_of(cube) if a not in (cubes.case_axis(cube), "drift_order")]
     return [
         CubeView(
             (*_USUAL, "sigma_n"),
@@ -249,6 +251,7 @@ def entries_of(cube: xr.Dataset) -> list[Entry]:
         )
         for along in settings
         if 1 < cube.sizes[along] <= _MOST_WALKED
+        and cubes.is_numeric(cube[along])
         and misleading_alone(cube)
         and "windows" not in cube
     ]

@@ -48,7 +48,9 @@ def index_chart(
     names = [symbol(found, str(name)) for name in found["parameter"].to_numpy()]
     if len(dims := own_dims(found)) == 1:
         return _along(found, dims[0], present[0], names, title, label)
-    found, layers = overall(found), [marks.rule(x=0)]
+    # A rule would let the axis start above zero, where a large share would look like none.
+    zero = marks.whiskers(0, -1, 0, len(names), colour=marks.GREY, dash="dashed", width=1)
+    found, layers = overall(found), [zero]
     shifts = (np.arange(len(present)) - (len(present) - 1) / 2) * min(0.28, 0.7 / len(present))
     for name, shift, colour in zip(present, shifts, marks.COLOURS, strict=False):
         rows, words = np.arange(len(names)) + shift, _NAMES[name]

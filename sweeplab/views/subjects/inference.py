@@ -172,7 +172,7 @@ ENTRIES: list[Entry] = [
             *(name + end for name in _RANGED for end in ("", "_null_low", "_null_high")),
         )
     ),
-    Headline(("own_interval", "interval", "noise_ratio_best", "own_drift_order")),
+    Headline(("own_interval", "interval", "noise_ratio_best")),
     Headline(("interval", "noise_ratio_best", "drift_order")),
     Finder(("p_kappa", "p_trend", "p_cubic", "verdict"), _null_tests),
     Finder(("interval", "profile", "unbounded"), _excess_volatility),

@@ -33,6 +33,7 @@ _CHANCES = {
 }
 _LATEST = "latest_mispricing", "latest_mispricing_low", "latest_mispricing_high"
 _LIKELY = 0.75
+_MOST_VERDICTS = 2
 DRAWS = tuple(f"{name}_draws" for name in DRIFT)
 
 
@@ -145,6 +146,10 @@ def phase_probabilities(fits: xr.Dataset, **where: Any) -> Plot:
 
 
 def _posteriors(data: xr.Dataset) -> Findings:
+    if 1 < cubes.cell_count(data) <= _MOST_VERDICTS:
+        for rank, verdict in enumerate(done(data, "verdict")):
+            yield Finding(f"{cell_name(data, rank)}: {verdict}", cells=cells_at(data, [rank]))
+        return
     for model in cubes.models(data):
         fits, where = by_case(model, "verdict", "probability_reversion", *_LATEST)
         lead = f"At {where}: " * bool(where)
@@ -161,7 +166,9 @@ def _posteriors(data: xr.Dataset) -> Findings:
             cells=cells_at(fits, [*np.flatnonzero(mispriced)[:5], *np.flatnonzero(likely)[:5]]),
         )
         if not likely.any():
-            yield Finding("These prices say little about value, so their bands are wide.", True)
+            yield Finding(
+                f"{lead}These prices say little about value, so their bands are wide.", True
+            )
 
 
 def _among(fits: xr.Dataset, holds: Any) -> str:

@@ -102,6 +102,8 @@ def _refits(data: xr.Dataset) -> Findings:
         return
     chosen = cubes.centre(data, ["seed"])
     where = aside(selection(chosen))
+    if others := cubes.cell_count(data) // data.sizes["seed"] - 1:
+        yield Finding(f"The cube holds the refits of {count(others, 'other case')} too.", True)
     for name in _refitted(data):
         values, truth = done(chosen, name), done(chosen, f"{name}_true")
         values = values[np.isfinite(values)]

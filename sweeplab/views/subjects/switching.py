@@ -9,6 +9,7 @@ from sweeplab.store.selection import stored_name
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels
 from sweeplab.views.reading import cubes
+from sweeplab.views.reading.cases import cell_name
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.wording import count, number, phrases, selection, shares, shown, span
 from sweeplab.views.subjects.entries import (
@@ -211,16 +212,22 @@ def _forecasts(data: xr.Dataset) -> Findings:
         data = data.isel(benchmark=walk[0] if walk.size else 0)
     benchmark = _model_name(cubes.setting(data, "benchmark", "benchmark"))
     data = cubes.loaded(data, "rmse_ratio", "dm", "dm_p")
-    named = cells_at(data, [0]) if cubes.cell_count(data) == 1 else ()
     for index, model in enumerate(data["model"].to_numpy()):
-        ratio, dm, p = (data[n].isel(model=index).to_numpy() for n in ("rmse_ratio", "dm", "dm_p"))
-        if tests := np.count_nonzero(np.isfinite(p)):
-            better, worse = (np.count_nonzero((p <= LEVEL) & side) for side in (dm > 0, dm < 0))
-            yield Finding(
-                f"{_model_name(model)}: its RMSE over the {benchmark}'s {span(ratio.ravel())}. Of "
-                f"{count(tests, 'test')} at the 5% level, it wins {better:,} and loses {worse:,}.",
-                cells=named,
-            )
+        one = data.isel(model=index)
+        if not (tests := int(one["dm_p"].count())):
+            continue
+        won, lost = (
+            ((one["dm_p"] <= LEVEL) & (sign * one["dm"] > 0)).sum("horizon") for sign in (1, -1)
+        )
+        wins = done(one.assign(wins=won), "wins")
+        best = [int(wins.argmax())] if wins.any() and wins.size > 1 else []
+        yield Finding(
+            f"{_model_name(model)}: its RMSE over the {benchmark}'s "
+            f"{span(one['rmse_ratio'].to_numpy().ravel())}. Of {count(tests, 'test')} at the 5% "
+            f"level, it wins {wins.sum():,} and loses {int(lost.sum()):,}."
+            + "".join(f" It wins most often at {cell_name(one, rank)}." for rank in best),
+            cells=cells_at(one, best),
+        )
     yield Finding(
         "The tests at different horizons overlap, and are not corrected for their number.", True
     )

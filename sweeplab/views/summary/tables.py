@@ -139,7 +139,9 @@ def _heading(cube: xr.Dataset, name: str) -> str:
         return f"s.e. {symbol(cube, name.removesuffix('_se'))}"
     is_assumed = "assumed" in long_name(cube, name)
     is_used = name.endswith("_used") and symbol(cube, name) != name
-    is_shared = bool(cube.attrs.get("group_by")) and f"own_{name}" in cube
+    is_shared = (
+        bool(cube.attrs.get("group_by")) and f"own_{name}" in cube and name in cube.data_vars
+    )
     text = symbol(cube, name) + " used" * is_used + " (assumed)" * is_assumed
     return text + " (its group's)" * is_shared
 
@@ -149,7 +151,7 @@ def readable(table: Table) -> Table:
 
     def rounded(text: str) -> str:
         with contextlib.suppress(ValueError):
-            if "." in text and text == repr(float(text)):
+            if ("." in text or "inf" in text) and text == repr(float(text)):
                 return number(float(text), 4 if abs(float(text)) < 100 else 6)
         return shortened(_GUARD.sub("", text), 500)
 

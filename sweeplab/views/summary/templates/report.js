@@ -48,9 +48,11 @@ function blocksOf(table) {
     if (last.length == labels.length || width([...last, column]) <= PAPER / LEAST_ZOOM) last.push(column)
     else blocks.push([...labels, column])
   }
-  return blocks.map(columns => {
+  return blocks.map((columns, turn) => {
     const block = whole.cloneNode(true)
     for (const row of block.rows) row.replaceChildren(...columns.map(column => row.cells[column]))
+    const isBlank = row => [...row.cells].slice(labels.length).every(cell => !cell.textContent)
+    if (turn) [...block.tBodies[0].rows].filter(isBlank).forEach(row => row.remove())
     Object.assign(block.style, { width: "", zoom: Math.min(1, PAPER / width(columns)) })
     return block
   })
