@@ -79,13 +79,22 @@ def test_the_cubic_likelihood_matches_a_grid_over_the_value(market):
     for density in densities:
         expected += np.log(laws[-1] @ density)
         laws.append(laws[-1] * density / (laws[-1] @ density) @ step)
-    later, smoothed = np.ones(601), [laws[-1] @ values]
+    later, smoothed = np.ones(601), [laws[-1]]
     for law, density in zip(laws[-2::-1], densities[::-1], strict=True):
         later = density * (step @ later) / later.max()
-        smoothed.append(law * later @ values / (law @ later))
+        smoothed.insert(0, law * later / (law @ later))
     assert_allclose(fit.log_evidence, expected, atol=0.5)
-    assert np.std(fit.value_filtered - laws @ values) < 0.01
-    assert np.std(fit.value_smoothed - smoothed[::-1]) < 0.01
+    for kind, law in (("filtered", np.array(laws)), ("smoothed", np.array(smoothed))):
+        mean, std = law @ values, np.sqrt(law @ values**2 - (law @ values) ** 2)
+        assert np.std((fit[f"value_{kind}"] - mean) / std) < 0.1
+        assert np.std(np.log(fit[f"value_{kind}_std"] / std)) < 0.1
+        assert_allclose(np.mean(fit[f"value_{kind}_std"] / std), 1, atol=0.05)
+
+
+def test_hindsight_keeps_the_cubic_mispricing_within_its_filtered_range():
+    fit = sl.calibrate(sl.assets("bundled")["CRUDE"]["prices"], model="cubic", draws=200)
+    assert 0 < fit.mispricing_smoothed_std.mean() < fit.mispricing_filtered_std.mean()
+    assert fit.mispricing_smoothed_std.max() < fit.mispricing_filtered_std.max()
 
 
 def test_fat_tails_do_not_pass_for_a_cubic_pull(as_prices):

@@ -60,15 +60,21 @@ def check_filter(filter: GaussianFilter, values: Values, rng: np.random.Generato
     """`values` holds posterior draws."""
     if filter.sample.space.is_linear:
         return FilterCheck(0.0, 0.0)
-    tries = (_run_twice(ParticleFilter(filter.sample, n, rng), values, rng) for n in _PARTICLES)
-    if (exact := next((runs for runs in tries if runs is not None), None)) is None:
-        return FilterCheck(math.nan, math.nan)
-    gaps = exact - filter.log_likelihood(
-        {n: np.resize(x, _DRAWS) for n, x in values.items()}, _DRAWS
-    )
+    check = FilterCheck(math.nan, math.nan)
+    fast = filter.log_likelihood({n: np.resize(x, _DRAWS) for n, x in values.items()}, _DRAWS)
+    for particles in _PARTICLES:  # a failure may be the particles' own, so more must confirm it
+        exact = _run_twice(ParticleFilter(filter.sample, particles, rng), values, rng)
+        if exact is not None and (check := _compared(exact - fast)).is_passed:
+            break
+    return check
+
+
+def _compared(gaps: Floats) -> FilterCheck:
+    """Particles now and then lose the data and fall far too low, so the lowest draw is left out."""
+    gaps = np.delete(gaps, gaps.mean(axis=0).argmin(), axis=1)
     noise, between = gaps.var(axis=0, ddof=1).mean(), gaps.mean(axis=0).var(ddof=1)
     # Noise alone gives `between` half its variance, and three times that once in thirty.
     error = math.sqrt(max(between - 1.5 * noise, 0))
     # The log of an unbiased estimate is too low by half its variance, or more.
-    margin, mean = 2 * math.sqrt(between / _DRAWS), gaps.mean()
+    margin, mean = 2 * math.sqrt(between / gaps.shape[1]), gaps.mean()
     return FilterCheck(float(max(mean - margin, 0) + min(mean + margin + 2 * noise, 0)), error)

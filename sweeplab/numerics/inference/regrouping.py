@@ -174,4 +174,19 @@ def before_regrouping(later: Hindsight, sources: Floats, rows: Layout) -> Hindsi
     usual = (given @ information.reshape(*weight.shape, -1)).reshape(information.shape)
     scatter = (given[..., None] * (scores - score)).mT @ (scores - score)
     information = square * first * first.T + carried @ usual @ carried.mT - scatter
-    return Hindsight(weight, score[:, :, 0], information)
+    return Hindsight(weight, score[:, :, 0], _bounded(information, sources[..., rows.covariances]))
+
+
+def _bounded(information: Floats, covariance: Floats) -> Floats:
+    """Let hindsight neither widen a component nor remove all its variance.
+
+    A log-likelihood that curves upwards would favour the farthest parts, and feed on that.
+    """
+    scale = np.sqrt(np.maximum(np.diagonal(covariance, axis1=-2, axis2=-1), _TINY))[..., None]
+    spreads, axes = np.linalg.eigh(covariance / scale / scale.mT)
+    spreads = np.sqrt(np.maximum(spreads, 1e-12))[..., None, :]
+    root, inverse = scale * axes * spreads, axes / spreads / scale
+    removed, axes = np.linalg.eigh(root.mT @ information @ root)
+    inverse = inverse @ axes
+    bounded: Floats = inverse * removed.clip(0, 1 - 1e-6)[..., None, :] @ inverse.mT
+    return bounded
