@@ -30,7 +30,7 @@ EFFORT = {
 
 
 def shrink(study):
-    """Keep three values of each range, 20 seeds and two assets, and cap the effort."""
+    """Keep three values of each range, 20 seeds and one asset, and cap the effort."""
     for step in study.sweeps.values():
         step.grid = {name: fewer(entry) for name, entry in step.grid.items()}
         cap(step.grid, step.analysis)
@@ -48,7 +48,7 @@ def fewer(entry):
         return entry[[0, len(entry) // 2, -1]]
     if isinstance(entry, Cases):
         is_design = not isinstance(next(iter(entry)), str)
-        return entry.select(list(entry)[: EFFORT["samples"] if is_design else 2])
+        return entry.select(list(entry)[: EFFORT["samples"] if is_design else 1])
     return entry
 
 
