@@ -13,6 +13,7 @@ from sweeplab.views.dashboard.runs import inspect_runs, reduced_fact
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import View
 from sweeplab.views.reading.wording import selection
+from sweeplab.views.subjects.groups import is_average, name_of
 from sweeplab.views.summary.html import part
 
 _HINT = part("text", "Click a cell to see its results, or choose it here.", "caption")
@@ -54,7 +55,7 @@ class CellCard:
             show()
 
     def _show(self, cube: xr.Dataset, cell: xr.Dataset, one: View | None) -> None:
-        cards, where = [], selection(cell)
+        cards, where = [], name_of(cell) if is_average(cell) else selection(cell)
         with explaining(lambda message: self._facts.param.update(object=message)):
             if one and cubes.axes_of(cell):
                 found = inspect_runs(cube, one)

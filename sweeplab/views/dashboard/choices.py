@@ -8,7 +8,14 @@ import xarray as xr
 
 from sweeplab.errors import InputError
 from sweeplab.store.selection import position_of
-from sweeplab.views.dashboard.opening import NONE, first_result, results_on_offer, usual_view
+from sweeplab.views.dashboard.opening import (
+    NONE,
+    first_result,
+    results_on_offer,
+    telling_field,
+    usual_places,
+    usual_view,
+)
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import REDUCTIONS, View
 from sweeplab.views.reading.wording import labels, shortened, shown
@@ -42,7 +49,8 @@ class Choices:
         is_reducible = cubes.is_reducible(cube[result])
         reduce = {d: str(how) for d, how in asked.items() if how in REDUCTIONS and is_reducible}
         places = self._places({d: query.get(f"at.{d}") for d in dims if d not in reduce})
-        at = {dim: places[dim] for dim in held if dim in places}
+        at = {dim: place for dim, place in (usual_places(cube) | places).items() if dim in held}
+        at = {dim: place for dim, place in at.items() if dim not in reduce}
         if unset := [dim for dim in held if dim not in (*at, *reduce)]:
             central = cubes.central_slice(cube.isel(at), [x, y, *reduce])
             at |= {dim: central.get(dim, cube.sizes[dim] // 2) for dim in unset}
@@ -56,7 +64,8 @@ class Choices:
         self.draw = query["draw"] if query.get("draw") in drawings else [*drawings, ""][0]
         fields = cubes.sample_fields(cube) if x == cubes.sample_axis_of(cube) and not y else []
         self.against = [query[key] for key in ("against", "and") if query.get(key) in fields]
-        self.against = self.against or fields[:1]
+        if fields and not self.against:
+            self.against = [telling_field(cube, result, at)]
 
     def _places(self, wanted: Mapping[str, str | None]) -> dict[str, int]:
         places = {}

@@ -12,10 +12,18 @@ from sweeplab.views.drawing import slice_plots
 from sweeplab.views.drawing.charts import Plot, charts_of, titled
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.wording import long_name, shortened, shown, symbol
-from sweeplab.views.subjects import dynamics, entries_for, portraits, sloppy_modes, stored_model
+from sweeplab.views.subjects import (
+    dynamics,
+    entries_for,
+    groups,
+    portraits,
+    sloppy_modes,
+    stored_model,
+)
 from sweeplab.views.subjects.densities import density_plot
 from sweeplab.views.subjects.entries import CellView, CubeView
 from sweeplab.views.subjects.parameters import NOISE, held_at, is_model_cube, model_of
+from sweeplab.views.subjects.walks import misleading_alone
 from sweeplab.views.summary.tables import headline_results
 
 # Kurth, Majewski and Bouchaud's US index, for a cube of the noiseless model.
@@ -28,6 +36,20 @@ class Inspection(NamedTuple):
     facts: list[tuple[str, str]]
     caveats: list[str]
     charts: list[Plot]
+
+
+def reminders(cube: xr.Dataset, results: Iterable[str]) -> list[str]:
+    """What a reader must know of these results, and would not guess from their names."""
+    found = []
+    if groups.is_grouped(cube):
+        whose = "Each value is the average" if groups.is_average(cube) else "Some results are those"
+        found.append(f"{whose} of a whole {cube.attrs['group_by']}, repeated for its members.")
+    if set(results) & set(misleading_alone(cube)):
+        found.append(
+            "De-drifting inflates the two-step κ and βγ, even for a random walk. "
+            "Findings and figures shows them beside random walks."
+        )
+    return found
 
 
 def inspect_cell(cell: xr.Dataset, others: Iterable[xr.Dataset] = ()) -> Inspection:
@@ -49,6 +71,7 @@ def inspect_cell(cell: xr.Dataset, others: Iterable[xr.Dataset] = ()) -> Inspect
     ]
     flags = cubes.setting(scalars, "flags")
     caveats = [f"Flagged: {flags}."] if flags else []
+    caveats += reminders(cell, names)
     if is_model_cube(cell) and (model := model_of(cell)):
         charts, notes = _model_charts(cell, model, others)
         return Inspection(facts, caveats + notes, charts)

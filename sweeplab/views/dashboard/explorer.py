@@ -11,12 +11,13 @@ from sweeplab.store.layout import DONE, FAILED, PENDING
 from sweeplab.views.dashboard import taking_away
 from sweeplab.views.dashboard.cell_card import CellCard
 from sweeplab.views.dashboard.choices import Choices
+from sweeplab.views.dashboard.clicked_cell import reminders
 from sweeplab.views.dashboard.controls import Controls
 from sweeplab.views.dashboard.panes import card, explaining, pane
 from sweeplab.views.dashboard.pictures import Picture
 from sweeplab.views.dashboard.stage import SAVE, Stage
 from sweeplab.views.reading.slices import Slice, read_slice
-from sweeplab.views.reading.wording import count, listed
+from sweeplab.views.reading.wording import count
 from sweeplab.views.subjects.assets import calibrated_assets
 from sweeplab.views.subjects.parameters import held_note
 from sweeplab.views.summary.html import part
@@ -47,7 +48,7 @@ class Explorer:
         self.cell.layout.visible = "status" in cube
         self._stage = Stage(self._click)
         self._heading, self._notes, self._code = pane(), pane(), pane()
-        self._missing = pane()
+        self._caveats = pane()
         image = pn.widgets.Button(label="Save image", margin=(8, 8, 8, 0))
         image.js_on_click(code=SAVE)
         self._csv = pn.widgets.FileDownload(
@@ -56,7 +57,7 @@ class Explorer:
         self._saving = pn.Row(image, self._csv, margin=0)
         self.plot, below = self._stage.panes
         parts = (
-            self._missing,
+            self._caveats,
             self._heading,
             self.plot,
             below,
@@ -74,8 +75,9 @@ class Explorer:
     def adopt(self, choices: Choices) -> None:
         """Take these choices, which the next `refresh` draws."""
         self.controls.show(choices)
-        lacks = f"This cube has no {listed(choices.missing)}, so another is shown."
-        self._missing.object = part("text", lacks, "caveat") if choices.missing else ""
+        lacks = [f"This cube has no {what}, so another is shown." for what in choices.missing]
+        caveats = lacks + reminders(self.cube, [choices.view.result])
+        self._caveats.object = "".join(part("text", caveat, "caveat") for caveat in caveats)
 
     def refresh(self) -> None:
         """Draw again if the view has changed, or the state of a cell in it."""

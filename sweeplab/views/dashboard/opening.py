@@ -1,28 +1,33 @@
-"""What a visitor sees first: the cube, the result and the axes that say most."""
+"""What a visitor sees first: the cube, the tab, the result and the axes that say most."""
 
 from collections.abc import Mapping
 
+import pandas as pd
 import xarray as xr
 
 from sweeplab.views.reading import cubes
 from sweeplab.views.subjects import attractors
 from sweeplab.views.subjects.stored_model import analysis_of, series_of
+from sweeplab.views.subjects.walks import misleading_alone
 from sweeplab.views.summary.tables import headline_results
 
 NONE = "(none)"
-_LEADING = ("dip", "total_order", "mu_star", "rmse_ratio")
-_FEW_LINES = 12
+_LEADING = ("dip", "total_order", "mu_star", "rmse_ratio", "p_kappa", "own_noise_ratio_best")
+_FEW_LINES = 7
+_MOST_POINTS, _BINS = 4096, 8
 
 
 def first_cube(study: Mapping[str, xr.Dataset]) -> str:
-    """A phase diagram, if there is one."""
-    has_phases = (n for n, c in study.items() if "hopf_margin" in c or analysis_of(c) == "phase")
-    return next(has_phases, next(iter(study)))
+    """A phase diagram; or else the outcome of an exploration, for which the sweeps were run."""
+    phases = (n for n, c in study.items() if "hopf_margin" in c or analysis_of(c) == "phase")
+    explorations = (name for name, cube in study.items() if "status" not in cube)
+    return [*phases, *explorations, *study][0]
 
 
-def has_slices(cube: xr.Dataset) -> bool:
-    """A single fit, or the outcome of an exploration, says more in its findings and figures."""
-    return "status" in cube and cubes.cell_count(cube) > 1
+def first_tab(cube: xr.Dataset) -> str:
+    """A single fit or an exploration has no slices, and two-step fits need their random walks."""
+    has_slices = "status" in cube and cubes.cell_count(cube) > 1
+    return "explore" if has_slices and not misleading_alone(cube) else "findings"
 
 
 def results_on_offer(cube: xr.Dataset) -> list[str]:
@@ -36,28 +41,55 @@ def first_result(cube: xr.Dataset) -> str:
         preferred = [f"{name}_orbit" for name in series_of(cube)]
     elif analysis_of(cube) == "trajectory":
         preferred = [*series_of(cube)]
-    ranked = [str(name) for name in preferred if name in results] + headline_results(cube) + results
+    elif cube.attrs.get("analysis") == "sweeplab.refit":
+        preferred = ["kappa"]
+    histories = [name for name in results if "time" in cube.variables[name].dims]
+    ranked = [str(name) for name in preferred if name in results]
+    ranked += headline_results(cube) + histories + results
     # One number would be one dot.
-    return next((name for name in ranked if cube[name].size > 1), ranked[0])
+    return next((name for name in ranked if cube.variables[name].size > 1), ranked[0])
 
 
 def usual_view(cube: xr.Dataset, result: str) -> dict[str, str]:
     """The part of a query that shows this result best."""
-    dims = cubes.dims_of(cube[result])
+    dims, cases = cubes.dims_of(cube[result]), cubes.case_axis(cube)
     own = [dim for dim in dims if dim not in cubes.axes_of(cube)]
     if attractors.is_orbit(cube, result) and (along := attractors.orbit_axis(cube)):
         return {"x": along, "y": attractors.POINT}
     if (sample := cubes.sample_axis_of(cube)) in dims and not own:
         return {"x": str(sample), "y": NONE}
     own.sort(key=lambda dim: cubes.kind(cube[dim]) == "text")
-    long = [d for d in dict.fromkeys([*own, *cubes.main_axes(cube), *dims]) if cube.sizes[d] > 1]
+    usual = dict.fromkeys([*own, *cubes.main_axes(cube), *dims])
+    long = [dim for dim in usual if dim in dims and cube.sizes[dim] > 1]
     # Seeds have no order, so a map or a line along them shows only noise.
-    shown = [dim for dim in long if dim != "seed"] or long or dims[:1]
-    x, y = [*shown, NONE, NONE][:2]
+    x, y = [*([dim for dim in long if dim != "seed"] or long or dims[:1]), NONE, NONE][:2]
     query = {"x": x, "y": y}
-    if "seed" in long and x != "seed" and y == NONE and not own:
-        query["reduce.seed"] = "mean"
-    is_curve = x != NONE and cubes.kind(cube[x]) != "text"
-    if y != NONE and is_curve and cubes.kind(cube[y]) == "text" and x in own:
-        query["draw"] = "lines" if cube.sizes[y] <= _FEW_LINES else "map"
-    return query
+    if y == NONE:
+        is_repeated = "seed" in long and x != "seed" and not own
+        return query | ({"reduce.seed": "mean"} if is_repeated else {})
+    # A few rows are better compared as lines than as colours.
+    is_thin = x in (*own, cases) or cube.sizes[x] > 4 * cube.sizes[y]
+    is_matrix = set(own) >= {x, y} and cubes.kind(cube[x]) == "text"
+    is_few = cube.sizes[y] <= _FEW_LINES and is_thin and not is_matrix
+    return query | {"draw": "lines" if is_few else "map"}
+
+
+def usual_places(cube: xr.Dataset) -> dict[str, int]:
+    """Forecasts are judged against the random walk, wherever it stands among the benchmarks."""
+    benchmarks = list(cube.get_index("benchmark")) if "benchmark" in cube.dims else []
+    return {"benchmark": benchmarks.index("random_walk")} if "random_walk" in benchmarks else {}
+
+
+def telling_field(cube: xr.Dataset, result: str, at: Mapping[str, int]) -> str:
+    """The parameter of a sample along which the result's mean varies most."""
+    fields, sample = cubes.sample_fields(cube), str(cubes.sample_axis_of(cube))
+    few = cube.isel({**at, sample: slice(_MOST_POINTS)})
+    if not cubes.is_numeric(few[result]) or few[result].ndim > 1:
+        return fields[0]
+    ranks = pd.Series(few[result].to_numpy()).rank()
+
+    def variation(field: str) -> float:
+        bins = pd.Series(few[field].to_numpy()).rank(pct=True) * _BINS // 1.0001
+        return float(ranks.groupby(bins).transform("mean").var())
+
+    return max(fields, key=variation)

@@ -16,7 +16,7 @@ from sweeplab.store.location import ROOT, is_remote
 from sweeplab.views.dashboard.choices import Choices
 from sweeplab.views.dashboard.explorer import Explorer
 from sweeplab.views.dashboard.in_browser import Connection
-from sweeplab.views.dashboard.opening import first_cube, has_slices
+from sweeplab.views.dashboard.opening import first_cube, first_tab
 from sweeplab.views.dashboard.overview import overview
 from sweeplab.views.dashboard.panes import card, explaining, pane, stack
 from sweeplab.views.reading.studies import NoCubeYetError, PathLike, Study, find_study
@@ -151,10 +151,7 @@ class Dashboard:
 
     def _tab(self) -> str:
         asked = self._query.get("tab", "")
-        return asked if asked in _TABS.values() else self._usual_tab()
-
-    def _usual_tab(self) -> str:
-        return "explore" if has_slices(self.explorer.cube) else "findings"
+        return asked if asked in _TABS.values() else first_tab(self.explorer.cube)
 
     def _show_tab(self) -> None:
         """The explorer is only hidden, since a figure that leaves the page stops hearing clicks."""
@@ -173,7 +170,7 @@ class Dashboard:
     def _remember(self, choice: str) -> None:
         query = {} if self._study.is_cube else {"cube": self._name}
         query |= self.explorer.choices.query
-        query |= {"tab": self._tab()} if self._tab() != self._usual_tab() else {}
+        query |= {"tab": self._tab()} if self._tab() != first_tab(self.explorer.cube) else {}
         self._query = query
         self.connection.address = [urlencode(query), choice]
 

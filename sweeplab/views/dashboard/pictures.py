@@ -14,8 +14,9 @@ from sweeplab.views.drawing import marks, scatters, slice_plots
 from sweeplab.views.drawing.charts import Plot, charts_of, panels, titled, to_bokeh
 from sweeplab.views.drawing.scales import scales_of
 from sweeplab.views.reading.slices import Slice, State
-from sweeplab.views.reading.wording import long_name, symbol
+from sweeplab.views.reading.wording import long_name, phrases, symbol
 from sweeplab.views.subjects import attractors, phases
+from sweeplab.views.subjects.groups import is_average
 from sweeplab.views.subjects.parameters import is_model_cube
 
 _HEIGHT = 430
@@ -39,6 +40,8 @@ class Picture:
         self.kind, plot = self._draw(others, assets)
         # The title is part of a saved image, so it says all that the axes do not.
         title = ": ".join(filter(None, [symbol(piece.region, piece.view.result), piece.caption]))
+        if is_average(piece.region):
+            title = phrases(title, f"averages by {piece.region.attrs['group_by']}")
         first, *rest = charts_of(plot)
         self.figures = [to_bokeh(chart) for chart in (titled(first, title), *rest)]
         pen: dict[str, Any] = {"fill_alpha": 0, "line_color": "black", "line_alpha": 1}

@@ -31,13 +31,39 @@ def slice_plot(
     lines: bool = False,
     **labels: Any,
 ) -> Plot:
-    """Show `result` along one or two axes, by default the longest.
+    """Show one result of any cube along one or two of its axes, as a map or as lines.
 
-    Other axes are held at `labels`, or reduced as in `reduce={"seed": "mean"}`, or else held at
-    their middle; the title says where. With `lines`, each value of `y` is a line.
+    An axis that is not shown, reduced or named in `labels` is held at its middle, and the title
+    says where. A `design` or another sample is drawn against each of its parameters, or against
+    those that `x` and `y` name.
 
-    A `design` or another sample is drawn against each of its parameters, or against those that `x`
-    and `y` name.
+    Parameters
+    ----------
+    cube : xarray.Dataset
+        A cube, or the results of a direct call.
+    result : str
+        The name of the result, such as ``"hopf_margin"``.
+    x, y : str, optional
+        The axes that run across and up. By default they are the two longest.
+    reduce : mapping, optional
+        Axes to summarise, as in ``{"seed": "mean"}``. The choices are mean, spread (the standard
+        deviation), median, minimum, maximum, and 5%, 25%, 75% and 95% quantile.
+    lines : bool
+        Whether to draw a line for each value of `y`, in place of a map. At most 18 are drawn so.
+    **labels
+        The value at which to hold another axis, as in ``gamma=4.17``.
+
+    Returns
+    -------
+    holoviews.Overlay or holoviews.Layout
+        To display in a notebook, or to pass to `save_figure`.
+
+    Examples
+    --------
+    >>> import sweeplab as sl
+    >>> grid = {"kappa": [0.02, 0.05], "beta": [0.1, 0.2, 0.3], "gamma": 4.0, "alpha": 0.2}
+    >>> cube = sl.sweep(sl.phase, grid, workers=1, progress=False)
+    >>> plot = slice_plot(cube, "hopf_margin", "beta", "kappa", lines=True)
     """
     if x is not None and x in cubes.sample_fields(cube):
         view = choose_view(cube, result, cubes.sample_axis_of(cube), None, reduce, labels)
@@ -87,9 +113,11 @@ def _line_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
     is_sparse = values.shape[1] <= _MOST_DOTS
     is_joined = x.is_ordered and part.view.x != "seed"  # a seed has no neighbours
     layers = []
-    if is_sparse and np.isfinite(reach := 1.96 * part.errors()).any():
-        ends = (places, values - reach, places, values + reach)
-        layers.append(marks.whiskers(*ends, "± 1.96 standard errors", colour=marks.PALE))
+    low, high, meaning = part.interval()
+    if is_sparse and np.isfinite(low).any():
+        layers.append(marks.whiskers(places, low, places, high, meaning, colour=marks.PALE))
+    elif len(values) == 1 and is_joined and np.isfinite(low).any():
+        layers.append(marks.band(places[0], low[0], high[0], meaning))
     # Along a dimension of the result's own, a caveat belongs to the whole line.
     flagged = part.flagged & (is_swept := part.view.x in cubes.axes_of(part.region))
     for row, name in enumerate(y.names):

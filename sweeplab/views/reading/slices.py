@@ -124,20 +124,23 @@ class Slice(NamedTuple):
         axis = cubes.sample_axis_of(self.region)
         return axis is not None and self.view.shown == [axis]
 
-    def errors(self) -> NDArray[np.float64]:
-        """The standard errors of the values, if a result NAME_se holds them and none is reduced."""
-        name = f"{self.view.result.removesuffix('_used')}_se"
-        errors = self.region.get(name)
-        if (
-            errors is None
-            or self.view.reduce
-            or not cubes.is_numeric(errors)
-            or set(errors.dims) != set(self.view.shown)
-        ):
+    def interval(self) -> tuple[NDArray[np.float64], NDArray[np.float64], str]:
+        """Its ends and its name, from results NAME_low and NAME_high, or else from NAME_se."""
+        name = self.view.result.removesuffix("_used").removesuffix("_best")
+        low, high = self._beside(f"{name}_low"), self._beside(f"{name}_high")
+        if (np.isfinite(low) & np.isfinite(high)).any():
+            return low, high, "interval"
+        reach = 1.96 * self._beside(f"{name}_se")
+        return self.values - reach, self.values + reach, "± 1.96 standard errors"
+
+    def _beside(self, name: str) -> NDArray[np.float64]:
+        """Another result of the same cells; NaN if there is none, or if the values are reduced."""
+        other, shown = self.region.get(name), self.view.shown
+        is_alike = other is not None and cubes.is_numeric(other) and set(other.dims) == set(shown)
+        if other is None or self.view.reduce or not is_alike:
             return np.full(self.values.shape, np.nan)
-        return np.asarray(errors.compute().transpose(*self.view.shown), float).reshape(
-            self.values.shape
-        )
+        values = np.asarray(other.compute().transpose(*shown), float).reshape(self.values.shape)
+        return np.where(self.state == State.VALUE, values, np.nan)
 
     def notes(self, cube: xr.Dataset) -> list[str]:
         notes = [
