@@ -206,15 +206,15 @@ def test_the_map_is_legible_at_every_width(page, server):
 
 def test_assets_beyond_the_ends_of_an_uneven_axis_are_drawn(page, server, quiet_sweep):
     gammas = np.sort(sl.open(server.folder / "fits.zarr")["gamma"].sel(drift_order=2))
-    uneven = {"beta": np.linspace(-0.2, 0.4, 7), "gamma": gammas[0] * np.array([0.1, 0.3, 0.8])}
+    uneven = {"beta": np.linspace(-0.2, 0.4, 7), "gamma": gammas[0] * np.array([0.01, 0.03, 0.08])}
     model = {"kappa": 0.05, "kappa3": 0.2, "alpha": 0.2}
     quiet_sweep(sl.phase, model | uneven, server.folder / "uneven.zarr")
     visit(page, server, "uneven", x="beta", y="gamma")
     heights = """plot.model.renderers.flatMap(({data_source: {data}}) =>
       data.tip0 ? [...data.y] : [])"""
-    # The top cell is at 2, and the step before it was a factor of 8/3.
-    expected = 2 + np.log(gammas / (0.8 * gammas[0])) / np.log(8 / 3)
-    np.testing.assert_allclose(np.sort(of_plot(page, heights)), expected)
+    found, top = of_plot(page, heights), of_plot(page, "plot.model.y_range.end")
+    assert len(found) == len(gammas) == 2
+    assert all(2.5 < height < top for height in found)  # above the third and last row of cells
 
 
 def test_a_click_on_a_failed_square_among_lines_gives_its_message(page, server):

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import re
+import shutil
 import signal
 import socket
 import weakref
@@ -164,3 +165,16 @@ def test_only_a_sweep_that_may_be_starting_is_waited_for(tmp_path):
     (tmp_path / "notes.txt").touch()
     with pytest.raises(StoreError, match="is not a cube, and holds none"):
         views.serve(tmp_path, open_browser=False, wait=True)
+
+
+def test_a_cube_that_cannot_be_read_says_so_and_hides_no_other(study, tmp_path):
+    shutil.copytree(study / "toy.zarr", tmp_path / "toy.zarr")
+    (tmp_path / "torn.nc").write_text("half a file")
+    page = Dashboard(tmp_path)
+    chooser = page.layout.select(pn.widgets.Select)[0]
+    for name in ("torn", "toy"):
+        chooser.value = name
+        page.refresh()
+        notice = page.layout[1].object
+        assert ("Cannot read" in notice) == (name == "torn")
+        assert page.layout.select(pn.widgets.RadioButtonGroup)[0].visible == (name == "toy")

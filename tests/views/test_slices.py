@@ -181,11 +181,16 @@ def test_each_of_many_long_named_lines_has_a_key_of_its_own():
 
 
 @pytest.mark.parametrize(
-    ("axis", "beyond", "places"),
-    [([2, 4, 10, 20], [1, 40, 80], [-1, 4, 5]), ([-3, -1, 0, 4], [-4, 6], [-0.5, 3.5])],
+    ("axis", "edges"), [([2, 4, 10, 20], [2**0.5, 20 * 2**0.5]), ([-3, -1, 0, 4], [-4, 6])]
 )
-def test_an_uneven_axis_goes_on_beyond_its_ends(axis, beyond, places):
-    assert_allclose(Scale(xr.DataArray(axis)).place(beyond), places)
+def test_an_uneven_axis_has_a_margin_for_all_that_lies_beyond_it(axis, edges):
+    scale = Scale(xr.DataArray(axis))
+    assert_allclose(scale.place(edges), scale.limits)
+    far = scale.place([30, 100, 1e4, 1e9])
+    assert (np.diff([3.5, *far, 3.5 + 4 / 3]) > 0).all()
+    outer = [tick for tick in scale.options("y", (-0.5, 4.8))["yticks"] if tick[0] > 3.5]
+    assert len(outer) > 1
+    assert all(scale.place(float(name.replace(",", ""))) == place for place, name in outer)
 
 
 @pytest.mark.parametrize("every", ["YE", "QE", "ME", "2YE", "YS"])

@@ -12,12 +12,13 @@ from sweeplab.views.dashboard.panes import card, chart_grid, explaining, pane, s
 from sweeplab.views.dashboard.runs import inspect_runs, reduced_fact
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.slices import View
-from sweeplab.views.reading.wording import selection
+from sweeplab.views.reading.wording import selection, shortened
 from sweeplab.views.subjects.groups import is_average, name_of
 from sweeplab.views.summary.html import part
 
 _HINT = part("text", "Click a cell to see its results, or choose it here.", "caption")
 _PAUSE_MS = 150
+_LONGEST_FACT = 40  # letters that fit beside their name
 
 
 class CellCard:
@@ -62,7 +63,13 @@ class CellCard:
             else:
                 found = inspect_cell(cell, self._others)
             facts = [reduced_fact(cube, one), *found.facts] if one else found.facts
-            self._facts.object = part("cell", where, facts, found.caveats)
+            short = [fact for fact in facts if len(fact[1]) <= _LONGEST_FACT]
+            long = [f"{name}: {text}" for name, text in facts if len(text) > _LONGEST_FACT]
+            html = [part("cell", where, short, found.caveats)]
+            html += [part("text", text, "caption") for text in long]
+            self._facts.object = "".join(html)
+            if found.traceback:
+                cards.append(card(pane(part("code", shortened(found.traceback, 10_000)))))
             if found.charts:
                 heading = pane(part("heading", "The chosen cell", where))
                 cards.append(card(heading, chart_grid(found.charts)))

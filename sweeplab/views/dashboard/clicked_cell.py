@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from sweeplab.errors import SweeplabError
+from sweeplab.store.failure import message_of, traceback_of
 from sweeplab.store.layout import FAILED, PENDING
 from sweeplab.store.selection import position_of
 from sweeplab.views.drawing import slice_plots
@@ -36,6 +37,7 @@ class Inspection(NamedTuple):
     facts: list[tuple[str, str]]
     caveats: list[str]
     charts: list[Plot]
+    traceback: str = ""
 
 
 def reminders(cube: xr.Dataset, results: Iterable[str]) -> list[str]:
@@ -58,14 +60,17 @@ def inspect_cell(cell: xr.Dataset, others: Iterable[xr.Dataset] = ()) -> Inspect
     if status == PENDING:
         return Inspection([], ["This cell is pending."], [])
     if status == FAILED:
-        return Inspection([], [f"This cell failed: {cubes.setting(cell, 'failure')}"], [])
+        failure = cubes.setting(cell, "failure", "")
+        return Inspection(
+            [], [f"This cell failed: {message_of(failure)}"], [], traceback_of(failure)
+        )
     names = dict.fromkeys([*headline_results(cell), *cubes.scalars_of(cell)])
     names.pop("flags", None)
     scalars = cubes.loaded(cell, *list(names)[:_MOST_FACTS])
     facts = [
         (
             symbol(cell, name),
-            shortened(shown(scalars[name].to_numpy()[()], cubes.kind(cell[name]), 4), 300),
+            shortened(shown(scalars[name].to_numpy()[()], cubes.kind(cell[name]), 4), 1000),
         )
         for name in list(names)[:_MOST_FACTS]
     ]

@@ -39,10 +39,8 @@ class _Axis:
         self._caption, size = pane(align="center"), cube.sizes[dim]
         self.chooser: Any
         if cubes.kind(cube[dim]) == "text" and size <= _MOST_LISTED:
-            options = {text: position for position, text in enumerate(labels(cube[dim]))}
-            self.chooser = pn.widgets.Select(
-                label=name, options=options, stylesheets=_SPOKEN_ONLY, **_COMPACT
-            )
+            self._options = {text: position for position, text in enumerate(labels(cube[dim]))}
+            self.chooser = pn.widgets.Select(label=name, stylesheets=_SPOKEN_ONLY, **_COMPACT)
         else:
             self.chooser = Slider(axis=name, end=size - 1, **_COMPACT)
         self.layout = pn.Column(
@@ -50,14 +48,17 @@ class _Axis:
         )
 
     def show(self, position: int | None) -> None:
-        """Without a position, the chooser waits mid-way."""
+        """Without a position, a slider waits mid-way, and a list on an entry of its own."""
         words, at = self._symbol, self._labels.size // 2 if position is None else position
         label = labels(self._labels[max(at - 1, 0) : at + 2])[min(at, 1)]
         words += f" = {label}" * (position is not None)
         self._caption.object = part("text", shortened(words, 120), "held")
-        self.chooser.value = at
         if isinstance(self.chooser, Slider):
-            self.chooser.text = label
+            self.chooser.param.update(value=at, text=label)
+        elif position is None:
+            self.chooser.param.update(options={NONE: -1} | self._options, value=-1)
+        else:
+            self.chooser.param.update(options=self._options, value=at)
 
 
 class Controls:
@@ -99,7 +100,7 @@ class Controls:
 
     def _watch(self, widget: Any, key: str, choose: Callable[[Any], Choices]) -> None:
         def heard(event: Any) -> None:
-            if not self._is_showing:
+            if not self._is_showing and event.new != -1:
                 self._changed(choose(event.new), key)
 
         widget.param.watch(heard, "value")

@@ -7,6 +7,7 @@ import xarray as xr
 
 from sweeplab.views.reading import cubes
 from sweeplab.views.subjects import attractors
+from sweeplab.views.subjects.groups import is_grouped
 from sweeplab.views.subjects.stored_model import analysis_of, series_of
 from sweeplab.views.subjects.walks import misleading_alone
 from sweeplab.views.summary.tables import headline_results
@@ -25,9 +26,13 @@ def first_cube(study: Mapping[str, xr.Dataset]) -> str:
 
 
 def first_tab(cube: xr.Dataset) -> str:
-    """A single fit or an exploration has no slices, and two-step fits need their random walks."""
+    """A single fit or an exploration has no slices to explore.
+
+    Two-step fits are best seen beside their random walks, and a group's results under its name.
+    """
     has_slices = "status" in cube and cubes.cell_count(cube) > 1
-    return "explore" if has_slices and not misleading_alone(cube) else "findings"
+    is_plain = not (misleading_alone(cube) or is_grouped(cube))
+    return "explore" if has_slices and is_plain else "findings"
 
 
 def results_on_offer(cube: xr.Dataset) -> list[str]:

@@ -47,6 +47,7 @@ class Dashboard:
     def __init__(self, path: PathLike, query: Mapping[str, str] | None = None) -> None:
         self._path, self._query = path, dict(query or {})
         self._study, self._name = Study("sweeplab"), ""
+        self._shown: xr.Dataset | None = None  # until the cube of that name has been read
         self._opened: dict[str, tuple[object, xr.Dataset]] = {}
         self.connection = Connection(margin=0)
         self._chooser = pn.widgets.Select(label="Cube", sizing_mode="stretch_width", margin=(4, 0))
@@ -71,8 +72,9 @@ class Dashboard:
             try:
                 if not self._study.is_cube:
                     self._study = find_study(self._path)
-                    self._chooser.options = list(self._study.addresses)
-                if not self._name or self._open(self._name) is not self.explorer.cube:
+                    names = filter(None, [*self._study.addresses, self._name])
+                    self._chooser.options = list(dict.fromkeys(names))
+                if self._shown is None or self._open(self._name) is not self._shown:
                     self._show(self._query)
                 elif self._tabs.value == "explore":
                     self.explorer.refresh()
@@ -131,8 +133,12 @@ class Dashboard:
         study, addresses = self._cubes(), self._study.addresses
         name = query.get("cube", "")
         name = name if name in addresses else first_cube(study) if study else next(iter(addresses))
-        cube = self._open(name)
-        if not self._name or cube is not self.explorer.cube:
+        self._name, self._query, before, self._shown = name, dict(query), self._shown, None
+        self._chooser.param.update(value=name, visible=not self._study.is_cube)
+        self._body.visible, self._tabs.visible = True, name in study
+        if name not in study:
+            self._show_areas()
+        if (cube := self._open(name)) is not before:
             self.explorer = explorer = Explorer(
                 cube, study, address=addresses[name], query=query, changed=self._remember
             )
@@ -143,9 +149,7 @@ class Dashboard:
             self._areas["charts"].objects = [explorer.cell.charts]
         else:
             self.explorer.adopt(Choices(cube, query))
-        self._name, self._query = name, dict(query)
-        self._chooser.param.update(value=name, visible=not self._study.is_cube)
-        self._body.visible = self._tabs.visible = True
+        self._shown = cube
         self._show_tab()
         self._remember(choice)
 
@@ -154,18 +158,22 @@ class Dashboard:
         return asked if asked in _TABS.values() else first_tab(self.explorer.cube)
 
     def _show_tab(self) -> None:
-        """The explorer is only hidden, since a figure that leaves the page stops hearing clicks."""
-        self._tabs.value = self._tab()
-        is_exploring, findings = self._tabs.value == "explore", self._areas["findings"]
-        for shown in (self._controls, *(self._areas[area] for area in ("view", "cell", "charts"))):
-            shown.visible = is_exploring
-        self._areas["side"].visible = is_exploring or not self._study.is_cube
-        findings.objects = []
-        if is_exploring:
+        self._tabs.value, findings = self._tab(), self._areas["findings"]
+        if self._tabs.value == "explore":
+            self._show_areas("view", "cell", "charts")
             self.explorer.refresh()
             return
+        self._show_areas("findings")
         with findings.param.update(loading=True), explaining(lambda m: findings.append(pane(m))):
             findings.objects = overview(self._name, self._cubes())
+
+    def _show_areas(self, *names: str) -> None:
+        """The explorer is only hidden, since a figure that leaves the page stops hearing clicks."""
+        self._controls.visible = is_exploring = "view" in names
+        self._areas["findings"].objects = []
+        names += ("side",) * (is_exploring or not self._study.is_cube)
+        for name, area in self._areas.items():
+            area.visible = name in names
 
     def _remember(self, choice: str) -> None:
         query = {} if self._study.is_cube else {"cube": self._name}

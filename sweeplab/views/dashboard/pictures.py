@@ -37,6 +37,7 @@ class Picture:
         self._x, self._y = scales_of(piece)
         self.heading, self.notes = long_name(piece.region, piece.view.result), list[str]()
         self._points: tuple[NDArray[Any], NDArray[Any]] | None = None  # unless cells are boxes
+        self._marked: Mapping[str, int] = {}
         self.kind, plot = self._draw(others, assets)
         # The title is part of a saved image, so it says all that the axes do not.
         title = ": ".join(filter(None, [symbol(piece.region, piece.view.result), piece.caption]))
@@ -95,9 +96,11 @@ class Picture:
 
     def mark(self, cell: Mapping[str, int] | None) -> None:
         """Outline the chosen cell, or the nearest one that is shown."""
-        view, cube, at = self.piece.view, self._choices.cube, {}
+        if (cell := cell or {}) == self._marked:
+            return
+        view, cube, at, self._marked = self.piece.view, self._choices.cube, {}, cell
         for dim, scale in ((view.x, self._x), (view.y, self._y)):
-            if dim and dim in (cell or {}) and cell:
+            if dim and dim in cell:
                 at[dim] = min(round(cell[dim] / view.place(cube, dim, 1)), len(scale.names) - 1)
         column, row = at.get(view.x or ""), at.get(view.y or "")
         if self._points is not None:

@@ -46,7 +46,9 @@ def csv_of(piece: Slice) -> io.BytesIO:
     dims = [*view.at, *view.shown]
     labelled = xr.Dataset(columns, {dim: region[dim].variable for dim in dims if dim in region})
     table = as_table(labelled, [*(dim for dim in view.at if dim in labelled), *columns])
-    table[name] = table[name].convert_dtypes(convert_floating=False).where(has_value.ravel())
+    if table[name].dtype.kind in "iu":  # which would become floats, to make room for NaN
+        table[name] = table[name].astype(object)
+    table[name] = table[name].where(has_value.ravel())
     with tempfile.TemporaryDirectory() as folder:
         write_table([table], file := Path(folder, "view.csv"))
         return io.BytesIO(file.read_bytes())

@@ -42,6 +42,12 @@ for (const axis of figure.left.filter((part) => part.major_label_overrides?.size
   const size = names.some(([_, name]) => name.includes("\n")) ? "9px" : "11px"
   axis.setv({major_label_overrides: new Map(names), major_label_text_font_size: size}, here)
 }
+for (const axis of figure.below.filter((part) => part.major_label_orientation > 0)) {
+  const pitch = inner_width / axis.major_label_overrides.size
+  axis.setv({major_label_text_font_size: `${Math.min(Math.max(pitch * 0.75, 7), 11)}px`}, here)
+}
+for (const {glyph} of figure.renderers.filter(({glyph}) => glyph?.type == "Text"))
+  glyph.setv({text_font_size: {value: inner_width < 330 ? "6pt" : "8pt"}}, here)
 // A finger should scroll the page, and a plot that pans would hold it.
 if (matchMedia("(any-pointer: coarse)").matches)
   figure.toolbar.gestures.pan.active?.setv({active: false}, here)

@@ -146,7 +146,8 @@ def contour(x: NDArray[Any], y: NDArray[Any], field: NDArray[Any], label: str, *
 
 
 def map_chart(x: Scale, y: Scale, layers: Sequence[Any], title: str = "", **options: Any) -> Any:
-    options = {"height": 400, "show_grid": False, **x.options("x"), **y.options("y"), **options}
+    axes = x.options("x", options.get("xlim")) | y.options("y", options.get("ylim"))
+    options = {"height": 400, "show_grid": False, **axes, **options}
     if not y.label:
         options |= {"yaxis": None, "height": 200}
     return chart(layers, title, x.label, y.label, **options)

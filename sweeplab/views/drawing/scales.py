@@ -16,6 +16,7 @@ from sweeplab.views.reading.wording import axis_label, labels, number
 _LABEL_AT = "return names[Math.round((value - start) / step)] ?? ''"
 _ROUND_DIGITS = ([1], [1, 3], [1, 2, 5], range(1, 10), [tenths / 10 for tenths in range(10, 100)])
 _MOST_TICKS = 11
+_MARGIN = 0.33  # of an axis
 
 
 def _is_geometric(values: NDArray[np.float64]) -> bool:
@@ -58,26 +59,45 @@ class Scale:
         is_widening = values[0] > 0 and values[-1] - values[-2] > values[1] - values[0]
         if is_widening:
             values, numbers = np.log(values), np.log(np.where(numbers > 0, numbers, np.nan))
-        places += np.minimum(numbers - values[0], 0) / (values[1] - values[0])
-        places += np.maximum(numbers - values[-1], 0) / (values[-1] - values[-2])
+        places -= self._beyond((values[0] - numbers) / (values[1] - values[0]))
+        places += self._beyond((numbers - values[-1]) / (values[-1] - values[-2]))
         return marks.floats(places)
+
+    def _beyond(self, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+        """An uneven axis is no ruler, so all that lies past its last cell can fit in a margin."""
+        past, margin = np.maximum(steps - 0.5, 0), _MARGIN * len(self.names)
+        return marks.floats(np.clip(steps, 0, 0.5) + margin * past / (margin + past))
 
     def index(self, position: float) -> int | None:
         index = round((position - self.start) / self.step)
         return index if 0 <= index < len(self.names) else None
 
-    def options(self, side: str) -> dict[str, Any]:
-        options: dict[str, Any] = {f"{side}lim": self.limits}
+    def options(self, side: str, limits: tuple[float, float] | None = None) -> dict[str, Any]:
+        """Of a chart. Wider `limits` than the cells' own get ticks in their margins."""
+        options: dict[str, Any] = {f"{side}lim": limits or self.limits}
         if self.is_even and self.values.dtype.kind == "M":
             return options | {f"{side}ticks": self._year_ticks()}
         if self.is_even and len(self.names) > 7:
             return options
         cells = ticks(self.names, 8 if self.is_ordered else 30)
         named = self._round_ticks() or [(self.positions[i].item(), name) for i, name in cells]
-        options[f"{side}ticks"] = named
+        options[f"{side}ticks"] = sorted(named + self._outer_ticks(limits or self.limits))
         if side == "x" and len(named) * max(len(name) + 1 for _, name in named) > 50:
             options["xrotation"] = 45 if len(named) < 20 else 70
         return options
+
+    def _outer_ticks(self, limits: tuple[float, float]) -> list[tuple[float, str]]:
+        if limits == self.limits or not self._is_number:
+            return []
+        power = int(np.log10(np.abs(self._values).max() or 1))
+        rounds = [float(f"{n}e{power + k}") for k in range(-2, 3) for n in (1, 2, 5, -1, -2, -5)]
+        named, room = list[tuple[float, str]](), (limits[1] - limits[0]) / 25
+        for value in sorted(rounds, key=lambda value: abs(value - self._values.mean())):
+            at = self.place(value).item()
+            is_outside = limits[0] <= at < self.limits[0] or self.limits[1] < at <= limits[1]
+            if is_outside and all(abs(at - other) > room for other, _ in named):
+                named.append((at, number(value)))
+        return named
 
     def _year_ticks(self) -> list[tuple[float, str]]:
         """Each under its year's first cell. On a ruler, 31 December would lie under the next."""

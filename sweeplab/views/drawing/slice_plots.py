@@ -93,12 +93,14 @@ def draw(
 
 
 def line_points(part: Slice, x: Scale) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Where each cell stands among lines. Those without a value are stacked below the lowest."""
+    """Where each cell stands among lines. Gaps are stacked below them, and +∞ above."""
     is_gap, rows = part.state != State.VALUE, len(part.values)
     values = np.where(is_gap, np.nan, part.values).astype(float)
     known = values[~is_gap]
     lowest, reach = (known.min(), np.ptp(known) or abs(known[0]) or 1) if known.size else (0, 1)
     heights = np.where(is_gap, lowest - reach * (0.06 + 0.04 * is_gap.cumsum(axis=0)), values)
+    is_above = (part.state == State.INFINITE) & (part.values > 0)
+    heights = np.where(is_above, 2 * lowest + reach - heights, heights)
     if part.view.x == "time":  # series of different spans
         heights[part.state == State.MISSING] = np.nan
     places = np.broadcast_to(x.positions, values.shape)
