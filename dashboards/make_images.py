@@ -53,7 +53,7 @@ def photograph(folder, file):
             page.goto(re.search(r"http\S+", server.stdout.readline())[0])
             page.get_by_text("cells done").wait_for()
             page.wait_for_timeout(2000)
-            page.mouse.click(490, 185)
+            page.mouse.click(560, 185)
             page.get_by_text("The chosen cell").wait_for()
             page.mouse.move(100, 900)
             page.evaluate("document.activeElement.blur()")

@@ -61,5 +61,5 @@ def inspect_runs(cube: xr.Dataset, one: View) -> Inspection:
     if counts["done"] < _FEWEST_BINNED or len(axes) > 2:
         return Inspection(facts, caveats, [])
     every = read_slice(loaded, View(one.result, axes[0], [*axes, None][1], reduce=within))
-    title = " ".join(["The runs.", *every.notes(loaded)[: len(every.view.steps(loaded))]])
+    title = ". ".join(["The runs", *every.notes(loaded)[: len(every.view.steps(loaded))]])
     return Inspection(facts, caveats, [slice_plots.histogram(every, title)])

@@ -159,9 +159,11 @@ def _gaps(part: Slice, x: Scale, y: Scale) -> list[Any]:
 def histogram(part: Slice, title: str = "", **options: Any) -> Plot:
     """How the values are distributed, where their order says nothing, as over seeds."""
     values = part.values[part.state == State.VALUE].astype(float)
-    bars = [marks.histogram(values)] if values.size else []
+    bars = marks.histogram(values) if values.size else None
+    top = 1 if bars is None else bars.dimension_values(1).max()
     rug = marks.dots(values, 0 * values, colour=marks.INK, size=3)
-    return chart([*bars, rug], title, part.label, "density", padding=0.04, **options)
+    options = {"padding": 0.04, "ylim": (-0.03 * top, 1.05 * top)} | options
+    return chart([bars, rug], title, part.label, "density", **options)
 
 
 def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
