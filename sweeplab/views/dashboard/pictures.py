@@ -46,9 +46,11 @@ class Picture:
         first, *rest = charts_of(plot)
         self.figures = [to_bokeh(chart) for chart in (titled(first, title), *rest)]
         pen: dict[str, Any] = {"fill_alpha": 0, "line_color": "black", "line_alpha": 1}
-        self._box = BoxAnnotation(visible=False, line_width=1 + (self.kind == "map"), **pen)
-        self.figures[0].add_layout(self._box)
-        self._ring = self.figures[0].scatter([], [], size=15, line_width=2, **pen)
+        if self._points is None:
+            self._box = BoxAnnotation(visible=False, line_width=1 + (self.kind == "map"), **pen)
+            self.figures[0].add_layout(self._box)
+        else:
+            self._ring = self.figures[0].scatter([], [], size=15, line_width=2, **pen)
 
     def _draw(self, others: Sequence[xr.Dataset], assets: pd.DataFrame | None) -> tuple[str, Plot]:
         piece, against, lines = self.piece, self._choices.against, self._choices.draw == "lines"

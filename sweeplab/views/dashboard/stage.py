@@ -11,6 +11,8 @@ import panel as pn
 from bokeh.events import DoubleTap, Tap
 from bokeh.models import CustomJS, SaveTool
 
+from sweeplab.views.drawing.charts import WIDTH
+
 # This is done in the browser, where all the parts can change at once. BokehJS builds a part's view
 # twice if two lists of parts change in a row, so only the last change here is announced.
 _TAKE_OVER = """
@@ -57,15 +59,15 @@ class Stage:
         else:
             for pane, figure in zip(self.panes, figures, strict=False):
                 pane.object.tags = [figure]
-        for tool in self.panes[0].object.toolbar.select({"type": SaveTool}):
-            tool.update(name=_SAVER, filename=filename)
+        for tool in self.panes[0].object.tools:
+            if isinstance(tool, SaveTool):
+                tool.update(name=_SAVER, filename=filename)
 
     def spans(self) -> tuple[float, float]:
-        """How much of each axis a pixel takes."""
+        """About how much of each axis a pixel takes, at the present zoom."""
         figure = self.panes[0].object
-        width, height = figure._property_values.get("inner_width", 500), figure.frame_height
         x, y = figure.x_range, figure.y_range
-        return abs(x.end - x.start) / width, abs(y.end - y.start) / height
+        return abs(x.end - x.start) / WIDTH, abs(y.end - y.start) / figure.frame_height
 
     def _set_up(self, figures: list[Any]) -> None:
         for figure in figures:

@@ -133,7 +133,8 @@ def _name_places(figure: Any) -> None:
         if any(axis.major_label_overrides for axis in axes)
     }
     across = figure.xaxis[0].axis_label or "at"
-    for tool in figure.select(HoverTool):
+    hovers: Any = [tool for tool in figure.tools if isinstance(tool, HoverTool)]
+    for tool in hovers:
         rows = [(name or across, field) for name, field in tool.tooltips if field not in renamed]
         tool.tooltips = rows or None
 

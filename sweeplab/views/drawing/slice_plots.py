@@ -162,8 +162,8 @@ def histogram(part: Slice, title: str = "", **options: Any) -> Plot:
     bars = marks.histogram(values) if values.size else None
     top = 1 if bars is None else bars.dimension_values(1).max()
     rug = marks.dots(values, 0 * values, colour=marks.INK, size=3)
-    options = {"padding": 0.04, "ylim": (-0.03 * top, 1.05 * top)} | options
-    return chart([bars, rug], title, part.label, "density", **options)
+    limits = -0.03 * top, 1.05 * top
+    return chart([bars, rug], title, part.label, "density", padding=0.04, ylim=limits, **options)
 
 
 def map_layers(part: Slice, x: Scale, y: Scale) -> list[Any]:
