@@ -50,7 +50,7 @@ class Picture:
             self._box = BoxAnnotation(visible=False, line_width=1 + (self.kind == "map"), **pen)
             self.figures[0].add_layout(self._box)
         else:
-            self._ring = self.figures[0].scatter([], [], size=15, line_width=2, **pen)
+            self._ring: Any = self.figures[0].scatter([], [], size=15, line_width=2, **pen)
 
     def _draw(self, others: Sequence[xr.Dataset], assets: pd.DataFrame | None) -> tuple[str, Plot]:
         piece, against, lines = self.piece, self._choices.against, self._choices.draw == "lines"
