@@ -48,14 +48,15 @@ def photograph(folder, file):
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=[*QUIET, "--no-first-run"]
             )
-            page = browser.new_page(viewport={"width": 1366, "height": 1024})
+            page = browser.new_page(viewport={"width": 1366, "height": 1180})
             page.set_default_timeout(180_000)
             page.goto(re.search(r"http\S+", server.stdout.readline())[0])
             page.get_by_text("cells done").wait_for()
             page.wait_for_timeout(2000)
             page.mouse.click(560, 185)
             page.get_by_text("The chosen cell").wait_for()
-            page.mouse.move(100, 900)
+            page.locator("pre").evaluate("code => code.remove()")  # it names a scratch folder
+            page.mouse.move(100, 800)
             page.evaluate("document.activeElement.blur()")
             page.wait_for_timeout(3000)
             page.screenshot(path=file)

@@ -11,6 +11,7 @@ from urllib.parse import urlparse
 
 import panel as pn
 import pytest
+import zarr
 from bokeh.util.token import generate_jwt_token, generate_session_id
 from tornado.httpclient import AsyncHTTPClient, HTTPClientError, HTTPRequest
 from tornado.websocket import websocket_connect
@@ -18,6 +19,7 @@ from tornado.websocket import websocket_connect
 import sweeplab as sl
 from sweeplab import views
 from sweeplab.errors import StoreError
+from sweeplab.store.layout import DONE, PENDING
 from sweeplab.views.dashboard import explorer
 from sweeplab.views.dashboard.in_browser import Slider
 from sweeplab.views.dashboard.page import Dashboard
@@ -178,3 +180,14 @@ def test_a_cube_that_cannot_be_read_says_so_and_hides_no_other(study, tmp_path):
         notice = page.layout[1].object
         assert ("Cannot read" in notice) == (name == "torn")
         assert page.layout.select(pn.widgets.RadioButtonGroup)[0].visible == (name == "toy")
+
+
+def test_a_page_that_opens_on_findings_shows_how_its_sweep_ends(quiet_sweep, tmp_path):
+    quiet_sweep(lambda x: {"y": 7 * x}, {"x": [6]}, path := tmp_path / "one.zarr")
+    status = zarr.open_array(path / "status", mode="r+")
+    status[...] = PENDING
+    page = Dashboard(path)
+    for state, expected in ((PENDING, "1 of 1 cells are pending"), (DONE, "y is 42")):
+        status[...] = state
+        page.refresh()
+        assert expected in " ".join(pane.object for pane in page.layout.select(pn.pane.HTML))

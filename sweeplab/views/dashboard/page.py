@@ -13,6 +13,7 @@ import xarray as xr
 from sweeplab.errors import SweeplabError
 from sweeplab.store.addresses import locate
 from sweeplab.store.location import ROOT, is_remote
+from sweeplab.store.reading import tally
 from sweeplab.views.dashboard.choices import Choices
 from sweeplab.views.dashboard.explorer import Explorer
 from sweeplab.views.dashboard.in_browser import Connection
@@ -49,6 +50,7 @@ class Dashboard:
         self._study, self._name = Study("sweeplab"), ""
         self._shown: xr.Dataset | None = None  # until the cube of that name has been read
         self._opened: dict[str, tuple[object, xr.Dataset]] = {}
+        self._awaits_end = False
         self.connection = Connection(margin=0)
         self._chooser = pn.widgets.Select(label="Cube", sizing_mode="stretch_width", margin=(4, 0))
         self._tabs = pn.widgets.RadioButtonGroup(options=_TABS, align="center", visible=False)
@@ -78,6 +80,8 @@ class Dashboard:
                     self._show(self._query)
                 elif self._tabs.value == "explore":
                     self.explorer.refresh()
+                elif self._awaits_end and not tally(self._shown).pending:
+                    self._show_tab()
                 self._tell("")
             except NoCubeYetError:
                 self._title.object = part("banner", os.fspath(self._path), "")
@@ -164,6 +168,10 @@ class Dashboard:
             self.explorer.refresh()
             return
         self._show_areas("findings")
+        # Whoever was put on this tab is here to watch the sweep, and should see how it ends.
+        cube = self.explorer.cube
+        is_usual = "status" in cube and first_tab(cube) == "findings"
+        self._awaits_end = is_usual and tally(cube).pending > 0
         with findings.param.update(loading=True), explaining(lambda m: findings.append(pane(m))):
             findings.objects = overview(self._name, self._cubes())
 
