@@ -13,8 +13,9 @@ from sphinx.util import logging
 
 def render(writer, node):
     is_block = isinstance(node, nodes.math_block)
-    # docutils would read \frac12 as twelve over whatever follows.
+    # docutils would read \frac12 as twelve over whatever follows, and lacks \texttt.
     latex = re.sub(r"(?<=frac)(\d)(\d)", r"{\1}{\2}", node.astext().strip())
+    latex = latex.replace(r"\texttt", r"\mathtt")
     try:
         mathml = tex2mathml(latex, as_block=is_block)
     except MathError as error:
