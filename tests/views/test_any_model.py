@@ -11,7 +11,7 @@ import sweeplab as sl
 from sweeplab import views
 from sweeplab.errors import InputError
 from sweeplab.views.dashboard.clicked_cell import inspect_cell
-from sweeplab.views.dashboard.controls import first_result
+from sweeplab.views.dashboard.opening import first_result
 from sweeplab.views.drawing.charts import charts_of, to_bokeh
 from sweeplab.views.drawing.maps import ATTRACTOR_COLOURS
 from sweeplab.views.subjects.cell_paths import paths_of

@@ -83,7 +83,7 @@ def test_an_unfinished_or_failed_cube_shows_what_it_has(with_states, name, state
     path = with_states(name, state, region)
     assert write_report(path) == path.with_suffix(".html")
     assert expected in words(path.with_suffix(".html"))
-    assert Dashboard(path).explorer.plot.object is not None
+    assert Dashboard(path, {"tab": "explore"}).explorer.plot.object is not None
 
 
 def never(x):
