@@ -94,7 +94,7 @@ def paper(paths):
 
 
 def cubic(paths):
-    """The cubic model, on under a third as many paths and draws, since it is slow."""
+    """The cubic model, on a fifth as many paths and with fewer draws, since it is slow."""
     for label, truth, years, noise in (
         ("Cubic US", US_CUBIC, 25, "normal"),
         ("Cubic US", US_CUBIC, 70, "normal"),
@@ -102,7 +102,7 @@ def cubic(paths):
         ("Linear US", US, 70, "normal"),
         ("Fat-tailed walk", WALK, 70, "fat"),
     ):
-        row = recovery(truth, years, paths * 3 // 10, noise, **CUBIC)
+        row = recovery(truth, years, paths // 5, noise, **CUBIC)
         yield {"Truth": label, "Years": years} | row
 
 

@@ -1,6 +1,6 @@
 """Measure `calibrate(relative_to=...)` on simulated pairs, for docs/validation/posterior.md.
 
-Run `python -m validation.relative [pairs] [drift_prior] [--paths N]`. It takes 3 minutes.
+Run `python -m validation.relative [pairs] [drift_prior] [--paths N]`. It takes 2 minutes.
 """
 
 import numpy as np
