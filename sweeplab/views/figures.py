@@ -180,11 +180,14 @@ def _translated(layer: Any) -> Any:
     if isinstance(layer, hv.Scatter) and "size" in given:
         options |= {"s": (0.72 * given["size"]) ** 2, "edgecolors": given.get("line_color")}
         options["marker"] = _MARKERS.get(given.get("marker", ""), "o")
+    if isinstance(layer, hv.Area | hv.Histogram):  # or each would take the next colour of a cycle
+        options["facecolor"] = options.get("color")
     if isinstance(layer, hv.Labels):
         options |= {"size": _points(7), "horizontalalignment": given["text_align"]}
     if isinstance(layer, hv.Image):
         options |= {"colorbar": False, "interpolation": "nearest"}
-    return layer.clone().opts(backend="matplotlib", **options)
+    # The legend is made from the originals. HoloViews would read a label "x" as a column's name.
+    return layer.clone(label="").opts(backend="matplotlib", **options)
 
 
 def _draw(chart: Plot, axes: Any) -> None:

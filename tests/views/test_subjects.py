@@ -9,7 +9,8 @@ import xarray as xr
 import sweeplab as sl
 from sweeplab import views
 from sweeplab.contract import Result, analysis
-from sweeplab.views.drawing.charts import charts_of, to_bokeh
+from sweeplab.views.drawing import marks
+from sweeplab.views.drawing.charts import chart, charts_of, to_bokeh
 from sweeplab.views.drawing.maps import PHASE_COLOURS
 from sweeplab.views.summary.figures import figures_of
 from sweeplab.views.summary.findings import summarise
@@ -23,11 +24,11 @@ def figures(cube, **study):
 
 
 def titles(plot):
-    return [chart.opts.get("plot", "bokeh").kwargs["title"] for chart in charts_of(plot)]
+    return [one.opts.get("plot", "bokeh").kwargs["title"] for one in charts_of(plot)]
 
 
-def labelled(chart, label):
-    return [layer for layer in chart if layer.label == label]
+def labelled(one, label):
+    return [layer for layer in one if layer.label == label]
 
 
 def wrapper(order):
@@ -99,9 +100,9 @@ def test_the_benchmarks_line_is_drawn_however_far_the_models_are_from_it():
         {name: (("model", "horizon"), values) for name, values in arrays.items()},
         {"model": ["random_walk", "drift"], "horizon": [1, 2], "benchmark": "random_walk"},
     )
-    for chart in views.forecast_ratios(contest):
-        assert labelled(chart, "random walk (the benchmark)")[0]["y"].tolist() == [1, 1]
-        assert to_bokeh(chart).y_range.end > 1
+    for one in views.forecast_ratios(contest):
+        assert labelled(one, "random walk (the benchmark)")[0]["y"].tolist() == [1, 1]
+        assert to_bokeh(one).y_range.end > 1
 
 
 def test_a_calibrations_charts_have_names_of_their_own():
@@ -134,3 +135,15 @@ def test_any_models_posterior_gets_its_parameters_and_states():
     band, line = labelled(found["states"].draw(), "smoothed, with 95% band")
     assert band["top"] == pytest.approx(fit.level_smoothed_high.values)
     assert line["y"] == pytest.approx(fit.level_smoothed.values)
+
+
+def test_an_exported_band_keeps_its_colour_across_a_gap(tmp_path):
+    fit = sl.calibrate(sl.monthly_prices(CRUDE, exclude=[(2000, 2004)]), drift_order=1)
+    file = views.save_figure(views.price_and_value(fit), tmp_path / "a.svg")
+    # One for each stretch, and one in the legend.
+    assert file.read_text(encoding="utf-8").count("fill: #0072b2; fill-opacity: 0.2") == 3
+
+
+def test_a_line_named_like_an_axis_is_exported(tmp_path):
+    file = views.save_figure(chart([marks.line([0, 1], [2, 3], "x")]), tmp_path / "a.svg")
+    assert "<!-- x -->" in file.read_text(encoding="utf-8")

@@ -26,12 +26,15 @@ def with_gaps(cell: xr.Dataset, *names: str) -> xr.Dataset:
     return history.reindex(time=np.insert(time, before + 1, months[before] + _MONTH))
 
 
-def bands(time: xr.DataArray, low: Any, high: Any, *look: Any, **options: Any) -> list[Any]:
+def bands(time: xr.DataArray, low: Any, high: Any, label: str) -> list[Any]:
     """A `marks.band` for each stretch between gaps."""
     low, high = np.broadcast_arrays(marks.floats(low), marks.floats(high))
     known = np.flatnonzero(np.isfinite(low + high))
     stretches = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
-    return [marks.band(time[own], low[own], high[own], *look, **options) for own in stretches]
+    return [
+        marks.band(time[own], low[own], high[own], "" if turn else label)
+        for turn, own in enumerate(stretches)
+    ]
 
 
 def gap_remark(cell: xr.Dataset) -> str:
