@@ -360,7 +360,7 @@ def test_a_report_shows_bands_regions_and_the_probability_of_each_phase(fits):
     assert {"mispricing", "phase_probabilities", "estimates", "value"} < figures.keys()
     assert all(figure.draw() is not None for figure in figures.values())
     assert "pulled: stable spiral" in figures["phase"].caption
-    assert "1 of 2 fits (pulled)" in summarise(fits)[1][0].text
+    assert summarise(fits)[1][0].text == f"pulled: {fits.verdict.sel(asset='pulled').values}"
 
 
 def test_a_phase_diagram_of_many_regions_keeps_its_legend(fits):
