@@ -1,0 +1,1 @@
+"""Inference on many assets at once."""
