@@ -36,14 +36,15 @@ class WalkTests(NamedTuple):
 
 def walk_p_values(returns: Floats, rng: np.random.Generator) -> WalkTests:
     """One-sided p-values of κ > 0 and of βγ > 0."""
-    shocks = without_averaging(returns - returns.mean())
+    theta = ma_coefficient(returns)
+    shocks = lfilter([1.0], [1.0, theta], returns - returns.mean())
     weights = 1 / forecast_variance(shocks)
-    observed = evidence(shocks, weights, np.zeros((1, shocks.size), np.uint64))[:, :1]
+    observed = evidence(shocks, weights, theta, np.zeros((1, shocks.size), np.uint64))[:, :1]
     beaten = np.zeros((2, 0), bool)
     while beaten.shape[1] < MOST_WALKS and beaten.sum(axis=1).min() < _ENOUGH:
         batches = min(max(beaten.shape[1] // (2 * _LANES), 3), 32)
         flips = rng.integers(2**64, size=(batches, shocks.size), dtype=np.uint64)
-        beaten = np.hstack([beaten, ~(evidence(shocks, weights, flips) < observed)])
+        beaten = np.hstack([beaten, ~(evidence(shocks, weights, theta, flips) < observed)])
     return WalkTests(*map(_sequential_p_value, beaten[:, :MOST_WALKS]))
 
 
@@ -55,17 +56,15 @@ def _sequential_p_value(beaten: NDArray[np.bool_]) -> float:
     return _ENOUGH / (1 + int(wins[_ENOUGH - 1]))
 
 
-def without_averaging(returns: Floats) -> Floats:
-    """Undo the MA(1) term that month averages and bid-ask bounces leave in demeaned returns."""
+def ma_coefficient(returns: Floats) -> float:
+    """θ of the MA(1) term that month averages and bid-ask bounces leave in returns."""
     rho = np.clip(first_autocorrelation(returns), -_MOST_AVERAGING, _MOST_AVERAGING)
-    theta = 2 * rho / (1 + np.sqrt(1 - 4 * rho**2))
-    shocks: Floats = lfilter([1.0], [1.0, theta], returns)
-    return shocks
+    return float(2 * rho / (1 + np.sqrt(1 - 4 * rho**2)))
 
 
-def evidence(shocks: Floats, weights: Floats, flips: NDArray[np.uint64]) -> Floats:
+def evidence(shocks: Floats, weights: Floats, theta: float, flips: NDArray[np.uint64]) -> Floats:
     """[pull or trend, walk]. Each bit of `flips`[batch, month] turns one walk's shock over."""
-    sums = _allowing_for(_cross_products(shocks, weights, flips), _CONSTANT, _LAST)
+    sums = _allowing_for(_cross_products(shocks, weights, theta, flips, _LANES), _CONSTANT, _LAST)
     sums /= sums[_RETURN, _RETURN] / shocks.size
     # A quicker average than these would overstate the recent pull, and so make room for a trend.
     beside_pull = _allowing_for(sums, _TREND + 1, _TREND + 2)
@@ -96,36 +95,40 @@ def _gain_from_pull(sums: Floats) -> Floats:
 
 
 @kernel
-def _cross_products(shocks: Floats, weights: Floats, flips: NDArray[np.uint64]) -> Floats:
-    """The weighted sums of products of the regressors and the return, as [row, row, walk]."""
-    rows, months = _RETURN + 1, shocks.size
-    out = np.empty((rows, rows, len(flips) * _LANES))
+def _cross_products(
+    shocks: Floats, weights: Floats, theta: float, flips: NDArray[np.uint64], lanes: int
+) -> Floats:
+    """The weighted sums of products of the regressors and the return, as [row, row, walk].
+
+    `lanes` is an argument because LLVM unrolls a loop of known length, and then uses no vectors.
+    """
+    rows, months, single = _RETURN + 1, shocks.size, np.float32
+    out, walks = np.empty((rows, rows, len(flips) * lanes)), np.empty((months, lanes), single)
     for batch in range(len(flips)):
-        walks, mean = np.empty((months, _LANES), np.float32), np.zeros(_LANES, np.float32)
+        mean = np.zeros(lanes, single)
         for month in range(months):
-            for lane in range(_LANES):
-                is_flipped = (flips[batch, month] >> np.uint64(lane)) & np.uint64(1)
-                walks[month, lane] = -shocks[month] if is_flipped else shocks[month]
-                mean[lane] += walks[month, lane]
-        mean /= months
-        x, sums = np.zeros((rows, _LANES), np.float32), np.zeros((rows, rows, _LANES), np.float32)
+            bits, shock = flips[batch, month], single(shocks[month])
+            for lane in range(lanes):
+                walks[month, lane] = -shock if bits >> np.uint64(lane) & np.uint64(1) else shock
+                mean[lane] += walks[month, lane] / single(months)
+        x, sums = np.zeros((rows, lanes), single), np.zeros((rows, rows, lanes), single)
         x[_CONSTANT] = 1
         for month in range(months):
-            weight = np.float32(weights[month])
-            for lane in range(_LANES):
+            weight = single(weights[month])
+            for lane in range(lanes):
                 x[_RETURN, lane] = walks[month, lane] - mean[lane]
             for i in range(rows):
                 for j in range(i + 1):
-                    for lane in range(_LANES):
+                    for lane in range(lanes):
                         sums[i, j, lane] += weight * x[i, lane] * x[j, lane]
             for i in range(len(_RATES)):  # the averages skip the last month, which has its own term
-                rate = np.float32(_RATES[i])
-                for lane in range(_LANES):
+                rate = single(_RATES[i])
+                for lane in range(lanes):
                     x[_TREND + i, lane] += rate * (x[_LAST, lane] - x[_TREND + i, lane])
-            for lane in range(_LANES):
-                x[_LAST, lane] = x[_RETURN, lane]
+            for lane in range(lanes):  # the derivative in θ, so that θ's error is allowed for
+                x[_LAST, lane] = x[_RETURN, lane] - single(theta) * x[_LAST, lane]
         for i in range(rows):
             for j in range(rows):
-                for lane in range(_LANES):
-                    out[i, j, batch * _LANES + lane] = sums[max(i, j), min(i, j), lane]
+                for lane in range(lanes):
+                    out[i, j, batch * lanes + lane] = sums[max(i, j), min(i, j), lane]
     return out
