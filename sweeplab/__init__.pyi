@@ -43,6 +43,7 @@ from .exploration.find_region import find_region as find_region
 from .exploration.importance import importance as importance
 from .exploration.match_moments import match_moments as match_moments
 from .exploration.refinement import refine as refine
+from .exploration.screen import screen as screen
 from .exploration.sensitivity import sensitivity as sensitivity
 from .prices.collections import assets as assets
 from .prices.conversions import prices_from_returns as prices_from_returns

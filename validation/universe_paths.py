@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from validation.posterior_paths import BURN_IN, DAYS
+from validation.posterior_paths import BURN_IN, DAYS, as_prices
 
 ASSETS = 30
 
@@ -69,3 +70,42 @@ def log_prices(truth, market, months, rng):
         weight = (0.2 if moved < 0 else 0.03) if market.is_wild else 0.12
         variance = 0.05 + variance * (0.83 + weight * moved**2 / steps)
     return out[burn_in:].T
+
+
+class Case(NamedTuple):
+    years: int
+    market: Market
+    medians: dict
+    spread: float = 0.0
+
+
+def _some(value, others=0.0):
+    """For 8 of the 30 assets."""
+    return np.where(np.arange(ASSETS) < 8, value, others)
+
+
+_US = {"kappa": 0.027, "beta_gamma": 0.317}
+CASES = {
+    "Walks, wild": Case(30, Market(is_wild=True), {}),
+    "8 with κ = 0.1": Case(70, Market(), {"kappa": _some(0.1)}),
+    "US row": Case(70, Market(0.5, 0.5), _US),
+    "Scattered, wild": Case(
+        30,
+        Market(0.15, 0.15, is_wild=True),
+        {"kappa": 0.05, "beta_gamma": 0.4, "noise_ratio": 2.0, "sharpness": 1.0},
+        spread=0.5,
+    ),
+    "US row, uncorrelated": Case(70, Market(0, 0), _US),
+    "Walks, averaged": Case(30, Market(0.5, 0.5, is_averaged=True), {}),
+    "8 with βγ = 0.8": Case(30, Market(), {"kappa": 0.05, "beta_gamma": _some(0.8)}),
+    "κ = 0.1, shared value": Case(40, Market(0.1, 0.8), {"kappa": 0.1, "noise_ratio": 2.5}),
+    "8 with βγ = −0.5": Case(30, Market(), {"beta_gamma": _some(-0.5)}),
+}
+
+
+def universe(name, number):
+    """The truth, and a table of prices with one column an asset."""
+    case, rng = CASES[name], np.random.default_rng([list(CASES).index(name), number])
+    truth = population(rng, spread=case.spread, **case.medians)
+    paths = log_prices(truth, case.market, 12 * case.years, rng)
+    return truth, pd.DataFrame({f"A{at:02}": as_prices(path) for at, path in enumerate(paths)})

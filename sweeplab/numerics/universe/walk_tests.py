@@ -25,7 +25,7 @@ _ENOUGH = 40  # walks that beat the asset; its p-value is then known to a sixth 
 # The rates at which the averages forget. The filter's is about κ/Σ, so three span its priors.
 _RATES = 0.2, 0.004, 0.02, 0.08
 _CONSTANT, _LAST, _TREND, _RETURN = 0, 1, 2, 2 + len(_RATES)
-_LANES = 64
+_LANES = 256
 _MOST_AVERAGING = 0.45  # a first autocorrelation; that of an MA(1) process is under a half
 
 
@@ -39,11 +39,12 @@ def walk_p_values(returns: Floats, rng: np.random.Generator) -> WalkTests:
     theta = ma_coefficient(returns)
     shocks = lfilter([1.0], [1.0, theta], returns - returns.mean())
     weights = 1 / forecast_variance(shocks)
-    observed = evidence(shocks, weights, theta, np.zeros((1, shocks.size), np.uint64))[:, :1]
+    observed = evidence(shocks, weights, theta, np.zeros((1, shocks.size, 1), np.uint8))
     beaten = np.zeros((2, 0), bool)
     while beaten.shape[1] < MOST_WALKS and beaten.sum(axis=1).min() < _ENOUGH:
-        batches = min(max(beaten.shape[1] // (2 * _LANES), 3), 32)
-        flips = rng.integers(2**64, size=(batches, shocks.size), dtype=np.uint64)
+        batches = min(1 + beaten.shape[1] // (2 * _LANES), 8)
+        bits = np.frombuffer(rng.bytes(batches * shocks.size * _LANES // 8), np.uint8)
+        flips = np.unpackbits(bits).reshape(batches, shocks.size, _LANES)
         beaten = np.hstack([beaten, ~(evidence(shocks, weights, theta, flips) < observed)])
     return WalkTests(*map(_sequential_p_value, beaten[:, :MOST_WALKS]))
 
@@ -62,9 +63,9 @@ def ma_coefficient(returns: Floats) -> float:
     return float(2 * rho / (1 + np.sqrt(1 - 4 * rho**2)))
 
 
-def evidence(shocks: Floats, weights: Floats, theta: float, flips: NDArray[np.uint64]) -> Floats:
-    """[pull or trend, walk]. Each bit of `flips`[batch, month] turns one walk's shock over."""
-    sums = _allowing_for(_cross_products(shocks, weights, theta, flips, _LANES), _CONSTANT, _LAST)
+def evidence(shocks: Floats, weights: Floats, theta: float, flips: NDArray[np.uint8]) -> Floats:
+    """[pull or trend, walk]. `flips`[batch, month, lane] is 1 where a walk turns a shock over."""
+    sums = _allowing_for(_cross_products(shocks, weights, theta, flips), _CONSTANT, _LAST)
     sums /= sums[_RETURN, _RETURN] / shocks.size
     # A quicker average than these would overstate the recent pull, and so make room for a trend.
     beside_pull = _allowing_for(sums, _TREND + 1, _TREND + 2)
@@ -96,27 +97,24 @@ def _gain_from_pull(sums: Floats) -> Floats:
 
 @kernel
 def _cross_products(
-    shocks: Floats, weights: Floats, theta: float, flips: NDArray[np.uint64], lanes: int
+    shocks: Floats, weights: Floats, theta: float, flips: NDArray[np.uint8]
 ) -> Floats:
-    """The weighted sums of products of the regressors and the return, as [row, row, walk].
-
-    `lanes` is an argument because LLVM unrolls a loop of known length, and then uses no vectors.
-    """
-    rows, months, single = _RETURN + 1, shocks.size, np.float32
-    out, walks = np.empty((rows, rows, len(flips) * lanes)), np.empty((months, lanes), single)
-    for batch in range(len(flips)):
+    """The weighted sums of products of the regressors and the return, as [row, row, walk]."""
+    rows, single = _RETURN + 1, np.float32
+    batches, months, lanes = flips.shape
+    out = np.empty((rows, rows, batches * lanes))
+    for batch in range(batches):
         mean = np.zeros(lanes, single)
         for month in range(months):
-            bits, shock = flips[batch, month], single(shocks[month])
+            share = single(shocks[month] / months)
             for lane in range(lanes):
-                walks[month, lane] = -shock if bits >> np.uint64(lane) & np.uint64(1) else shock
-                mean[lane] += walks[month, lane] / single(months)
+                mean[lane] += -share if flips[batch, month, lane] else share
         x, sums = np.zeros((rows, lanes), single), np.zeros((rows, rows, lanes), single)
         x[_CONSTANT] = 1
         for month in range(months):
-            weight = single(weights[month])
+            shock, weight = single(shocks[month]), single(weights[month])
             for lane in range(lanes):
-                x[_RETURN, lane] = walks[month, lane] - mean[lane]
+                x[_RETURN, lane] = (-shock if flips[batch, month, lane] else shock) - mean[lane]
             for i in range(rows):
                 for j in range(i + 1):
                     for lane in range(lanes):

@@ -1,0 +1,87 @@
+"""A fit, or a cube of fits, as one record for each asset."""
+
+from collections.abc import Collection, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweeplab.analyses.chiarella.calibration.jumps import without_splits
+from sweeplab.errors import InputError, some
+from sweeplab.numerics.arrays import Floats
+from sweeplab.store.layout import DONE
+
+
+class Fit(NamedTuple):
+    """One asset's results. Those along time hold only the months in which it has a price."""
+
+    label: Hashable
+    months: NDArray[np.intp]  # positions along the cube's `time`
+    results: dict[str, Any]
+
+    @property
+    def returns(self) -> Floats:
+        """From each price to the next, less the ratio of any jump that looks like a split."""
+        returns = np.diff(self.results["log_price"])
+        return without_splits(returns) if self.results["split_like"] else returns
+
+
+class Fits(NamedTuple):
+    assets: list[Fit]
+    axis: str | None  # None for a lone fit
+    labels: pd.Index  # of every asset, fitted or not
+    time: xr.Variable
+
+    @property
+    def left_out(self) -> str:
+        """A phrase for `flags`, if some assets have no fit."""
+        lacking = self.labels.difference([fit.label for fit in self.assets], sort=False)
+        return f"left out for want of a fit: {some(lacking)}" if len(lacking) else ""
+
+
+def read_fits(fits: object, names: Collection[str], function: str) -> Fits:
+    """The results `names` of each asset that has been fitted. `function` is named in errors."""
+    if not isinstance(fits, xr.Dataset) or "probability_reversion" not in fits:
+        raise InputError(
+            f"{function}() takes the result of calibrate() or screen(), or a cube of calibrate(). "
+            "A two-step fit has seen the future, so leave out drift_order, filter and method."
+        )
+    names = list(dict.fromkeys(["log_price", "split_like", *names]))
+    if lacking := [name for name in names if name not in fits.variables]:
+        raise InputError(f"{function}() needs the whole fit, and this one lacks {some(lacking)}.")
+    shape = fits["log_price"].sizes
+    axes = [str(dim) for dim, size in shape.items() if dim != "time" and size > 1]
+    if len(axes) > 1 or (axes and not _is_of_assets(fits, axes[0])):
+        others = [axis for axis in axes if not _is_of_assets(fits, axis)] or axes
+        raise InputError(
+            f"{function}() takes one fit of each asset, and this cube also varies along "
+            f"{some(others)}. Choose one value, as in cube.isel({others[0]}=0)."
+        )
+    lone = [str(dim) for dim in shape if dim != "time" and _is_of_assets(fits, str(dim))]
+    axis = next(iter(axes or lone), None)
+    fits = fits.squeeze([dim for dim in shape if dim not in (axis, "time")])
+    labels = fits.get_index(axis) if axis else pd.Index([""])
+
+    def by_asset(name: str) -> NDArray[Any]:
+        variable = fits.variables[name]
+        sizes = {axis or "asset": len(labels)} | {d: n for d, n in variable.sizes.items()}
+        return variable.set_dims(sizes).to_numpy()
+
+    # A cell's state is written last, so it is read first.
+    is_done = by_asset("status") == DONE if "status" in fits else np.ones(len(labels), bool)
+    columns, assets = {name: by_asset(name) for name in names}, []
+    for at in np.flatnonzero(is_done):
+        months = np.flatnonzero(np.isfinite(columns["log_price"][at]))
+        own = {name: c[at, months] if c.ndim > 1 else c[at] for name, c in columns.items()}
+        if months.size:
+            assets.append(Fit(labels[at], months, own))
+    if not assets:
+        raise InputError("No asset in this cube has been fitted. sweeplab.failures() says why.")
+    return Fits(assets, axis, labels, fits.variables["time"])
+
+
+def _is_of_assets(fits: xr.Dataset, axis: str) -> bool:
+    """A cube says which axes its prices vary along. Fits that were joined by hand do not."""
+    return axis in fits.attrs.get("varying", {"prices": [axis]}).get("prices", ())
