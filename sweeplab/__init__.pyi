@@ -27,6 +27,8 @@ from .analyses.switching.monte_carlo import percentile_intervals as percentile_i
 from .analyses.switching.monte_carlo import refit_state_space as refit_state_space
 from .analyses.switching.monte_carlo import refit_switching as refit_switching
 from .analyses.switching.state_space import fit_state_space as fit_state_space
+from .analyses.universe.pool import pool as pool
+from .analyses.universe.track_record import track_record as track_record
 from .contract import Cases as Cases
 from .contract import Result as Result
 from .contract import analysis as analysis

@@ -1,0 +1,108 @@
+"""One group of fits, pooled: the population's parameters, and each asset's shrunk ones."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from sweeplab.analyses.chiarella.calibration.joint import _space
+from sweeplab.analyses.chiarella.calibration.jumps import capped, with_opening_capped
+from sweeplab.analyses.chiarella.calibration.priors import laws_given
+from sweeplab.analyses.dynamics.estimates import is_converged
+from sweeplab.analyses.universe.fits import Fit
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
+from sweeplab.numerics.inference.mixtures import TAIL
+from sweeplab.numerics.inference.priors import Known, Prior
+from sweeplab.numerics.inference.state_space import Sample
+from sweeplab.numerics.universe.comovement import independent_assets
+from sweeplab.numerics.universe.population import Populations, infer_population
+
+POOLED = "kappa", "beta_gamma", "noise_ratio"
+OWN = "sigma_n", "persistence", "reaction", "lag"  # each asset keeps its estimates of these
+ENDS = {"": 0.5, "_low": TAIL, "_high": 1 - TAIL}
+_FEWEST_POINTS = 10  # effective ones, in an asset's posterior
+
+
+def linear_filter(returns: Floats) -> GaussianFilter:
+    return GaussianFilter(Sample(_space(False), returns))
+
+
+def pool_group(
+    fits: list[Fit], held: list[str], usual_ratio: float, draws: int, rng: np.random.Generator
+) -> tuple[dict[str, Any], dict[str, Floats]]:
+    """The population's results, and those with one value an asset.
+
+    γ, α, θ and σG are pooled too, unless they are `held`. If each asset drew them from their
+    priors, a truth off those priors' centres would bias every asset alike, and so the population.
+    """
+
+    def prior_with(own: Mapping[str, Any]) -> Prior:
+        return Prior(laws_given({name: own[name] for name in (*OWN, *held)}, "linear", usual_ratio))
+
+    returns = [capped(with_opening_capped(fit.returns)) for fit in fits]
+    priors = [prior_with(fit.results) for fit in fits]
+    middle = {name: np.median([fit.results[name] for fit in fits]) for name in (*OWN, *held)}
+    typical = prior_with(middle)
+
+    def log_likelihoods(asset: int, points: Floats) -> Floats:
+        values = priors[asset].values(points)
+        at = functools.partial(linear_filter(returns[asset]).log_likelihood, cells=points.shape[1])
+        return np.array([at(values), at(values if "kappa" in held else values | {"kappa": 0.0})])
+
+    independent = independent_assets(returns, [fit.months[1:] for fit in fits])
+    pooled = infer_population(
+        log_likelihoods, len(fits), len(typical.free), independent, draws, rng
+    )
+    populations, posteriors = pooled.populations, pooled.posteriors
+    if "kappa" in held:  # both kinds of asset then have the same likelihood
+        populations = populations._replace(share=np.full(draws, float(middle["kappa"] > 0)))
+        posteriors = posteriors.sum(axis=1, keepdims=True) * np.array([[1], [0]], np.float32)
+    rows = [
+        _shrunk(prior.values(pooled.points), posterior)
+        for prior, posterior in zip(priors, posteriors, strict=True)
+    ]
+    fewest_points = min(1 / np.square(posterior.sum(axis=0)).sum() for posterior in posteriors)
+    population = _population(typical, populations) | {
+        "assets": len(fits),
+        "independent_assets": independent,
+        "converged": is_converged(pooled.sampling) and fewest_points >= _FEWEST_POINTS,
+    }
+    return population, {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def _population(prior: Prior, populations: Populations) -> dict[str, Any]:
+    centre, spread, share = populations
+    medians = prior.values(centre)
+    # Assets without a pull rank lowest, so the median asset is in the lower half of the others.
+    rank = np.maximum(1 - 0.5 / np.maximum(share, 0.5), 1e-9)
+    median_kappa = prior.values(centre + spread * ndtri(rank))["kappa"] * (share > 0.5)
+    drawn = {
+        **{name: medians[name] for name in POOLED},
+        "kappa": median_kappa,
+        "kappa_given_pull": medians["kappa"],
+        "share_reverting": share,
+    }
+    results: dict[str, Any] = {}
+    for name, values in drawn.items():
+        results |= {name + end: float(np.quantile(values, q)) for end, q in ENDS.items()}
+    return results | {f"{n}_draws": np.broadcast_to(drawn[n], share.shape) for n in POOLED}
+
+
+def _shrunk(values: Known, posterior: Floats) -> dict[str, float]:
+    """As in `calibrate`, a point value is given a pull, and an interval allows for none."""
+    found = {"probability_reversion_shrunk": float(posterior[0].sum() * np.any(values["kappa"]))}
+    for name in POOLED:
+        pulled = np.broadcast_to(values[name], posterior[0].shape)
+        both = np.concatenate([pulled, 0 * pulled if name == "kappa" else pulled])
+        point = _quantiles(pulled, posterior[0] + 1e-30, 0.5)
+        low, high = _quantiles(both, posterior.ravel(), [TAIL, 1 - TAIL])
+        ends = point, min(low, point), max(high, point)
+        found |= {f"{name}_shrunk{end}": float(x) for end, x in zip(ENDS, ends, strict=True)}
+    return found
+
+
+def _quantiles(values: Floats, weights: Floats, levels: Any) -> Any:
+    return np.quantile(values, levels, weights=weights, method="inverted_cdf")

@@ -1,0 +1,161 @@
+"""The law of a population of assets, from each asset's likelihood.
+
+Parameters are normal scores, as in `inference.priors`. Across the assets each score is normal, with
+an unknown centre and spread, and an unknown share of the assets has a pull.
+
+Every asset's likelihood is taken at the same points. A population is then a set of weights on those
+points, and the likelihoods of all assets under all populations are one matrix product. The weights
+sum to one, so too few points shift a population a little and put no bias on the assets' product.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.inference.mixtures import Singles
+from sweeplab.numerics.inference.priors import Known, Prior
+from sweeplab.numerics.inference.sampler import Filter, Posterior, draw_posterior
+
+LogLikelihoods = Callable[[int, Floats], Floats]
+"""From an asset's position and [score, point], to [with a pull or without, point]."""
+
+_PILOT_POINTS, _POINTS = 2**11, 2**13
+_PILOT_SCALE, _LEAST_SCALE, _MARGIN = 1.3, 0.5, 1.15
+_USUAL_SPREAD, _LEAST_SPREAD = 0.45, 0.15
+_SHARE_SLOPE = 0.74  # a quarter of the prior is on no asset, and a quarter on all
+_NEGLIGIBLE = -40  # in logs; products of smaller numbers are subnormal, and slow
+_BATCH = 64  # populations, whose weights then stay in the cache
+
+
+class Populations(NamedTuple):
+    """Draws along the last axis."""
+
+    centre: Floats  # [score, draw]
+    spread: Floats
+    share: Floats  # of the assets that have a pull
+
+
+def _populations(scores: Floats) -> Populations:
+    """The prior, from standard normal scores. A centre has the prior of a lone asset."""
+    centre, spread = np.split(scores[:-1], 2)
+    spread = np.hypot(_LEAST_SPREAD, _USUAL_SPREAD * np.exp(0.6 * spread))
+    return Populations(centre, spread, np.clip(0.5 + _SHARE_SLOPE * scores[-1], 0, 1))
+
+
+class Support:
+    """Quasi-random points from a normal law, with every asset's likelihood at each."""
+
+    def __init__(
+        self, log_likelihoods: LogLikelihoods, assets: int, mean: Floats, std: Floats, unit: Floats
+    ) -> None:
+        self.points = mean[:, None] + std[:, None] * unit
+        self._terms = np.vstack([self.points**2, self.points, (unit**2).sum(axis=0)], dtype="f4")
+        self.likelihoods = np.empty((assets, 2, unit.shape[1]), np.float32)
+        for asset in range(assets):
+            logs = np.nan_to_num(log_likelihoods(asset, self.points), nan=-np.inf, posinf=-np.inf)
+            self.likelihoods[asset] = np.exp(np.maximum(logs - logs.max(), _NEGLIGIBLE))
+
+    def weights(self, centre: Floats, spread: Floats) -> Singles:
+        """[draw, point]: each population's density, over that from which the points came."""
+        factors = [-0.5 / spread**2, centre / spread**2, np.full((1, centre.shape[1]), 0.5)]
+        logs: Singles = np.vstack(factors, dtype="f4").T @ self._terms
+        logs -= logs.max(axis=1, keepdims=True)
+        weights: Singles = np.exp(logs.clip(_NEGLIGIBLE + 10, None, out=logs), out=logs)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
+
+    def marginals(self, weights: Singles, share: Floats) -> Floats:
+        """[asset, draw]: the likelihood of each asset under each population."""
+        each = self.likelihoods.reshape(-1, self.points.shape[1]) @ weights.T
+        mixed: Floats = share * each[0::2] + (1 - share) * each[1::2]
+        return mixed
+
+    def log_likelihood(self, populations: Populations) -> Floats:
+        return np.concatenate(
+            [
+                np.log(self.marginals(self.weights(centre, spread), share)).sum(axis=0)
+                for centre, spread, share in _in_batches(populations)
+            ]
+        )
+
+    def posteriors(self, populations: Populations) -> Singles:
+        """[asset, with a pull or without, point]: each asset's posterior, which sums to one."""
+        priors = np.zeros_like(self.likelihoods)
+        for centre, spread, share in _in_batches(populations):
+            weights = self.weights(centre, spread)
+            inverse = 1 / (populations.share.size * self.marginals(weights, share))
+            for kind, part in enumerate((share, 1 - share)):
+                priors[:, kind] += (part * inverse).astype("f4") @ weights
+        priors *= self.likelihoods
+        return priors
+
+
+def _in_batches(populations: Populations) -> list[Populations]:
+    starts = range(0, populations.share.size, _BATCH)
+    return [Populations(*(part[..., at : at + _BATCH] for part in populations)) for at in starts]
+
+
+class Pooled(NamedTuple):
+    populations: Populations
+    points: Floats  # [score, point]
+    posteriors: Singles  # as `Support.posteriors`
+    sampling: Posterior
+
+
+def infer_population(
+    log_likelihoods: LogLikelihoods,
+    assets: int,
+    scores: int,
+    independent: float,
+    draws: int,
+    rng: np.random.Generator,
+) -> Pooled:
+    """The `assets` count as so many `independent` ones, by a power of their joint likelihood."""
+    unit = ndtri(qmc.Sobol(scores, rng=rng).random(_POINTS).T.clip(1e-9))
+    mean, std = np.zeros(scores), np.full(scores, _PILOT_SCALE)
+    mean, std = _whereabouts(Support(log_likelihoods, assets, mean, std, unit[:, :_PILOT_POINTS]))
+    support = Support(log_likelihoods, assets, mean, std, unit)
+
+    def log_likelihood(scores: Floats) -> Floats:
+        return independent / assets * support.log_likelihood(_populations(scores))
+
+    prior = Prior({str(at): lambda score, _: score for at in range(2 * scores + 1)})
+    sampling = draw_posterior(cast(Filter, _AtOnce(log_likelihood)), prior, draws, rng, series=0)
+    populations = _populations(sampling.scores)
+    return Pooled(populations, support.points, support.posteriors(populations), sampling)
+
+
+def _whereabouts(pilot: Support) -> tuple[Floats, Floats]:
+    """A normal law that covers the assets' posteriors, from a few steps of EM."""
+    mean, std = np.zeros(len(pilot.points)), np.full(len(pilot.points), _PILOT_SCALE)
+    for _ in range(3):
+        current = Populations(mean[:, None], std[:, None], np.array([0.5]))
+        weights = pilot.posteriors(current).sum(axis=1).mean(axis=0)
+        mean = pilot.points @ weights
+        std = np.maximum(np.sqrt((pilot.points - mean[:, None]) ** 2 @ weights), _LEAST_SCALE)
+    return mean, _MARGIN * std
+
+
+class _AtOnce:
+    """A likelihood as a filter with one datum, which the sampler then takes in by degrees."""
+
+    steps = 1
+
+    def __init__(self, log_likelihood: Callable[[Floats], Floats]) -> None:
+        self._log_likelihood = log_likelihood
+
+    def load(self, values: Known, *_: Any) -> Floats:
+        return self._log_likelihood(np.array(list(values.values())))
+
+    def memory(self, tiles: Floats, cells: int) -> Floats:
+        return np.zeros((1, cells))
+
+    def advance(self, *_: Any) -> None:
+        pass
+
+    def track(self, tiles: Floats, *_: Any) -> Floats:
+        return tiles[None, None]
