@@ -72,6 +72,7 @@ def screen(
     findings.check_rate(false_discovery_rate)
     grid = {"asset": _as_cases(assets), "lag": lag, "draws": draws, "seed": seed}
     grid |= {} if relative_to is None else {"relative_to": relative_to}
+    options.setdefault("extend", True)
     cube = sweep(
         screened.screen_asset,
         {name: entry if name == "asset" else fixed(entry) for name, entry in grid.items()},
@@ -79,7 +80,7 @@ def screen(
         workers=workers,
         client=client,
         overwrite=overwrite,
-        **{"extend": True} | options,
+        **options,
     )
     return findings.with_findings(cube, false_discovery_rate)
 

@@ -1,11 +1,15 @@
 """Which of a screen's findings survive a false discovery rate."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.stats import false_discovery_control
 
 from sweeplab.analyses.requirements import require_number
 from sweeplab.contract import Result
+from sweeplab.store.failure import message_of
 
 RATE = 0.1
 _FINDINGS = {"reversion": "reverting", "trend": "trending"}
@@ -15,6 +19,11 @@ RESULTS = {
     "q_reversion": Result("Lowest false discovery rate at which the pull survives"),
     "q_trend": Result("Lowest false discovery rate at which trend following survives"),
 }
+_TABLE = (
+    *("last_month", "mispricing", "mispricing_low", "mispricing_high", "probability_overvalued"),
+    *("probability_reversion", "p_reversion", "q_reversion", "reverting"),
+    *("probability_trend", "p_trend", "q_trend", "trending", "observations", "flags"),
+)
 
 
 def check_rate(false_discovery_rate: float) -> None:
@@ -29,7 +38,7 @@ def check_rate(false_discovery_rate: float) -> None:
 
 def with_findings(cube: xr.Dataset, false_discovery_rate: float) -> xr.Dataset:
     """Add `RESULTS` to a cube of `screen_asset`, by Benjamini and Hochberg's rule."""
-    found = {}
+    found: dict[str, Any] = {}
     for question, finding in _FINDINGS.items():
         p_values = cube[f"p_{question}"].variable.to_numpy()
         is_tested = np.isfinite(p_values)
@@ -42,4 +51,17 @@ def with_findings(cube: xr.Dataset, false_discovery_rate: float) -> xr.Dataset:
         found |= {finding: q_values <= false_discovery_rate, f"q_{question}": q_values}
     dims = cube["status"].dims
     labelled = {name: (dims, found[name], result.attrs) for name, result in RESULTS.items()}
-    return cube.assign(labelled).assign_attrs(false_discovery_rate=false_discovery_rate)
+    results = list(dict.fromkeys([*cube.attrs["results"], *RESULTS]))
+    return cube.assign(labelled).assign_attrs(
+        false_discovery_rate=float(false_discovery_rate), results=results
+    )
+
+
+def screen_table(found: xr.Dataset) -> pd.DataFrame:
+    """A row an asset: those with a pull first, and within each kind the dearest first."""
+    (axis,) = found["status"].dims
+    table = pd.DataFrame({name: found[name].to_numpy() for name in (axis, *_TABLE)})
+    failure = [message_of(text) for text in found["failure"].to_numpy()]
+    table["flags"] = [f"failed: {why}" if why else own for why, own in zip(failure, table["flags"], strict=True)]
+    table = table.sort_values(["reverting", "mispricing"], ascending=False, kind="stable")
+    return table.reset_index(drop=True)

@@ -66,13 +66,12 @@ def read_fits(fits: object, names: Collection[str], function: str) -> Fits:
 
     def by_asset(name: str) -> NDArray[Any]:
         variable = fits.variables[name]
-        sizes = {axis or "asset": len(labels)} | {d: n for d, n in variable.sizes.items()}
-        return variable.set_dims(sizes).to_numpy()
+        return np.asarray(variable.set_dims({axis or "asset": len(labels), **variable.sizes}))
 
     # A cell's state is written last, so it is read first.
     is_done = by_asset("status") == DONE if "status" in fits else np.ones(len(labels), bool)
     columns, assets = {name: by_asset(name) for name in names}, []
-    for at in np.flatnonzero(is_done):
+    for at in np.flatnonzero(is_done).tolist():
         months = np.flatnonzero(np.isfinite(columns["log_price"][at]))
         own = {name: c[at, months] if c.ndim > 1 else c[at] for name, c in columns.items()}
         if months.size:

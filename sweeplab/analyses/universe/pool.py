@@ -82,8 +82,8 @@ def pool(
     -------
     xarray.Dataset
         ``kappa``, ``beta_gamma`` and ``noise_ratio`` are those of the population's median asset, so
-        ``kappa`` is zero if most assets have no pull. As in `calibrate`, an asset's point values are
-        given a pull, and its intervals allow for none.
+        ``kappa`` is zero if most assets have no pull. As in `calibrate`, an asset's point values
+        are given a pull, and its intervals allow for none.
 
     References
     ----------
@@ -117,7 +117,7 @@ def pool(
     for members in groups.values():
         labels = [fit.label for fit in members]
         kinds = (
-            [fits.attrs.get("fixed", {}).get("asset_class")] if classes is None else classes[labels]
+            [fits.attrs.get("fixed", {}).get("asset_class")] if classes is None else classes.reindex(labels)
         )
         ratio = float(np.median([assumed_ratio(kind, None).value for kind in kinds]))
         with one_blas_thread():

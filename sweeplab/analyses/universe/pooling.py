@@ -1,6 +1,5 @@
 """One group of fits, pooled: the population's parameters, and each asset's shrunk ones."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ from sweeplab.analyses.chiarella.calibration.priors import laws_given
 from sweeplab.analyses.dynamics.estimates import is_converged
 from sweeplab.analyses.universe.fits import Fit
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.inference.filter_stages import covariance_row
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
 from sweeplab.numerics.inference.mixtures import TAIL
 from sweeplab.numerics.inference.priors import Known, Prior
@@ -23,6 +23,7 @@ from sweeplab.numerics.universe.population import Populations, infer_population
 POOLED = "kappa", "beta_gamma", "noise_ratio"
 OWN = "sigma_n", "persistence", "reaction", "lag"  # each asset keeps its estimates of these
 ENDS = {"": 0.5, "_low": TAIL, "_high": 1 - TAIL}
+_WEAKEST_PULL = 0.005  # which keeps that variance finite
 _FEWEST_POINTS = 10  # effective ones, in an asset's posterior
 
 
@@ -40,7 +41,8 @@ def pool_group(
     """
 
     def prior_with(own: Mapping[str, Any]) -> Prior:
-        return Prior(laws_given({name: own[name] for name in (*OWN, *held)}, "linear", usual_ratio))
+        laws = laws_given({name: own[name] for name in (*OWN, *held)}, "linear", usual_ratio)
+        return Prior(laws if "sigma_g" in held else laws | {"sigma_g": _drift_volatility})
 
     returns = [capped(with_opening_capped(fit.returns)) for fit in fits]
     priors = [prior_with(fit.results) for fit in fits]
@@ -48,9 +50,11 @@ def pool_group(
     typical = prior_with(middle)
 
     def log_likelihoods(asset: int, points: Floats) -> Floats:
-        values = priors[asset].values(points)
-        at = functools.partial(linear_filter(returns[asset]).log_likelihood, cells=points.shape[1])
-        return np.array([at(values), at(values if "kappa" in held else values | {"kappa": 0.0})])
+        pulled = priors[asset].values(points)
+        kinds = pulled, pulled if "kappa" in held else pulled | {"kappa": 0.0}
+        filter, cells = linear_filter(returns[asset]), points.shape[1]
+        filter._starts.pop(covariance_row("gap", "gap"))
+        return np.array([filter.log_likelihood(kind | _start(kind), cells) for kind in kinds])
 
     independent = independent_assets(returns, [fit.months[1:] for fit in fits])
     pooled = infer_population(
@@ -71,6 +75,24 @@ def pool_group(
         "converged": is_converged(pooled.sampling) and fewest_points >= _FEWEST_POINTS,
     }
     return population, {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def _drift_volatility(score: Floats, known: Known) -> Any:
+    """Wider than a lone fit's prior, since a population can tell a constant drift from a slow one.
+
+    A drift that is forced to wander takes the place of the value's noise, and raises Σ.
+    """
+    return known["sigma_n"] * 0.0005 * np.exp(2.5 * score)
+
+
+def _start(values: Known) -> Known:
+    """The first mispricing has about its long-run law.
+
+    A lone fit starts it wider, to be safe. That charges every asset alike for a strong pull, and
+    the charges would add up to a bias.
+    """
+    variance = (1 + 1 / values["noise_ratio"] ** 2) / (2 * values["kappa"] + _WEAKEST_PULL)
+    return {covariance_row("gap", "gap"): variance}
 
 
 def _population(prior: Prior, populations: Populations) -> dict[str, Any]:

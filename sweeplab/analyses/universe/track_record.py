@@ -1,8 +1,9 @@
 """`track_record`: how a fit's signals would have predicted the returns that came after them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.signal import lfilter
 
@@ -100,7 +101,7 @@ def track_record(fit: xr.Dataset, *, horizon: int = 1) -> xr.Dataset:
         ),
         read.left_out: bool(read.left_out),
     }
-    found = _scores(together, gains) | {
+    found: dict[str, Any] = _scores(together, gains) | {
         "cumulative_gain": gains.cumsum(axis=1) / (12**0.5 * gains.std(axis=1, keepdims=True)),
         "months": gains.shape[1],
         "flags": join_flags(caveats),
@@ -109,7 +110,7 @@ def track_record(fit: xr.Dataset, *, horizon: int = 1) -> xr.Dataset:
     if read.axis:
         coords["asset"] = read.labels.to_numpy()
         rows = [_scores(own, own.gains) for own in trades]
-        fitted = read.labels.get_indexer([each.label for each in read.assets])
+        fitted = read.labels.get_indexer(pd.Index([each.label for each in read.assets]))
         for name in _SCORES:
             found[f"asset_{name}"] = np.full((len(read.labels), len(SIGNALS)), np.nan)
             found[f"asset_{name}"][fitted] = [row[name] for row in rows]

@@ -17,13 +17,14 @@ from scipy.stats import qmc
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.mixtures import Singles
-from sweeplab.numerics.inference.priors import Known, Prior
+from sweeplab.numerics.inference.priors import Known, Law, Prior
 from sweeplab.numerics.inference.sampler import Filter, Posterior, draw_posterior
 
 LogLikelihoods = Callable[[int, Floats], Floats]
 """From an asset's position and [score, point], to [with a pull or without, point]."""
 
 _PILOT_POINTS, _POINTS = 2**11, 2**13
+_PILOT_DRAWS, _MOST_COUNTED = 256, 60
 _PILOT_SCALE, _LEAST_SCALE, _MARGIN = 1.3, 0.5, 1.15
 _USUAL_SPREAD, _LEAST_SPREAD = 0.45, 0.15
 _SHARE_SLOPE = 0.74  # a quarter of the prior is on no asset, and a quarter on all
@@ -120,13 +121,28 @@ def infer_population(
     mean, std = _whereabouts(Support(log_likelihoods, assets, mean, std, unit[:, :_PILOT_POINTS]))
     support = Support(log_likelihoods, assets, mean, std, unit)
 
-    def log_likelihood(scores: Floats) -> Floats:
-        return independent / assets * support.log_likelihood(_populations(scores))
+    def sample(law: Floats, counted: float, count: int) -> Posterior:
+        """Under normal priors of the scores, whose means and deviations are the rows of `law`."""
 
-    prior = Prior({str(at): lambda score, _: score for at in range(2 * scores + 1)})
-    sampling = draw_posterior(cast(Filter, _AtOnce(log_likelihood)), prior, draws, rng, series=0)
-    populations = _populations(sampling.scores)
+        def log_likelihood(scores: Floats) -> Floats:
+            return counted / assets * support.log_likelihood(_populations(scores))
+
+        prior = Prior({str(at): normal_law(*own) for at, own in enumerate(law.T)})
+        return draw_posterior(cast(Filter, _AtOnce(log_likelihood)), prior, count, rng, series=0)
+
+    # A shock that the assets share moves them all, and leaves their differences as they are. So
+    # they count in full for the spreads, or the centres would be far less sure than they are.
+    law, spreads = np.array([np.zeros(2 * scores + 1), np.ones(2 * scores + 1)]), slice(scores, -1)
+    if (counted := min(assets, _MOST_COUNTED) - independent) > 1:
+        drawn = sample(law, counted, _PILOT_DRAWS).scores[spreads]
+        law[:, spreads] = drawn.mean(axis=1), drawn.std(axis=1)
+    sampling = sample(law, independent, draws)
+    populations = _populations(np.array(list(sampling.values.values())))
     return Pooled(populations, support.points, support.posteriors(populations), sampling)
+
+
+def normal_law(mean: float, std: float) -> Law:
+    return lambda score, _: mean + std * score
 
 
 def _whereabouts(pilot: Support) -> tuple[Floats, Floats]:

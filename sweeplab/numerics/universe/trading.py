@@ -3,7 +3,8 @@
 A correlation between a slow signal and later returns is biased, because the mean return that it
 subtracts has seen the future (Stambaugh, 1999). So each month's bet is hedged by an equal and
 opposite one, spread evenly over the later months. The positions then sum to zero, so the drift
-drops out, and each still depends on earlier prices alone, so a random walk earns nothing on average.
+drops out, and each still depends on earlier prices alone, so a random walk earns nothing on
+average.
 """
 
 import math

@@ -91,8 +91,8 @@ def _gain_from_pull(sums: Floats) -> Floats:
     dd, dm, dy = sums[slow, slow], sums[slow, _TREND], sums[slow, _RETURN]
     trend = np.maximum((dd * my - dm * dy) / (mm * dd - dm**2), 0)
     pull = np.minimum((dy - trend * dm) / dd, 0)
-    gain: Floats = trend * my + pull * dy - np.maximum(my, 0) ** 2 / mm
-    return np.maximum(gain.max(axis=0), 0)
+    gain: Floats = (trend * my + pull * dy - np.maximum(my, 0) ** 2 / mm).max(axis=0, initial=0)
+    return gain
 
 
 @kernel
