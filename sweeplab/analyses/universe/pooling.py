@@ -15,7 +15,7 @@ from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.filter_stages import covariance_row
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
 from sweeplab.numerics.inference.mixtures import TAIL
-from sweeplab.numerics.inference.priors import Known, Prior
+from sweeplab.numerics.inference.priors import Known, Law, Prior
 from sweeplab.numerics.inference.state_space import Sample
 from sweeplab.numerics.universe.comovement import independent_assets
 from sweeplab.numerics.universe.population import Populations, infer_population
@@ -42,7 +42,8 @@ def pool_group(
 
     def prior_with(own: Mapping[str, Any]) -> Prior:
         laws = laws_given({name: own[name] for name in (*OWN, *held)}, "linear", usual_ratio)
-        return Prior(laws if "sigma_g" in held else laws | {"sigma_g": _drift_volatility})
+        wider = _wider_laws(usual_ratio)
+        return Prior(laws | {name: law for name, law in wider.items() if name not in held})
 
     returns = [capped(with_opening_capped(fit.returns)) for fit in fits]
     priors = [prior_with(fit.results) for fit in fits]
@@ -56,7 +57,7 @@ def pool_group(
         filter._starts.pop(covariance_row("gap", "gap"))
         return np.array([filter.log_likelihood(kind | _start(kind), cells) for kind in kinds])
 
-    independent = independent_assets(returns, [fit.months[1:] for fit in fits])
+    independent = independent_assets(returns, [fit.months[1:] for fit in fits], rng)
     pooled = infer_population(
         log_likelihoods, len(fits), len(typical.free), independent, draws, rng
     )
@@ -77,12 +78,17 @@ def pool_group(
     return population, {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
-def _drift_volatility(score: Floats, known: Known) -> Any:
-    """Wider than a lone fit's prior, since a population can tell a constant drift from a slow one.
+def _wider_laws(usual_ratio: float) -> dict[str, Law]:
+    """A population can tell more than a lone asset, so its priors say less.
 
-    A drift that is forced to wander takes the place of the value's noise, and raises Σ.
+    Prices hardly tell a strong pull with a noisy value from a weak pull with a steady one, and
+    `calibrate`'s priors would rule out the first. A drift that had to wander would raise Σ.
     """
-    return known["sigma_n"] * 0.0005 * np.exp(2.5 * score)
+    return {
+        "kappa": lambda score, _: np.minimum(0.03 * np.exp(1.4 * score), 1),
+        "noise_ratio": lambda score, _: usual_ratio * np.exp(1.2 * score),
+        "sigma_g": lambda score, known: known["sigma_n"] * 0.0005 * np.exp(2.5 * score),
+    }
 
 
 def _start(values: Known) -> Known:
@@ -110,6 +116,8 @@ def _population(prior: Prior, populations: Populations) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for name, values in drawn.items():
         results |= {name + end: float(np.quantile(values, q)) for end, q in ENDS.items()}
+    # Where a pull is in doubt, the draws without one would crowd out those with a strong one.
+    results["kappa_high"] = max(results["kappa_high"], results["kappa_given_pull_high"])
     return results | {f"{n}_draws": np.broadcast_to(drawn[n], share.shape) for n in POOLED}
 
 
@@ -119,9 +127,9 @@ def _shrunk(values: Known, posterior: Floats) -> dict[str, float]:
     for name in POOLED:
         pulled = np.broadcast_to(values[name], posterior[0].shape)
         both = np.concatenate([pulled, 0 * pulled if name == "kappa" else pulled])
-        point = _quantiles(pulled, posterior[0] + 1e-30, 0.5)
+        point, *given = _quantiles(pulled, posterior[0] + 1e-30, list(ENDS.values()))
         low, high = _quantiles(both, posterior.ravel(), [TAIL, 1 - TAIL])
-        ends = point, min(low, point), max(high, point)
+        ends = point, min(low, given[0]), max(high, given[1])
         found |= {f"{name}_shrunk{end}": float(x) for end, x in zip(ENDS, ends, strict=True)}
     return found
 

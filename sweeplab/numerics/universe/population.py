@@ -26,8 +26,8 @@ LogLikelihoods = Callable[[int, Floats], Floats]
 _PILOT_POINTS, _POINTS = 2**11, 2**13
 _PILOT_DRAWS, _MOST_COUNTED = 256, 60
 _PILOT_SCALE, _LEAST_SCALE, _MARGIN = 1.3, 0.5, 1.15
-_USUAL_SPREAD, _LEAST_SPREAD = 0.45, 0.15
-_SHARE_SLOPE = 0.74  # a quarter of the prior is on no asset, and a quarter on all
+_USUAL_SPREAD, _LEAST_SPREAD = 0.35, 0.12
+_USUAL_SHARE, _SHARE_SLOPE = 0.8, 1.2  # 25% of the prior is on no asset, and 43% on all
 _NEGLIGIBLE = -40  # in logs; products of smaller numbers are subnormal, and slow
 _BATCH = 64  # populations, whose weights then stay in the cache
 
@@ -44,7 +44,7 @@ def _populations(scores: Floats) -> Populations:
     """The prior, from standard normal scores. A centre has the prior of a lone asset."""
     centre, spread = np.split(scores[:-1], 2)
     spread = np.hypot(_LEAST_SPREAD, _USUAL_SPREAD * np.exp(0.6 * spread))
-    return Populations(centre, spread, np.clip(0.5 + _SHARE_SLOPE * scores[-1], 0, 1))
+    return Populations(centre, spread, np.clip(_USUAL_SHARE + _SHARE_SLOPE * scores[-1], 0, 1))
 
 
 class Support:
