@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from sweeplab.cli import cubes, prices, studies
+from sweeplab.cli import cubes, prices, screen, studies
 from sweeplab.cli.printing import printable, say
 from sweeplab.errors import SweeplabError
 
@@ -24,6 +24,7 @@ for command in (
     studies.run,
     studies.studies,
     prices.fit,
+    screen.screen,
     prices.fetch,
     cubes.status,
     cubes.show,

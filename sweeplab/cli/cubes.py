@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sweeplab.cli.options import pairs
 from sweeplab.cli.printing import say, say_state
 from sweeplab.cli.studies import FAILED_CELLS
 from sweeplab.errors import InputError, some
@@ -89,17 +90,6 @@ def export(
     _refuse_folder(cube)
     chosen = [name.strip() for names in results or () for name in names.split(",")]
     say(export(cube, file, results=chosen, where=pairs(where), overwrite=overwrite))
-
-
-def pairs(options: list[str] | None) -> dict[str, list[str]]:
-    """Gather repeated NAME=VALUE options."""
-    gathered: dict[str, list[str]] = {}
-    for option in options or ():
-        name, equals, value = option.partition("=")
-        if not equals:
-            raise InputError(f"Write {option!r} as NAME=VALUE.")
-        gathered.setdefault(name.strip(), []).append(value.strip())
-    return gathered
 
 
 def merge(

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sweeplab.cli import options
 from sweeplab.cli.printing import quoted, say, say_state, say_table
-from sweeplab.errors import InputError
 
 if TYPE_CHECKING:
     from sweeplab.studies.loading import Study
@@ -19,17 +19,10 @@ def run(
     out: Annotated[
         str | None, typer.Option(help="A folder or s3:// address.  [default: storage/STUDY]")
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Local processes; 1 needs no cluster.  [default: one a core]")
-    ] = None,
-    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
-    cluster: Annotated[
-        str | None,
-        typer.Option(metavar="slurm|pbs|…", help="Submit jobs, as Dask's configuration sets them."),
-    ] = None,
-    jobs: Annotated[
-        int | None, typer.Option(help="How many, with --cluster.  [default: 1]")
-    ] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    cluster: options.Cluster = None,
+    jobs: options.Jobs = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="[SWEEP.]ARGUMENT=VALUE", help="Change a grid entry."),
@@ -64,7 +57,7 @@ def run(
         return
     withdraw_report(folder := local_folder(name, out))
     loaded = load_study(study, settings or ())
-    results, any_failed, remote = {}, False, _remote(scheduler, cluster, jobs)
+    results, any_failed, remote = {}, False, options.remote(scheduler, cluster, jobs)
     policy = Policy(keep, (*(unchecked or ()),), timeout)
     for step in run_study(
         loaded, out, workers=workers, scheduler=remote, overwrite=overwrite, policy=policy
@@ -89,17 +82,6 @@ def run(
         say(f"In Python:  sweeplab.open({first!r}), or xarray.open_zarr")
     if any_failed:
         raise typer.Exit(FAILED_CELLS)
-
-
-def _remote(scheduler: str | None, cluster: str | None, jobs: int | None) -> object:
-    if (cluster and scheduler) or (jobs is not None and not cluster):
-        raise InputError("Give either --scheduler, or --cluster with any --jobs.")
-    if not cluster:
-        return scheduler
-    from sweeplab.engine.batch_cluster import batch_cluster, check_batch_system
-
-    check_batch_system(cluster, jobs := 1 if jobs is None else jobs)
-    return batch_cluster(cluster, jobs)
 
 
 def _say_estimates(study: "Study", out: str, overwrite: bool, keep: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 _DICTS = ("fixed", "defaults", "varying", "code_fingerprints", "argument_fingerprints", "versions")
+_LISTS = ("axes", "results", "unrecorded")
 _LISTS_OF_DICTS = ("other_versions", "code_versions")
 
 
@@ -33,9 +34,10 @@ def decoded(attrs: Mapping[Any, Any]) -> dict[str, Any]:
         return json.loads(value) if isinstance(value, str) else value
 
     found = dict(attrs) | {name: parse(attrs[name]) for name in _DICTS if name in attrs}
-    for name in attrs.keys() & _LISTS_OF_DICTS:
-        items = attrs[name]  # NetCDF turns a list of one text into that text
-        found[name] = list(map(parse, [items] if isinstance(items, str) else items))
+    for name in attrs.keys() & {*_LISTS, *_LISTS_OF_DICTS}:
+        if isinstance(items := attrs[name], str):  # an export's JSON, or NetCDF's list of one text
+            items = json.loads(items) if items.startswith("[") else [items]
+        found[name] = list(items if name in _LISTS else map(parse, items))
     return found
 
 

@@ -50,19 +50,21 @@ def write_tables(study: Study, tables: Iterable[Titled], folder: Path) -> Iterat
     """Save each table and yield it. `study.json` lists those that were saved."""
     folder.mkdir(parents=True, exist_ok=True)
     listed: list[dict[str, str]] = []
-    contents = {
-        "title": study.file.title or study.name,
-        "description": study.file.description,
-        "sweeps": [*study.sweeps, *study.explorations],
-        "tables": listed,
-    }
     try:
         for table in tables:
             write_table([table.rows], folder / f"{table.name}.csv")
             listed.append({"name": table.name, "title": table.title, "file": f"{table.name}.csv"})
             yield table
     finally:
-        (folder / "study.json").write_text(json.dumps(contents, indent=1), encoding="utf-8")
+        title, steps = study.file.title or study.name, [*study.sweeps, *study.explorations]
+        write_contents(folder, title, study.file.description, steps, listed)
+
+
+def write_contents(
+    folder: Path, title: str, description: str, steps: list[str], tables: list[dict[str, str]]
+) -> None:
+    contents = {"title": title, "description": description, "sweeps": steps, "tables": tables}
+    (folder / "study.json").write_text(json.dumps(contents, indent=1), encoding="utf-8")
 
 
 def withdraw_report(folder: Path) -> None:

@@ -19,11 +19,13 @@ from .subjects.inference import noise_ratio_profile as noise_ratio_profile
 from .subjects.inference import null_distributions as null_distributions
 from .subjects.matched_moments import match_plot as match_plot
 from .subjects.phases import phase_diagram as phase_diagram
+from .subjects.pool import pool_plot as pool_plot
 from .subjects.portraits import portrait as portrait
 from .subjects.posterior import mispricing_band as mispricing_band
 from .subjects.posterior import phase_probabilities as phase_probabilities
 from .subjects.refits import monte_carlo as monte_carlo
 from .subjects.regions import boundary_map as boundary_map
+from .subjects.screen import screen_plot as screen_plot
 from .subjects.sensitivity import sensitivity_indices as sensitivity_indices
 from .subjects.sloppy_modes import eigenvectors as eigenvectors
 from .subjects.sloppy_modes import spectrum as spectrum
@@ -31,3 +33,4 @@ from .subjects.switching import beliefs as beliefs
 from .subjects.switching import forecast_ratios as forecast_ratios
 from .subjects.switching import price_and_fundamental as price_and_fundamental
 from .subjects.switching import regime_probabilities as regime_probabilities
+from .subjects.track_record import track_record_plot as track_record_plot

@@ -62,6 +62,8 @@ def screen_table(found: xr.Dataset) -> pd.DataFrame:
     (axis,) = found["status"].dims
     table = pd.DataFrame({name: found[name].to_numpy() for name in (axis, *_TABLE)})
     failure = [message_of(text) for text in found["failure"].to_numpy()]
-    table["flags"] = [f"failed: {why}" if why else own for why, own in zip(failure, table["flags"], strict=True)]
+    table["flags"] = [
+        f"failed: {why}" if why else own for why, own in zip(failure, table["flags"], strict=True)
+    ]
     table = table.sort_values(["reverting", "mispricing"], ascending=False, kind="stable")
     return table.reset_index(drop=True)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sweeplab.analyses.chiarella.calibration.jumps import without_splits
 from sweeplab.errors import InputError, some
 from sweeplab.numerics.arrays import Floats
+from sweeplab.store.attributes import decoded
 from sweeplab.store.layout import DONE
 
 
@@ -83,4 +84,4 @@ def read_fits(fits: object, names: Collection[str], function: str) -> Fits:
 
 def _is_of_assets(fits: xr.Dataset, axis: str) -> bool:
     """A cube says which axes its prices vary along. Fits that were joined by hand do not."""
-    return axis in fits.attrs.get("varying", {"prices": [axis]}).get("prices", ())
+    return axis in decoded(fits.attrs).get("varying", {"prices": [axis]}).get("prices", ())

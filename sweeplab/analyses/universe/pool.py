@@ -17,6 +17,7 @@ from sweeplab.analyses.universe.pooling import ENDS, OWN, POOLED, pool_group
 from sweeplab.contract import Result, documented, one_blas_thread
 from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError, some, unknown_name
+from sweeplab.store.attributes import decoded
 
 _SYMBOLS = {"kappa": "κ", "beta_gamma": "βγ", "noise_ratio": "Σ"}
 _UNITS = {name: PARAMETERS[name].units for name in POOLED}
@@ -107,9 +108,8 @@ def pool(
             "pool() takes linear fits, since a cubic fit's κ is only part of its pull."
         )
     groups, held = _groups(fits, read, by), _held(read.assets, given)
-    stated = {
-        name for key in ("fixed", "unrecorded", "varying") for name in fits.attrs.get(key, ())
-    }
+    attrs = decoded(fits.attrs)
+    stated = {name for key in ("fixed", "unrecorded", "varying") for name in attrs.get(key, ())}
     unused = [name for name in given if name in stated and name not in (*held, *OWN)]
     classes = fits["asset_class"].to_series() if "asset_class" in fits.coords else None
 
@@ -117,7 +117,9 @@ def pool(
     for members in groups.values():
         labels = [fit.label for fit in members]
         kinds = (
-            [fits.attrs.get("fixed", {}).get("asset_class")] if classes is None else classes.reindex(labels)
+            [attrs.get("fixed", {}).get("asset_class")]
+            if classes is None
+            else classes.reindex(labels)
         )
         ratio = float(np.median([assumed_ratio(kind, None).value for kind in kinds]))
         with one_blas_thread():

@@ -34,7 +34,7 @@ def independent_assets(
 
 
 def _scores(shocks: Floats) -> Floats:
-    """What each month says of a trend and of a pull: its shock, times an average of earlier ones."""
+    """What each month says of a trend and a pull: its shock, times an average of earlier ones."""
     averages = np.array([trend_signal(shocks, rate, 1)[:-1] for rate in _RATES])
     scores: Floats = averages * shocks / forecast_variance(shocks)
     scores /= scores.std(axis=1, keepdims=True)
@@ -42,7 +42,7 @@ def _scores(shocks: Floats) -> Floats:
 
 
 def _slow_effect(shocks: Floats, rng: np.random.Generator) -> float:
-    """From the slowest cosine waves in the returns, which tell Σ, and in which shared news shows."""
+    """From the slowest cosine waves in the returns, which tell Σ and show any shared news."""
 
     def sum_of_squared_correlations(returns: Floats) -> float:
         waves = dct(returns)[:, 1 : 1 + _SLOW_WAVES]

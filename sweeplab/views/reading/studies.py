@@ -14,6 +14,7 @@ import xarray as xr
 from sweeplab.errors import InputError, StoreError
 from sweeplab.store import reading
 from sweeplab.store.addresses import locate
+from sweeplab.store.attributes import for_readers
 from sweeplab.store.location import ROOT
 
 PathLike = str | os.PathLike[str]
@@ -48,7 +49,8 @@ class Study:
         if self.is_cube or not address.endswith(".nc"):
             return reading.open(address, chunks=None)
         try:
-            return xr.load_dataset(address, engine="h5netcdf", decode_timedelta=False)
+            data = xr.load_dataset(address, engine="h5netcdf", decode_timedelta=False)
+            return data.assign_attrs(for_readers(data.attrs))
         except (OSError, ValueError) as error:
             raise StoreError(f"Cannot read {address}: {error}. Run the study again.") from None
 

@@ -64,7 +64,11 @@ def _chart(pooled: xr.Dataset, name: str, group: str) -> Plot:
         middle, low, high = (shown[stem + end].to_numpy() for end in _ENDS)
         layers.append(marks.whiskers(low, at, high, at, colour=colour))
         layers.append(marks.dots(middle, at, label, colour, size=5))
-    title = ", ".join(filter(None, [group, f"{places.size} of {order.size:,} assets" * (places.size < order.size)]))
+    title = ", ".join(
+        filter(
+            None, [group, f"{places.size} of {order.size:,} assets" * (places.size < order.size)]
+        )
+    )
     options = row_options([*labels(shown[axis]), "median asset"])
     return chart(layers, title, _SYMBOLS[name], logx=name == "noise_ratio", **options)
 
@@ -78,7 +82,8 @@ def _findings(pooled: xr.Dataset) -> Findings:
     for group, one in _groups(pooled).items():
         estimates = ", ".join(f"{s} = {_with_interval(one, name)}" for name, s in _SYMBOLS.items())
         yield Finding(
-            f"{group}: " * bool(group)
+            f"{group}: "
+            * bool(group)
             + f"The median asset has {estimates}. The share of assets with a pull is "
             f"{_with_interval(one, 'share_reverting')}. The {count(one['assets'].item(), 'asset')} "
             f"tell as much as {number(one['independent_assets'].item(), 2)} independent ones would."

@@ -101,7 +101,8 @@ def _evidence_plot(found: xr.Dataset) -> Plot:
             (table[finding].to_numpy(), "found", marks.BLUE),
         ):
             tips = {"asset": table["asset"][own], "p": map(number, p_values[own])}
-            layers += [marks.dots(chance[own], p_values[own], label, colour, tips=tips)] * own.any()
+            if own.any():
+                layers.append(marks.dots(chance[own], p_values[own], label, colour, tips=tips))
         logs: dict[str, Any] = {"logx": True, "logy": True}
         charts.append(chart(layers, title, "p-value expected at that rank", "p-value", **logs))
     return panels(charts)
@@ -146,7 +147,9 @@ def _findings(found: xr.Dataset) -> Findings:
 def _rows(found: xr.Dataset) -> pd.DataFrame:
     table = screen_table(_judged(found))
     chances = [name for name in table if str(name).startswith("probability")]
-    table = table.round(dict.fromkeys([*_BAND, *chances], 2)).drop(columns=["q_reversion", "q_trend"])
+    table = table.round(dict.fromkeys([*_BAND, *chances], 2)).drop(
+        columns=["q_reversion", "q_trend"]
+    )
     return table.rename(columns=_HEADINGS)
 
 

@@ -41,7 +41,9 @@ def track_record_plot(record: xr.Dataset) -> Plot:
     """
     cubes.require(record, "track_record", *_NEEDS)
     lines = [
-        marks.line(record["time"], record["cumulative_gain"].sel(signal=name), name, **marks.pen(at))
+        marks.line(
+            record["time"], record["cumulative_gain"].sel(signal=name), name, **marks.pen(at)
+        )
         for at, name in enumerate(record["signal"].to_numpy().tolist())
     ]
     title = f"Each bet held for {count(record.attrs['horizon'], 'month')}"
@@ -55,7 +57,10 @@ def _rows(record: xr.Dataset) -> pd.DataFrame:
 
 def _findings(record: xr.Dataset) -> Findings:
     rows = list(_rows(record).itertuples(index=False))
-    parts = [f"{number(sharpe, 2)} from {_NAMES[name]} (p = {number(p, 2)})" for name, _, sharpe, p in rows]
+    parts = [
+        f"{number(sharpe, 2)} from {_NAMES[name]} (p = {number(p, 2)})"
+        for name, _, sharpe, p in rows
+    ]
     is_luck = min(row[-1] for row in rows) * len(rows) >= LEVEL
     yield Finding(
         f"Over {count(record['months'].item(), 'month')}, trading would have had a Sharpe ratio of "
