@@ -41,6 +41,8 @@ def _holds_objects(value: object) -> bool:
     """pandas' own copies share them."""
     if not isinstance(value, pd.Series | pd.DataFrame):
         return False
+    if isinstance(value, pd.Series) and value.dtype != object:  # a DataFrame is slow to build
+        return False
     return not all(
         map(is_constant, pd.DataFrame(value).select_dtypes(object, exclude="str").to_numpy().flat)
     )

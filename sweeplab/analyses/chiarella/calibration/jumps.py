@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, stdtrit
 
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.trend import trend_signal
 from sweeplab.numerics.inference.mixtures import TAIL, Band
 from sweeplab.prices.splits import split_like
 
@@ -66,10 +67,8 @@ def lingering(returns: Floats, kept: Floats, skipped: NDArray[np.int64] | int) -
     """How far each month's mispricing may be off, for caps and for the months `skipped`."""
     variance = np.square(kept).cumsum() / np.arange(1, kept.size + 1)
     unseen = SCORE**2 * skipped * variance
-    excess, squares = [0.0], [0.0]
-    for part, square in zip((returns - kept).tolist(), unseen.tolist(), strict=True):
-        excess.append(_FADING * excess[-1] + part)
-        squares.append(_FADING**2 * squares[-1] + square)
+    excess = trend_signal(returns - kept, 1 - _FADING, 0) / (1 - _FADING)  # fading sums
+    squares = trend_signal(unseen, 1 - _FADING**2, 0) / (1 - _FADING**2)
     reach: Floats = np.abs(excess) + np.sqrt(squares)
     return reach
 
