@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweeplab.analyses.chiarella.calibration.jumps import without_splits
 from sweeplab.errors import InputError, some
 from sweeplab.numerics.arrays import Floats
 from sweeplab.store.attributes import decoded
@@ -25,8 +24,8 @@ class Fit(NamedTuple):
     @property
     def returns(self) -> Floats:
         """From each price to the next, less the ratio of any jump that looks like a split."""
-        returns = np.diff(self.results["log_price"])
-        return without_splits(returns) if self.results["split_like"] else returns
+        returns: Floats = self.results["log_return"][:-1]
+        return returns
 
 
 class Fits(NamedTuple):
@@ -49,9 +48,9 @@ def read_fits(fits: object, names: Collection[str], function: str) -> Fits:
             f"{function}() takes the result of calibrate() or screen(), or a cube of calibrate(). "
             "A two-step fit has seen the future, so leave out drift_order, filter and method."
         )
-    names = list(dict.fromkeys(["log_price", "split_like", *names]))
+    names = list(dict.fromkeys(["log_price", "log_return", *names]))
     if lacking := [name for name in names if name not in fits.variables]:
-        raise InputError(f"{function}() needs the whole fit, and this one lacks {some(lacking)}.")
+        raise InputError(f"{function}() needs {some(lacking)}, which this fit lacks. Fit it again.")
     shape = fits["log_price"].sizes
     axes = [str(dim) for dim, size in shape.items() if dim != "time" and size > 1]
     if len(axes) > 1 or (axes and not _is_of_assets(fits, axes[0])):

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from sweeplab.analyses.chiarella.calibration.joint import _space
-from sweeplab.analyses.chiarella.calibration.jumps import capped, with_opening_capped
+from sweeplab.analyses.chiarella.calibration.joint import linear_filter
+from sweeplab.analyses.chiarella.calibration.jumps import as_fitted
 from sweeplab.analyses.chiarella.calibration.priors import laws_given
 from sweeplab.analyses.dynamics.estimates import is_converged
 from sweeplab.analyses.universe.fits import Fit
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.filter_stages import covariance_row
-from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
 from sweeplab.numerics.inference.mixtures import TAIL
 from sweeplab.numerics.inference.priors import Known, Law, Prior
-from sweeplab.numerics.inference.state_space import Sample
 from sweeplab.numerics.universe.comovement import independent_assets
 from sweeplab.numerics.universe.population import Populations, infer_population
 
@@ -25,10 +23,6 @@ OWN = "sigma_n", "persistence", "reaction", "lag"  # each asset keeps its estima
 ENDS = {"": 0.5, "_low": TAIL, "_high": 1 - TAIL}
 _WEAKEST_PULL = 0.005  # which keeps that variance finite
 _FEWEST_POINTS = 10  # effective ones, in an asset's posterior
-
-
-def linear_filter(returns: Floats) -> GaussianFilter:
-    return GaussianFilter(Sample(_space(False), returns))
 
 
 def pool_group(
@@ -45,7 +39,7 @@ def pool_group(
         wider = _wider_laws(usual_ratio)
         return Prior(laws | {name: law for name, law in wider.items() if name not in held})
 
-    returns = [capped(with_opening_capped(fit.returns)) for fit in fits]
+    returns = [as_fitted(fit.returns) for fit in fits]
     priors = [prior_with(fit.results) for fit in fits]
     middle = {name: np.median([fit.results[name] for fit in fits]) for name in (*OWN, *held)}
     typical = prior_with(middle)
@@ -54,7 +48,6 @@ def pool_group(
         pulled = priors[asset].values(points)
         kinds = pulled, pulled if "kappa" in held else pulled | {"kappa": 0.0}
         filter, cells = linear_filter(returns[asset]), points.shape[1]
-        filter._starts.pop(covariance_row("gap", "gap"))
         return np.array([filter.log_likelihood(kind | _start(kind), cells) for kind in kinds])
 
     independent = independent_assets(returns, [fit.months[1:] for fit in fits], rng)

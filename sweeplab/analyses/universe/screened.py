@@ -9,7 +9,7 @@ from sweeplab.analyses.chiarella.calibration import anchors, inputs
 from sweeplab.analyses.chiarella.calibration.anchors import RelativeTo
 from sweeplab.analyses.chiarella.calibration.calibrate import calibrate
 from sweeplab.analyses.chiarella.calibration.history import history_of
-from sweeplab.analyses.chiarella.calibration.jumps import capped, with_opening_capped
+from sweeplab.analyses.chiarella.calibration.jumps import as_fitted
 from sweeplab.analyses.dynamics.estimates import DRAWS, check_draws
 from sweeplab.analyses.requirements import check_one_seed
 from sweeplab.contract import Result, analysis, spec_of
@@ -22,7 +22,7 @@ _INTERVALS = "kappa", "beta_gamma", "noise_ratio", "sigma_n", "mispricing_filter
 _KEPT = (
     *(f"probability_{name}" for name in ("reversion", "trend", "cycle", "bimodal")),
     *(name + end for name in _INTERVALS for end in _ENDS),
-    *("persistence", "reaction", "lag", "observations", "log_price", "time"),
+    *("persistence", "reaction", "lag", "observations", "log_price", "log_return", "time"),
     *("anchor", "split_like", "verdict", "flags"),
 )
 _LATEST = {f"mispricing{end}": f"latest_mispricing{end}" for end in _ENDS}
@@ -53,14 +53,16 @@ def screen_asset(
     inputs.check_series(prices, None)  # here, so that it fails only this asset
     given = {"relative_to": relative_to, "dividends": dividends, "asset_class": asset_class}
     fit = _CALIBRATE.bare(prices, **given, lag=lag, draws=draws, seed=seed)
-    unsplit = history_of(prices, relative_to, dividends, asset_class).unsplit
-    returns = capped(with_opening_capped(np.diff(unsplit)))
-    tests = walk_p_values(returns, np.random.default_rng([int(seed), 2]))
+    rng = np.random.default_rng([int(seed), 2])
+    p_reversion, p_trend = walk_p_values(as_fitted(fit["log_return"][:-1]), rng)
+    if relative_to is not None and history_of(prices, relative_to, dividends).has_smooth_anchor:
+        own = np.diff(history_of(prices, asset_class=asset_class).unsplit)
+        p_trend = max(p_trend, walk_p_values(as_fitted(own), rng).trend)  # or it is the anchor's
     return {
         **{name: fit[source] for name, source in _LATEST.items()},
         "last_month": str(fit["time"][-1].astype("datetime64[M]")),
         "probability_overvalued": float(fit["probability_overvalued"][-1]),
-        "p_reversion": tests.reversion,
-        "p_trend": tests.trend,
+        "p_reversion": p_reversion,
+        "p_trend": p_trend,
         **{name: fit[name] for name in _KEPT},
     }

@@ -83,7 +83,7 @@ def track_record(fit: xr.Dataset, *, horizon: int = 1) -> xr.Dataset:
     False
     """
     require_count("horizon", horizon, 1, _LONGEST_HORIZON)
-    read = read_fits(fit, ["mispricing_filtered"], "track_record")
+    read = read_fits(fit, ["mispricing_filtered", "split_like"], "track_record")
     if any(np.isnan(each.results["mispricing_filtered"]).any() for each in read.assets):
         raise InputError("This fit holds κ at zero, so it has no value signal. Let κ be inferred.")
     trades = [_trades(each, int(horizon)) for each in read.assets]

@@ -50,8 +50,8 @@ class GaussianFilter:
             self._starts[name], self._starts[covariance_row(name, name)] = start_moments(law)
 
     def load(self, values: Values, cells: int, memory: Floats | None = None) -> Floats:
-        """Tiles for these parameters, at the start or with this memory."""
-        table = self._program.fill({**values, **self._starts}, cells)
+        """Tiles for these parameters, at the start or with this memory. They may set a start."""
+        table = self._program.fill({**self._starts, **values}, cells)
         if memory is not None:
             table[self._memory] = memory
         return self._program.tiles(table)

@@ -41,6 +41,10 @@ class Prior:
         return known
 
 
+def normal_law(mean: float, std: float) -> Law:
+    return lambda score, _: mean + std * score
+
+
 def law_of(distribution: Any) -> Law:
     """From a frozen `scipy.stats` distribution. Each tail keeps its own precision."""
 

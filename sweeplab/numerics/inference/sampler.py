@@ -5,7 +5,7 @@ that would leave few particles standing, such as a crash, is taken in by degrees
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,17 @@ _TRUSTED_PROPOSALS = 100  # effective ones, for their estimate of the evidence t
 _MOST_SMOOTHED_STEPS = 2_000_000
 
 
+class Likelihood(Protocol):
+    """What the sampler needs of a filter. `GaussianFilter` describes each method."""
+
+    steps: int
+
+    def load(self, values: Known, cells: int, memory: Floats | None = None) -> Floats: ...
+    def memory(self, tiles: Floats, cells: int) -> Floats: ...
+    def advance(self, tiles: Floats, start: int, stop: int) -> None: ...
+    def track(self, tiles: Floats, cells: int, start: int, stop: int, series: int) -> Floats: ...
+
+
 class Posterior(NamedTuple):
     scores: Floats  # [free parameter, draw]; all draws weigh the same, and are in random order
     values: Known
@@ -39,7 +50,7 @@ class Posterior(NamedTuple):
 
 
 def draw_posterior(
-    filter: Filter, prior: Prior, count: int, rng: np.random.Generator, series: int
+    filter: Likelihood, prior: Prior, count: int, rng: np.random.Generator, series: int
 ) -> Posterior:
     """Draw from the posterior, and follow the first so many of the filter's reported `series`."""
     with np.errstate(all="ignore"):
@@ -49,7 +60,7 @@ def draw_posterior(
 class _Sampler:
     def __init__(
         self,
-        filter: Filter,
+        filter: Likelihood,
         prior: Prior,
         count: int,
         rng: np.random.Generator,

@@ -9,7 +9,7 @@ sum to one, so too few points shift a population a little and put no bias on the
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -17,8 +17,8 @@ from scipy.stats import qmc
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.mixtures import Singles
-from sweeplab.numerics.inference.priors import Known, Law, Prior
-from sweeplab.numerics.inference.sampler import Filter, Posterior, draw_posterior
+from sweeplab.numerics.inference.priors import Known, Prior, normal_law
+from sweeplab.numerics.inference.sampler import Posterior, draw_posterior
 
 LogLikelihoods = Callable[[int, Floats], Floats]
 """From an asset's position and [score, point], to [with a pull or without, point]."""
@@ -128,7 +128,7 @@ def infer_population(
             return counted / assets * support.log_likelihood(_populations(scores))
 
         prior = Prior({str(at): normal_law(*own) for at, own in enumerate(law.T)})
-        return draw_posterior(cast(Filter, _AtOnce(log_likelihood)), prior, count, rng, series=0)
+        return draw_posterior(_AtOnce(log_likelihood), prior, count, rng, series=0)
 
     # A shock that the assets share moves them all, and leaves their differences as they are. So
     # they count in full for the spreads, or the centres would be far less sure than they are.
@@ -139,10 +139,6 @@ def infer_population(
     sampling = sample(law, independent, draws)
     populations = _populations(np.array(list(sampling.values.values())))
     return Pooled(populations, support.points, support.posteriors(populations), sampling)
-
-
-def normal_law(mean: float, std: float) -> Law:
-    return lambda score, _: mean + std * score
 
 
 def _whereabouts(pilot: Support) -> tuple[Floats, Floats]:
@@ -164,14 +160,14 @@ class _AtOnce:
     def __init__(self, log_likelihood: Callable[[Floats], Floats]) -> None:
         self._log_likelihood = log_likelihood
 
-    def load(self, values: Known, *_: Any) -> Floats:
+    def load(self, values: Known, cells: int, memory: Floats | None = None) -> Floats:
         return self._log_likelihood(np.array(list(values.values())))
 
     def memory(self, tiles: Floats, cells: int) -> Floats:
         return np.zeros((1, cells))
 
-    def advance(self, *_: Any) -> None:
+    def advance(self, tiles: Floats, start: int, stop: int) -> None:
         pass
 
-    def track(self, tiles: Floats, *_: Any) -> Floats:
+    def track(self, tiles: Floats, cells: int, start: int, stop: int, series: int) -> Floats:
         return tiles[None, None]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sweeplab.analyses.chiarella.calibration import estimators, inputs, joint_results
@@ -216,6 +217,7 @@ def _jointly(
         "verdict": framed(results["verdict"] + gaps(monthly), history),
         "noise_ratio_source": source,
         "anchor": history.anchor,
+        "log_return": np.append(np.diff(history.unsplit), np.nan),
         "time": monthly.dates,
     }
 

@@ -15,8 +15,11 @@ from sweeplab.analyses.chiarella.calibration.inputs import (
 from sweeplab.analyses.chiarella.calibration.jumps import without_splits
 from sweeplab.errors import InputError
 from sweeplab.numerics.arrays import Floats
+from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 from sweeplab.prices.monthly import monthly_prices
 from sweeplab.prices.splits import SPLIT_FLAG, listed, may_split, split_like
+
+_SMOOTH = 0.4  # an autocorrelation of changes; month averages have 0.25
 
 
 class History(NamedTuple):
@@ -46,6 +49,12 @@ class History(NamedTuple):
         taken = without_splits(returns, self.log_anchor) - returns
         adjusted: Floats = log_prices - np.append(taken[::-1].cumsum()[::-1], 0)
         return adjusted
+
+    @property
+    def has_smooth_anchor(self) -> bool:
+        """Such an anchor, as dividends are, gives the ratio trends of its own."""
+        changes = np.zeros(1) if self.log_anchor is None else np.diff(self.log_anchor)
+        return bool(np.ptp(changes) > 1e-9 and first_autocorrelation(changes) > _SMOOTH)
 
     def between(self, start: int, stop: int) -> "History":
         """The months at these positions, as if there were no others."""

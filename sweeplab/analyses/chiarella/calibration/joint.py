@@ -12,9 +12,9 @@ from scipy.special import expit
 
 from sweeplab.analyses.chiarella.calibration.jumps import (
     OPENING,
+    as_fitted,
     capped,
     lingering,
-    with_opening_capped,
     without_splits,
 )
 from sweeplab.analyses.chiarella.calibration.priors import PULL, laws_given, without_pull
@@ -75,6 +75,10 @@ def _space(is_cubic: bool) -> StateSpace:
     return StateSpace(equations if is_cubic else equations.given(kappa3=0), "returns", _REPORTED)
 
 
+def linear_filter(returns: Floats) -> GaussianFilter:
+    return GaussianFilter(Sample(_space(False), returns))
+
+
 def fit_jointly(
     log_prices: Floats,
     given: Mapping[str, Any],
@@ -94,7 +98,7 @@ def fit_jointly(
     returns, laws = np.diff(log_prices), laws_given(given, model, usual_ratio)
 
     unsplit = without_splits(returns, log_anchor) if may_split else returns
-    kept = capped(with_opening_capped(unsplit))
+    kept = as_fitted(unsplit)
     fit = _fit(kept, laws, draws, seed, lingering(returns, kept, skipped))
     blind = capped(np.append(returns[:OPENING], unsplit[OPENING:]))
     if np.array_equal(blind[:OPENING], kept[:OPENING]):
@@ -118,7 +122,7 @@ def _fit(
 ) -> JointFit:
     # Each part has its own random numbers, so that a longer series changes no earlier one.
     rngs = np.random.default_rng(seed).spawn(3)
-    linear, prior = GaussianFilter(Sample(_space(False), returns)), Prior(laws)
+    linear, prior = linear_filter(returns), Prior(laws)
     is_cubic = laws["kappa3"] != 0
     filter = GaussianSumFilter(Sample(_space(True), returns), _REGROUP) if is_cubic else linear
     pulled = draw_posterior(filter, prior, draws, rngs[0], series=1)

@@ -63,6 +63,11 @@ def with_opening_capped(returns: Floats) -> Floats:
     return np.append(opening.clip(middle - limit, middle + limit), returns[OPENING:])
 
 
+def as_fitted(returns: Floats) -> Floats:
+    """Returns without splits, as the likelihood takes them."""
+    return capped(with_opening_capped(returns))
+
+
 def lingering(returns: Floats, kept: Floats, skipped: NDArray[np.int64] | int) -> Floats:
     """How far each month's mispricing may be off, for caps and for the months `skipped`."""
     variance = np.square(kept).cumsum() / np.arange(1, kept.size + 1)

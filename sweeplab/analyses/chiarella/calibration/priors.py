@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from sweeplab.numerics.arrays import Floats
-from sweeplab.numerics.inference.priors import Derived, Known, Law, Prior, law_of
+from sweeplab.numerics.inference.priors import Derived, Known, Law, Prior, law_of, normal_law
 
 PULL = "kappa", "kappa3"
 # With more noise in the value, a steep cubic turns it into fat-tailed returns. A random walk that
@@ -38,10 +38,6 @@ RANGES = {
 def range_of(name: str, model: str) -> tuple[float, float]:
     """Without a cubic term to hold it, a price with κ < 0 runs away."""
     return (0, RANGES[name][1]) if (name, model) == ("kappa", "linear") else RANGES[name]
-
-
-def _normal(mean: float, std: float) -> Law:
-    return lambda score, _: mean + std * score
 
 
 def _log_normal(median: float, std: float, unit: Callable[[Known], Any] = lambda _: 1) -> Law:
@@ -79,9 +75,9 @@ def default_laws(model: str, noise_ratio: float) -> dict[str, float | Law | Deri
         "sigma_n": _log_normal(0.04, 1.2),
         "alpha": _logit_normal(0.2, 0.8),
         "gamma": _log_normal(1, 1.3, _per_trend),
-        "beta_gamma": _normal(0.2, 0.6),
+        "beta_gamma": normal_law(0.2, 0.6),
         "beta": Derived(lambda known: known["beta_gamma"] / known["gamma"]),
-        "kappa": _normal(0.01, 0.03) if is_cubic else _log_normal(0.02, 1),
+        "kappa": normal_law(0.01, 0.03) if is_cubic else _log_normal(0.02, 1),
         "kappa3": _log_normal(0.1, 1.5, lambda k: (0.04 / k["sigma_n"]) ** 2) if is_cubic else 0.0,
         "noise_ratio": _log_normal_above(LEAST_CUBIC_RATIO, noise_ratio, 0.8)
         if is_cubic

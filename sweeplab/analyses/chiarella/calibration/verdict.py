@@ -9,10 +9,8 @@ from sweeplab.analyses.chiarella.calibration.anchors import GORDON
 from sweeplab.analyses.chiarella.calibration.history import History
 from sweeplab.analyses.chiarella.calibration.inputs import Monthly
 from sweeplab.errors import some
-from sweeplab.numerics.calibration.surrogates import first_autocorrelation
 
 LIKELY, SURE = 0.75, 0.95
-_SMOOTH = 0.4  # an autocorrelation of changes; month averages have 0.25
 
 
 def percent(probability: float) -> str:
@@ -44,8 +42,7 @@ def framed(findings: str, history: History) -> str:
             " Gordon's multiple of the dividends comes from the whole sample, but it drops out: the"
             " fair ratio is inferred, as it is against the dividends themselves."
         )
-    changes = np.diff(history.log_anchor)
-    if np.ptp(changes) > 1e-9 and first_autocorrelation(changes) > _SMOOTH:
+    if history.has_smooth_anchor:
         text += (
             " The anchor moves smoothly, so a trend may be its own and not the traders'. If it was"
             " interpolated, each of its values has seen the next one published."
