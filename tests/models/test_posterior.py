@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.tsa.statespace.mlemodel import MLEModel
 
 import sweeplab as sl
+from sweeplab.contract import one_blas_thread
 from sweeplab.numerics.compile.calculus import evaluate
 from sweeplab.numerics.compile.expression import as_expr, symbol
 from sweeplab.numerics.inference.mixtures import band_of
@@ -55,7 +56,8 @@ def exactly(phi, sigma):
 
 def test_the_evidence_and_the_posterior_match_exact_integration(fit):
     phi, sigma = (x.ravel() for x in np.meshgrid(np.linspace(0.01, 0.99, 50), np.r_[0.1:0.9:0.02]))
-    log_likelihood, mean, variance = np.array(list(map(exactly, phi, sigma))).T
+    with one_blas_thread():  # threads that wait for a busy core make small factorisations crawl
+        log_likelihood, mean, variance = np.array(list(map(exactly, phi, sigma))).T
     log_likelihood += PRIORS["sigma"].logpdf(sigma) + np.log(0.02 * 0.02)
     evidence, weights = (
         scipy.special.logsumexp(log_likelihood),
@@ -177,6 +179,28 @@ def test_a_state_with_several_modes_gets_the_gaussian_sum():
 def test_a_model_that_is_all_but_linear_keeps_the_gaussian_filter():
     found = seen_cubed.posterior(SEEN[:20], phi=0.5, slope=st.uniform(-2, 1), bend=1e-4)
     assert found["filter"] == "Gaussian"
+
+
+@sl.discrete_model(states={"x": 0.0, "trend": 0.0}, shocks=["e"])
+def trending(x, trend, e, *, beta):
+    change = -0.05 * x + beta * np.arctan(4 * trend) + 0.04 * e
+    return {"x": x + change, "trend": 0.8 * trend + 0.2 * change}
+
+
+def test_a_curved_state_that_follows_from_the_data_keeps_the_exact_filter():
+    x = trending.trajectory(beta=0.2, duration=300).x.to_numpy()
+    trend = scipy.signal.lfilter([0, 0.2], [1, -0.8], np.diff(x))
+    beta = np.linspace(0.001, 0.999, 500)
+    forecast = 0.95 * x[:-1] + beta[:, None] * np.arctan(4 * trend)
+    likelihoods = st.norm.logpdf(x[1:], forecast, 0.04).sum(axis=1)
+    found = trending.posterior(x, observed="x", beta=st.uniform(0, 1))
+    assert found["filter"] == "Gaussian"
+    assert_allclose(found.log_evidence, scipy.special.logsumexp(likelihoods, b=1 / 500), atol=0.2)
+    assert_allclose(found.beta_draws.mean(), scipy.special.softmax(likelihoods) @ beta, atol=0.005)
+    assert_allclose(found.trend_smoothed[1:-1], trend[1:], atol=1e-9)
+    x = np.where(np.arange(x.size) % 100 == 50, np.nan, x)
+    with_gaps = trending.posterior(x, observed="x", beta=st.uniform(0, 1))
+    assert abs(with_gaps.beta - found.beta) < 0.5 * found.beta_se
 
 
 def test_the_check_catches_states_that_only_look_like_levels():

@@ -14,9 +14,13 @@ from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError, some
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.compile.equations import Equations
-from sweeplab.numerics.inference.filter_check import FilterCheck, agree, check_filter, is_steady
+from sweeplab.numerics.inference.filter_check import (
+    FilterCheck,
+    check_filter,
+    finer_filter,
+    is_steady,
+)
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter
-from sweeplab.numerics.inference.gaussian_sum import GaussianSumFilter
 from sweeplab.numerics.inference.mixtures import Band, even_band
 from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
 from sweeplab.numerics.inference.priors import Law, Prior, law_of
@@ -225,8 +229,7 @@ def _with_a_sound_filter(
     if not space.defeats_gaussian_filter and not (has_odd_start and steps <= MOST_FOR_PARTICLES):
         gaussian, prior = GaussianFilter(sample), Prior(laws)
         found = draw_posterior(gaussian, prior, draws, rng, len(space.reported))
-        finer = GaussianSumFilter(sample) if len(space.curved) == 1 else None
-        if finer and not agree(finer, gaussian, found.values):
+        if finer := finer_filter(gaussian, found.values):
             gaussian, found = finer, draw_posterior(finer, prior, draws, rng, len(space.reported))
         if (check := check_filter(gaussian, found.values, rng)).is_passed:
             return gaussian, prior, found, check

@@ -7,6 +7,7 @@ import numpy as np
 
 from sweeplab.numerics.arrays import Floats
 from sweeplab.numerics.inference.gaussian_filter import GaussianFilter, Values
+from sweeplab.numerics.inference.gaussian_sum import GaussianSumFilter
 from sweeplab.numerics.inference.particle_filter import LUCK, ParticleFilter
 
 _DRAWS, _PARTICLES = 12, (512, 4096)
@@ -49,11 +50,16 @@ def is_steady(filter: ParticleFilter, values: Values, rng: np.random.Generator) 
     return _run_twice(filter, values, rng) is not None
 
 
-def agree(first: GaussianFilter, second: GaussianFilter, values: Values) -> bool:
-    """Whether two filters without noise would give the same posterior and evidence."""
+def finer_filter(single: GaussianFilter, values: Values) -> GaussianSumFilter | None:
+    """A Gaussian sum, if the model admits one and it would change the posterior or the evidence."""
     some = {name: np.resize(value, _COMPARED) for name, value in values.items()}
-    gaps = first.log_likelihood(some, _COMPARED) - second.log_likelihood(some, _COMPARED)
-    return bool(np.abs(gaps).max() <= _NEGLIGIBLE)
+    curved = single.sample.space.curved
+    # A state that follows from the data, as a trend of past returns does, has no law to slice.
+    if len(curved) != 1 or not single.keeps_uncertain(curved[0], some, _COMPARED):
+        return None
+    finer = GaussianSumFilter(single.sample)
+    gaps = finer.log_likelihood(some, _COMPARED) - single.log_likelihood(some, _COMPARED)
+    return finer if np.isfinite(gaps).all() and np.abs(gaps).max() > _NEGLIGIBLE else None
 
 
 def check_filter(filter: GaussianFilter, values: Values, rng: np.random.Generator) -> FilterCheck:

@@ -23,6 +23,7 @@ Values = Mapping[str, ArrayLike]
 
 LANES, WIDTH = 64, 16
 _SETTLE_EVERY = 8  # steps; a product of so many variances stays within a float's range
+_ROUNDING = 1e-10  # a state's variance, over that of its path
 
 
 @functools.lru_cache(maxsize=32)
@@ -76,6 +77,15 @@ class GaussianFilter:
         self.advance(tiles, 0, self.steps)
         found: Floats = self.memory(tiles, cells)[0]
         return found
+
+    def keeps_uncertain(self, state: str, values: Values, cells: int) -> bool:
+        """Whether this hidden state has a variance beyond rounding error, once shocks reach it."""
+        mean, variance = (
+            self._record(self.load(values, cells), 0, self.steps, self._program.rows[row], 1)[0]
+            for row in (state, covariance_row(state, state))
+        )
+        is_left = variance > _ROUNDING * mean.var(axis=0)
+        return bool(is_left[len(self.sample.space.hidden) :, :cells].all())
 
     def smooth(self, values: Values, cells: int) -> Floats:
         """Each reported series' mean and variance given all data, as [row, step, cell]."""
