@@ -65,7 +65,7 @@ def fit_tables(model: str, fit: xr.Dataset, null: xr.Dataset | None = None) -> l
     if "verdict" not in fit:
         title = f"The {model} model, at drift order {fit['drift_order'].item():.0f}"
         return [Titled("estimates", title, _two_step_table(fit, null, model == "cubic"))]
-    title = f"The {model} model. Estimates are given a pull, and intervals allow for none"
+    title = f"The {model} model. Estimates assume that value pulls; intervals do not"
     return [
         Titled("probabilities", "How probable is it?", _probabilities_table(fit)),
         Titled("estimates", title, _posterior_table(fit, model == "cubic")),
