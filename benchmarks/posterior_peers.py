@@ -134,21 +134,21 @@ def bare_posterior(returns, count=1024, moves=5, seed=0):
     """Normal scores [parameter, draw], and the log evidence."""
     rng, power, evidence = np.random.default_rng(seed), 0.0, 0.0
     z = rng.standard_normal((FREE, count))
-    height = lane_log_likelihood(z, returns)
+    loglik = lane_log_likelihood(z, returns)
     while power < 1:
         rise = 1 - power
-        while 2 * logsumexp(rise * height) - logsumexp(2 * rise * height) < np.log(count / 2):
+        while 2 * logsumexp(rise * loglik) - logsumexp(2 * rise * loglik) < np.log(count / 2):
             rise *= 0.7
-        total, power = logsumexp(rise * height), 1 if rise == 1 - power else power + rise
+        total, power = logsumexp(rise * loglik), 1 if rise == 1 - power else power + rise
         evidence += total - np.log(count)
-        kept = rng.choice(count, count, p=np.exp(rise * height - total))
-        z, height = z[:, kept], height[kept]
+        kept = rng.choice(count, count, p=np.exp(rise * loglik - total))
+        z, loglik = z[:, kept], loglik[kept]
         mean, root = z.mean(axis=1, keepdims=True), 1.1 * np.linalg.cholesky(np.cov(z))
         for _ in range(moves):
             noise, old = rng.standard_normal(z.shape), np.linalg.solve(root, z - mean)
             new = mean + root @ noise
             found = lane_log_likelihood(new, returns)
-            odds = power * (found - height) + (z**2 - new**2 + noise**2 - old**2).sum(axis=0) / 2
+            odds = power * (found - loglik) + (z**2 - new**2 + noise**2 - old**2).sum(axis=0) / 2
             taken = odds > -rng.standard_exponential(count)
-            z[:, taken], height[taken] = new[:, taken], found[taken]
+            z[:, taken], loglik[taken] = new[:, taken], found[taken]
     return z, evidence

@@ -56,7 +56,7 @@ def _largest_inflation(fit: Fit, loose: Any, simulate: Callable[[Floats], Floats
     otherwise along the valley in which they make up for it.
     """
     is_idle = fit.information.diagonal()[loose] < _UNIFORM_PRECISION
-    valley = np.array([fit.estimate, *fit.valley[fit.heights <= _rise(fit)]])
+    valley = np.array([fit.estimate, *fit.valley[fit.rises <= _rise(fit)]])
     valley[:, loose[is_idle]] = fit.estimate[loose[is_idle]]  # or their noise would count twice
     probes = np.tile(fit.estimate, (len(loose), 2, 1))
     for ends, place, idle in zip(probes, loose, is_idle, strict=True):
@@ -120,7 +120,7 @@ def _infer(fits: list[Fit], inflation: Inflation) -> Inference:
     wider = centre + stretch * np.where((own > 0) & (own < 1), own - centre, reach)
     own = np.where(stretch > 1, wider.clip(0, 1), own)
     others = [other for other in fits[1:] if other.distance < fit.distance + _RIVAL]
-    points = [fit.estimate, *(other.estimate for other in others), *fit.valley[fit.heights <= rise]]
+    points = [fit.estimate, *(other.estimate for other in others), *fit.valley[fit.rises <= rise]]
     spans = np.hstack([own, np.transpose(points), *(_local_ends(other, rise) for other in others)])
     ends = np.c_[spans.min(axis=1), spans.max(axis=1)]
     is_confined = flat.diagonal() > _MOST_CONFINED * covariance.diagonal()

@@ -41,7 +41,7 @@ class Fit(NamedTuple):
     lost: float  # the share of those runs that gave no result
     converged: bool = False
     valley: Floats = np.zeros((0, 1))  # points that were run, and fit about as well
-    heights: Floats = np.zeros(0)  # their distances, above the estimate's
+    rises: Floats = np.zeros(0)  # their distances, above the estimate's
 
     @property
     def estimate(self) -> Floats:
@@ -95,8 +95,8 @@ class Search:
             )
         best, *others = sorted(fits, key=lambda fit: fit.distance)
         best = self._follow_valley(best)
-        if best.heights.size and best.heights.min() < -_FRONTIER / 2:  # the valley goes on down
-            lowest = best.valley[best.heights.argsort()[: 8 * best.valley.shape[1]]]
+        if best.rises.size and best.rises.min() < -_FRONTIER / 2:  # the valley goes on down
+            lowest = best.valley[best.rises.argsort()[: 8 * best.valley.shape[1]]]
             again = self._descend(_around(lowest[0], lowest))
             if again and again.distance < best.distance:
                 best, others = self._follow_valley(again), [best, *others]
@@ -142,7 +142,7 @@ class Search:
             children = self._children(parents, 4 * self.size)
             is_high = valley.distances(children) > fit.distance + 2 * _FRONTIER
             self._run(children[np.argsort(is_high, kind="stable")[: self.size]])
-        return fit._replace(valley=low, heights=valley.at_runs[is_low][first] - fit.distance)
+        return fit._replace(valley=low, rises=valley.at_runs[is_low][first] - fit.distance)
 
     def _clusters(self, elite: Floats) -> list[Ellipsoid]:
         from scipy.cluster import hierarchy

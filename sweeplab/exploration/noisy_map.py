@@ -115,7 +115,7 @@ class _Reader:
         return np.array(groups)
 
     def filled(self, maps: Floats) -> Floats:
-        """A point where no run gave a value takes its neighbour's, so as not to bend the others."""
+        """A point where no run gave a value takes its neighbour's, so as not to skew the others."""
         is_empty = maps[:, 0].mean(axis=0) > 0.5
         if not self.levels.size or not is_empty.any() or is_empty.all():
             return maps

@@ -64,14 +64,14 @@ def test_unscented_filter_matches_filterpy(observed):
     peer = UnscentedKalmanFilter(1, 1, 1, demand, lambda v, dt: v, JulierSigmaPoints(1, kappa=2))
     peer.x, peer.P = np.array([v0]), np.zeros((1, 1))
     peer.Q, peer.R = np.zeros((1, 1)), np.array([[sigma_n**2]])
-    height, means = 0.0, []
+    loglik, means = 0.0, []
     for price, change, push in zip(*observed, strict=True):
         peer.P = peer.P + sigma_v**2  # filterpy's own Q would not reach the sigma points
         peer.predict()
         means.append(peer.x[0])
         peer.update(change - beta * push, price=price)
-        height += peer.log_likelihood
-    assert_allclose(log_likelihood(CUBIC, observed, "unscented"), height, atol=1e-8)
+        loglik += peer.log_likelihood
+    assert_allclose(log_likelihood(CUBIC, observed, "unscented"), loglik, atol=1e-8)
     assert_allclose(filter_values(CUBIC, observed, "unscented").filtered[:-1], means, atol=1e-10)
 
 
@@ -91,9 +91,9 @@ def test_grid_filter_matches_a_dense_hidden_markov_model(observed):
     gaps = values - observed.prices[:, None]
     errors = (observed.returns - beta * observed.demand)[:, None] - kappa * gaps - kappa3 * gaps**3
     evidence = np.exp(-0.5 * (errors / sigma_n) ** 2) / np.sqrt(2 * np.pi * sigma_n**2)
-    predicted, height = [move[200]], 0.0
+    predicted, loglik = [move[200]], 0.0
     for row in evidence:
-        height += np.log(predicted[-1] @ row)
+        loglik += np.log(predicted[-1] @ row)
         predicted.append(move @ (predicted[-1] * row) / (predicted[-1] @ row))
     future, smoothed = np.ones(values.size), []
     for mass, row in zip(predicted[-2::-1], evidence[::-1], strict=True):
@@ -101,7 +101,7 @@ def test_grid_filter_matches_a_dense_hidden_markov_model(observed):
         future /= mass @ future
         smoothed.append((mass * future) @ values)
     ours = filter_values(CUBIC, observed, "grid")
-    assert_allclose(log_likelihood(CUBIC, observed, "grid"), height, atol=1e-6)
+    assert_allclose(log_likelihood(CUBIC, observed, "grid"), loglik, atol=1e-6)
     assert_allclose(ours.filtered, np.array(predicted) @ values, atol=1e-7)
     assert_allclose(ours.smoothed[:-1], smoothed[::-1], atol=1e-7)
 
@@ -110,11 +110,11 @@ def test_grid_filter_matches_a_dense_hidden_markov_model(observed):
     ("filter", "sixth"), [("moments", 6.0), ("unscented", 0.0), ("grid", None)]
 )
 def test_gradients_match_differences(observed, filter, sixth):
-    def height(point):
+    def loglik(point):
         return log_likelihood(to_parameters(point, 4.0), observed, filter)
 
     point = to_point(CUBIC)
-    expected = [(height(point + h) - height(point - h)) / 2e-6 for h in 1e-6 * np.eye(5)]
+    expected = [(loglik(point + h) - loglik(point - h)) / 2e-6 for h in 1e-6 * np.eye(5)]
     if filter == "grid":
         gradient = Lattice(CUBIC, observed).score(CUBIC)[1]
     else:

@@ -69,8 +69,8 @@ def test_kalman_filter_and_smoother(shiller_observed, chiarella_reference, lag):
     assert values == approx(np.array([expected[name] for name in names]), abs=1e-8)
 
 
-def assert_linear_fit(parameters, height, expected):
-    assert height == approx(expected["ll"], abs=1e-4)
+def assert_linear_fit(parameters, loglik, expected):
+    assert loglik == approx(expected["ll"], abs=1e-4)
     assert float(parameters.kappa) == approx(expected["kappa"], abs=1e-4)
     assert float(parameters.beta) == approx(expected["beta"], abs=1e-4)
     assert float(parameters.sigma_n) == approx(expected["sigma_N"], abs=1e-5)
@@ -118,8 +118,8 @@ def test_em(shiller_observed, chiarella_reference):
 def test_cubic_likelihoods(shiller_observed, chiarella_reference, lag):
     parameters = Parameters(-0.002, 0.222, 0.099, 0.042, 0.011, -0.001)
     for theirs, ours in FILTERS.items():
-        height = log_likelihood(parameters, shiller_observed(lag, 4.17), ours)
-        assert height == approx(chiarella_reference["cubic_loglik"][f"lag{lag}"][theirs], abs=1e-6)
+        loglik = log_likelihood(parameters, shiller_observed(lag, 4.17), ours)
+        assert loglik == approx(chiarella_reference["cubic_loglik"][f"lag{lag}"][theirs], abs=1e-6)
 
 
 def test_cubic_fits(shiller, chiarella_reference):
@@ -156,8 +156,8 @@ def test_restricted_profile(shiller, chiarella_reference):
     found = sl.excess_volatility(shiller, lag=0, averaged=False)
     kept = [i for i, ratio in enumerate(expected["Sigma"]) if ratio != 3.87]
     found = found.sel(trial_ratio=[float(expected["Sigma"][i]) for i in kept])
-    heights = np.array(expected["ll"])[kept]
-    assert found.profile.to_numpy() == approx(heights - heights.max(), abs=1e-3)
+    logliks = np.array(expected["ll"])[kept]
+    assert found.profile.to_numpy() == approx(logliks - logliks.max(), abs=1e-3)
     assert found.kappa_profile.to_numpy() == approx(np.array(expected["kappa"])[kept], rel=0.01)
 
 

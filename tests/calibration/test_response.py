@@ -34,7 +34,7 @@ def test_beta_gamma_is_as_good_as_with_gamma_known(market, beta_gamma, gamma, to
     assert right_phase.mean() >= 0.8
 
 
-def test_a_bend_that_the_data_show_is_estimated(market):
+def test_saturation_that_the_data_show_is_estimated(market):
     fit = two_step(market(0, 3000, kappa=0.027, beta=0.03, gamma=55))
     assert not fit.gamma_unidentified
     assert 0 < fit.gamma_low < 55 < fit.gamma_high < 110
@@ -45,8 +45,8 @@ def test_the_interval_is_the_likelihoods_at_a_constant_value(market):
     series = dedrift(np.log(market(1, kappa=0.05, beta=0.04, gamma=40).to_numpy()), Options())
     slopes, deviation = np.geomspace(0.3, 4, 200), series.trend[:-1].std()
     fits = [fit_linear(observe(series, slope / deviation), np.inf) for slope in slopes]
-    heights = np.array([fit.log_likelihood for fit in fits])
-    inside, response = slopes[heights > heights.max() - 1.92], Response([series])
+    logliks = np.array([fit.log_likelihood for fit in fits])
+    inside, response = slopes[logliks > logliks.max() - 1.92], Response([series])
     assert_allclose([response.low, response.high], inside[[0, -1]], rtol=0.04)
 
 

@@ -38,7 +38,7 @@ class Surface:
     def __init__(self, design: Ellipsoid, points: Floats, moments: Floats) -> None:
         self.design, self._pairs = design, np.triu_indices(points.shape[1])
         terms, kept = self._terms(design.scores(points)), np.ones(len(points), bool)
-        for _ in range(3):  # a few runs that exploded must not bend it
+        for _ in range(3):  # a few runs that exploded must not distort it
             gram = terms[kept].T @ terms[kept]
             self._inverse = np.linalg.inv(gram + 1e-6 * np.eye(len(gram)))
             self._weights = self._inverse @ terms[kept].T @ moments[kept]

@@ -11,7 +11,7 @@ import numpy as np
 from sweeplab.numerics.arrays import Floats
 
 _MOST_TERMS, _RUNS_A_TERM, _HIGHEST_DEGREE = 250, 16, 5
-_DEPTH = 20  # a run this far above the least distance has a quarter of the weight
+_RISE_SCALE = 20  # a run this far above the least distance has a quarter of the weight
 
 
 class Valley:
@@ -23,8 +23,8 @@ class Valley:
         noise = 3 * moments.shape[1] + 4 * math.sqrt(least) + 10
         self._floor = rises = (moments**2).sum(axis=1) - noise
         for _ in range(2):
-            weights = (1 + np.maximum(rises - least, 0) / _DEPTH) ** -2.0
-            weights[rises - least > 50 * _DEPTH] = 0
+            weights = (1 + np.maximum(rises - least, 0) / _RISE_SCALE) ** -2.0
+            weights[rises - least > 50 * _RISE_SCALE] = 0
             self._centre = np.average(points, axis=0, weights=weights)
             spread = np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
             self._scaling = np.linalg.inv(np.linalg.cholesky(spread + 1e-14 * np.eye(count))).T
