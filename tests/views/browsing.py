@@ -6,7 +6,10 @@ import re
 import subprocess
 import sys
 
+import pytest
 from playwright.sync_api import expect
+
+from sweeplab.cli import main
 
 PATIENCE = 120_000
 # The visible figures from the top down, once they are drawn.
@@ -17,6 +20,16 @@ _ON_SCREEN = """(
   [plot.el.getBoundingClientRect().x + plot.frame.x_scale.compute(arg[0]),
    plot.el.getBoundingClientRect().y + plot.frame.y_scale.compute(arg[1])]
 )"""
+
+
+def command(*arguments):
+    """Run `sweeplab`, and return its exit status or its error."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", ["sweeplab", *map(str, arguments)])
+        patch.setattr(sys, "path", list(sys.path))
+        with pytest.raises(SystemExit) as ended:
+            main()
+    return ended.value.code or 0
 
 
 @contextlib.contextmanager

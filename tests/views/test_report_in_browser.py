@@ -9,13 +9,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from PIL import Image
 
 import sweeplab as sl
 from sweeplab import views
-from sweeplab.cli import main
 from sweeplab.studies.catalogue import find_study
 from sweeplab.views.subjects import calibration, entries
+from tests.views.browsing import command
 
 DRAWN = """() => Bokeh.documents.every(document => document.is_idle) &&
   Bokeh.documents.length == document.querySelectorAll("figure script").length"""
@@ -23,22 +23,13 @@ PLOTS = "[...Bokeh.index.query(view => view.model.type == 'Figure')]"
 A4_WIDTH = 595  # points
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
-
-
 @pytest.fixture
-def visit(chromium):
+def visit(browser):
     """Open a report. Any error of a script fails the test."""
     pages, faults = [], []
 
     def open_page(file, width=1280, **options):
-        pages.append(page := chromium.new_page(viewport={"width": width, "height": 800}, **options))
+        pages.append(page := browser.new_page(viewport={"width": width, "height": 800}, **options))
         page.set_default_timeout(120_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(file.resolve().as_uri())
@@ -49,16 +40,6 @@ def visit(chromium):
     for page in pages:
         page.close()
     assert faults == []
-
-
-def command(*arguments):
-    """Run `sweeplab`, and return its exit status or its error."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["sweeplab", *map(str, arguments)])
-        patch.setattr(sys, "path", list(sys.path))
-        with pytest.raises(SystemExit) as ended:
-            main()
-    return ended.value.code or 0
 
 
 def printed(page, file, *options):
@@ -110,6 +91,15 @@ def test_nothing_overruns_the_paper(visit, study, tmp_path, width):
 
     boxes = re.findall(r'xMax="([\d.]+)"', printed(page, tmp_path / "a.pdf", "-bbox"))
     assert max(map(float, boxes)) < A4_WIDTH - 30
+    # The charts are drawn again for the paper: they must be there, with text of 7 pt or more.
+    words = re.findall(
+        r'yMin="(.*?)".*yMax="(.*?)">([^<]*)', printed(page, tmp_path / "a.pdf", "-bbox")
+    )
+    heights = [float(bottom) - float(top) for top, bottom, word in words if word == "−0.05"]
+    assert min(heights) >= 7
+    subprocess.run(["pdftoppm", "-r", "30", "-png", "a.pdf", "page"], cwd=tmp_path, check=True)
+    sheets = np.concatenate([Image.open(png) for png in tmp_path.glob("page*.png")])
+    assert (np.ptp(sheets, axis=-1) > 60).sum() > 10_000  # the map's colours, a tenth of a page
     # Chromium hides an overrun by shrinking the whole page, so the layout is measured too.
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
@@ -125,6 +115,11 @@ def test_on_a_phone_charts_are_legible_and_a_swipe_scrolls(visit, study):
     page = visit(views.write_report(study, study.parent / "phone.html"), 390, has_touch=True)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert min(page.evaluate(f"{PLOTS}.map(plot => plot.frame.bbox.width)")) > 150
+    # A title that was wrapped has room for all its lines, and no more.
+    tops = f"{PLOTS}.map(plot => [plot.frame.bbox.top, plot.model.title.text.split('\\n').length])"
+    top, lines = np.transpose(page.evaluate(tops))
+    assert lines.max() > 2
+    np.testing.assert_allclose(top, np.maximum(10 + 15 * lines, 30), atol=5)
 
     ranges = f"{PLOTS}.map(({{model}}) => [model.x_range.start, model.y_range.start])"
     page.locator(".bk-Figure").first.evaluate("chart => chart.scrollIntoView()")
@@ -135,6 +130,27 @@ def test_on_a_phone_charts_are_legible_and_a_swipe_scrolls(visit, study):
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     page.wait_for_function(f"scrollY > {top + 100}")
     assert page.evaluate(ranges) == before
+
+
+def test_crowded_names_are_placed_anew_on_a_phone(visit, study, quiet_sweep, tmp_path):
+    shutil.copytree(study / "phases.zarr", tmp_path / "phases.zarr")
+    quiet_sweep(sl.phase, {"asset": sl.published("table3")}, tmp_path / "published.zarr")
+    page = visit(views.write_report(tmp_path), 390)
+    boxes = page.evaluate(
+        """() => {
+          const text = Bokeh.index.query_one(view => view.glyph?.model.type == "Text").glyph
+          return text.labels.map((label, i) => {
+            const {width, height} = label.size()
+            const share = {left: 0, center: 0.5, right: 1}[text.text_align.get(i)]
+            return [text.sx[i] + (0.5 - share) * width, text.sy[i], width, height]
+          })
+        }"""
+    )
+    centres, sizes = np.split(np.array(boxes), 2, axis=1)
+    assert len(centres) > 15
+    # Each box holds a space at either end, and some room above and below its letters.
+    overlap = np.abs(centres[:, None] - centres) < (sizes[:, None] + sizes) / 2 - [4, 2]
+    assert overlap.all(axis=2).sum() == len(centres)  # each with itself
 
 
 def test_a_heading_sorts_all_of_a_subjects_2000_rows(visit, study, tmp_path, monkeypatch):

@@ -147,3 +147,20 @@ def test_an_exported_band_keeps_its_colour_across_a_gap(tmp_path):
 def test_a_line_named_like_an_axis_is_exported(tmp_path):
     file = views.save_figure(chart([marks.line([0, 1], [2, 3], "x")]), tmp_path / "a.svg")
     assert "<!-- x -->" in file.read_text(encoding="utf-8")
+
+
+def test_a_window_that_ends_in_december_stands_over_its_own_year():
+    ends = np.array([f"{year}-12-31" for year in range(2009, 2014)], "M8[ns]")
+    fits = xr.Dataset({"kappa": ("time", np.arange(5.0))}, {"time": ends})
+    figure = to_bokeh(plot := views.estimates_along(fits, "time", ["kappa"]))
+    (dots,) = labelled(plot, "estimate")
+    ticks = figure.xaxis[0].major_label_overrides
+    assert [ticks[x] for x in dots["x"]] == ["2009", "2010", "2011", "2012", "2013"]
+
+
+def test_each_marker_keeps_its_shape_on_paper(tmp_path):
+    drawn = set()
+    for shape in {"square", *map(marks.marker, range(marks.MOST_LINES))}:
+        plot = chart([marks.dots([0, 1], [0, 1], marker=shape)])
+        drawn.add(views.save_figure(plot, tmp_path / "a.png", size=2).read_bytes())
+    assert len(drawn) == 4

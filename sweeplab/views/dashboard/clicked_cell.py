@@ -1,6 +1,6 @@
 """Everything about the one cell that was clicked."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -24,6 +24,7 @@ from sweeplab.views.subjects import (
 from sweeplab.views.subjects.densities import density_plot
 from sweeplab.views.subjects.entries import CellView, CubeView
 from sweeplab.views.subjects.parameters import NOISE, held_at, is_model_cube, model_of
+from sweeplab.views.subjects.screen import is_screen
 from sweeplab.views.subjects.walks import misleading_alone
 from sweeplab.views.summary.tables import headline_results
 
@@ -40,7 +41,7 @@ class Inspection(NamedTuple):
     traceback: str = ""
 
 
-def reminders(cube: xr.Dataset, results: Iterable[str]) -> list[str]:
+def reminders(cube: xr.Dataset, results: Collection[str]) -> list[str]:
     """What a reader must know of these results, and would not guess from their names."""
     found = []
     if groups.is_grouped(cube):
@@ -50,6 +51,11 @@ def reminders(cube: xr.Dataset, results: Iterable[str]) -> list[str]:
         found.append(
             "De-drifting inflates the two-step κ and βγ, even for a random walk. "
             "Findings and figures shows them beside random walks."
+        )
+    if is_screen(cube) and "mispricing" in results:
+        found.append(
+            "A mispricing means something only where value pulls, and is as of the asset's own "
+            "last month. Findings and figures shows both."
         )
     return found
 

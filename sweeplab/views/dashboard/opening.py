@@ -8,6 +8,7 @@ import xarray as xr
 from sweeplab.views.reading import cubes
 from sweeplab.views.subjects import attractors
 from sweeplab.views.subjects.groups import is_grouped
+from sweeplab.views.subjects.screen import is_screen
 from sweeplab.views.subjects.stored_model import analysis_of, series_of
 from sweeplab.views.subjects.walks import misleading_alone
 from sweeplab.views.summary.tables import headline_results
@@ -19,10 +20,11 @@ _MOST_POINTS, _BINS = 4096, 8
 
 
 def first_cube(study: Mapping[str, xr.Dataset]) -> str:
-    """A phase diagram; or else the outcome of an exploration, for which the sweeps were run."""
+    """A phase diagram or a screen; or else an exploration, for which the sweeps were run."""
     phases = (n for n, c in study.items() if "hopf_margin" in c or analysis_of(c) == "phase")
+    screens = (name for name, cube in study.items() if is_screen(cube))
     explorations = (name for name, cube in study.items() if "status" not in cube)
-    return [*phases, *explorations, *study][0]
+    return [*phases, *screens, *explorations, *study][0]
 
 
 def first_tab(cube: xr.Dataset) -> str:

@@ -20,7 +20,7 @@ def code_of(cube: xr.Dataset, view: View, address: str) -> str:
     """Lines that run as they stand, from any folder."""
     address = address if is_remote(address) else os.path.abspath(address)
     opening = f"import sweeplab as sl\ncube = sl.open({address!r})"
-    if "status" not in cube:
+    if "status" not in cube or os.path.isfile(address):  # `open` reads stores, and no netCDF file
         opening = f"import xarray as xr\ncube = xr.open_dataset({address!r})"
     return f"{opening}\n{xarray_line(cube, view)}"
 

@@ -11,6 +11,7 @@ from bokeh.models import CustomJS, NoOverlap
 from bokeh.models.annotations.legends import ColorBar
 
 LEGEND_ROW = 22  # pixels
+NARROW_FRAME = 360  # pixels; below that, text on a plot shrinks so that a phone has as much room
 _BORDERS = 56  # above and below the frame, in pixels
 _LETTER = 6.4  # of an axis's label, in pixels
 _WRAPPING_LEGEND = """
@@ -33,6 +34,7 @@ const wrapped = (text, font, room) => {
   }
   return lines.join("\n")
 }
+const linesBefore = figure.title.text.split("\n").length
 figure.title.setv({text: wrapped(figure.title.text, "bold 13px", inner_width)}, here)
 for (const axis of figure.below.filter((part) => part.axis_label))
   axis.setv({axis_label: wrapped(axis.axis_label, "13px", inner_width + 20)}, here)
@@ -47,11 +49,38 @@ for (const axis of figure.below.filter((part) => part.major_label_orientation > 
   axis.setv({major_label_text_font_size: `${Math.min(Math.max(pitch * 0.75, 7), 11)}px`}, here)
 }
 for (const {glyph} of figure.renderers.filter(({glyph}) => glyph?.type == "Text"))
-  glyph.setv({text_font_size: {value: inner_width < 330 ? "6pt" : "8pt"}}, here)
+  glyph.setv({text_font_size: {value: inner_width < narrow_frame ? "6pt" : "8pt"}}, here)
+const twin = inner_width < 1.4 * narrow_frame ? "narrow_" : ""
+for (const {glyph, data_source} of figure.renderers)
+  for (const name of ["x", "y", "text_align"])
+    if (data_source?.get_column(`narrow_${name}`)) glyph.setv({[name]: {field: twin + name}}, here)
+// Bokeh takes up a new title some promises later, and keeps the room of the old one's lines.
+// That would cut the title, or leave a band above it.
+const layOut = async () => {
+  for (let turn = 0; turn < 20; turn++) await null
+  cb_context.index.find_one(figure)?.invalidate_layout()
+}
+if (figure.title.text.split("\n").length != linesBefore) layOut()
 // A finger should scroll the page, and a plot that pans would hold it.
 if (matchMedia("(any-pointer: coarse)").matches)
   figure.toolbar.gestures.pan.active?.setv({active: false}, here)
 """
+
+
+def with_narrow_twin(mark: Any, twin: Any) -> Any:
+    """A mark that moves to its twin's places on a narrow page."""
+    fields = {"x": "x", "y": "y", "align": "text_align"}
+    columns = {
+        f"narrow_{field}": twin.dimension_values(name)
+        for name, field in fields.items()
+        if name in twin.dimensions()
+    }
+
+    def add(plot: Any, _: Any) -> None:
+        plot.handles["source"].data.update(columns)
+
+    hooks = mark.opts.get("plot", "bokeh").kwargs["hooks"]
+    return mark.opts(backend="bokeh", hooks=[*hooks, add])
 
 
 def fit_to_page(figure: Any) -> None:
@@ -71,7 +100,7 @@ def fit_to_page(figure: Any) -> None:
     for axis in figure.xaxis:
         if axis.major_label_orientation == "horizontal":
             axis.major_label_policy = NoOverlap()
-    refit = CustomJS(code=_FIT)
+    refit = CustomJS(code=_FIT, args={"narrow_frame": NARROW_FRAME})
     for width in ("inner_width", "outer_width"):
         figure.js_on_change(width, refit)
 

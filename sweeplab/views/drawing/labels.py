@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplab.views.drawing import marks
+from sweeplab.views.drawing.fitting import NARROW_FRAME, with_narrow_twin
 
 Places = NDArray[np.complex128]
 
@@ -26,7 +27,7 @@ class Frame(NamedTuple):
     """What names must fit into, and keep clear of."""
 
     limits: NDArray[Any]  # two opposite corners
-    pixels: tuple[float, float]  # on the narrowest page
+    pixels: tuple[float, float]  # on a wide page
     curves: NDArray[Any]  # (x, y) rows, with NaN between two curves
 
     def to_pixels(self, points: NDArray[Any]) -> Places:
@@ -41,7 +42,12 @@ class Frame(NamedTuple):
 
 
 def named_points(spots: NDArray[Any], names: Sequence[str], frame: Frame) -> list[Any]:
-    """The marks that name these (x, y) rows."""
+    """The marks that name these (x, y) rows. They also hold their places for a narrow page."""
+    narrow = frame._replace(pixels=(NARROW_FRAME, frame.pixels[1]))
+    return [*map(with_narrow_twin, *(_name_marks(spots, names, one) for one in (frame, narrow)))]
+
+
+def _name_marks(spots: NDArray[Any], names: Sequence[str], frame: Frame) -> list[Any]:
     ends, centres, sides = place_names(frame.to_pixels(spots), names, frame)
     (x, y), (_, middles) = frame.to_data(ends).T, frame.to_data(centres).T
     # A name starts where its line ends, so the two stay together however wide the page is.

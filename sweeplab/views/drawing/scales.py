@@ -24,6 +24,14 @@ def _is_geometric(values: NDArray[np.float64]) -> bool:
     return bool(np.allclose(ratios, ratios[0], rtol=1e-6, atol=0))
 
 
+def year_ticks(dates: NDArray[Any], places: NDArray[np.float64]) -> list[tuple[float, str]]:
+    """Each under its year's first date. On a ruler, 31 December would lie under the next year."""
+    years, firsts = np.unique(dates.astype("M8[Y]").astype(int) + 1970, True)
+    every = next(n for n in (1, 2, 5, 10, 20, 50, 100, 1000) if len(years) <= 8 * n)
+    first = int(np.argmin(years[:every] % every))
+    return list(zip(places[firsts].tolist(), map(str, years), strict=True))[first::every]
+
+
 class Scale:
     """Places an axis's values in equally wide cells, however they are spaced."""
 
@@ -76,7 +84,7 @@ class Scale:
         """Of a chart. Wider `limits` than the cells' own get ticks in their margins."""
         options: dict[str, Any] = {f"{side}lim": limits or self.limits}
         if self.is_even and self.values.dtype.kind == "M":
-            return options | {f"{side}ticks": self._year_ticks()}
+            return options | {f"{side}ticks": year_ticks(self.values, self.positions)}
         if self.is_even and len(self.names) > 7:
             return options
         cells = ticks(self.names, 8 if self.is_ordered else 30)
@@ -98,14 +106,6 @@ class Scale:
             if is_outside and all(abs(at - other) > room for other, _ in named):
                 named.append((at, number(value)))
         return named
-
-    def _year_ticks(self) -> list[tuple[float, str]]:
-        """Each under its year's first cell. On a ruler, 31 December would lie under the next."""
-        years, firsts = np.unique(self.values.astype("M8[Y]").astype(int) + 1970, True)
-        every = next(n for n in (1, 2, 5, 10, 20, 50, 100, 1000) if len(years) <= 8 * n)
-        first = int(np.argmin(years[:every] % every))
-        named = zip(self.positions[firsts].tolist(), map(str, years), strict=True)
-        return list(named)[first::every]
 
     def _round_ticks(self) -> list[tuple[float, str]]:
         """Round numbers between the cells, where the cells' own values are long."""

@@ -96,7 +96,9 @@ def line_points(part: Slice, x: Scale) -> tuple[NDArray[Any], NDArray[Any]]:
     """Where each cell stands among lines. Gaps are stacked below them, and +∞ above."""
     is_gap, rows = part.state != State.VALUE, len(part.values)
     values = np.where(is_gap, np.nan, part.values).astype(float)
-    known = values[~is_gap]
+    # A square within the reach of the whiskers would pass for a value.
+    known = np.array([values, *part.interval()[:2]])[:, ~is_gap]
+    known = known[np.isfinite(known)]
     lowest, reach = (known.min(), np.ptp(known) or abs(known[0]) or 1) if known.size else (0, 1)
     heights = np.where(is_gap, lowest - reach * (0.06 + 0.04 * is_gap.cumsum(axis=0)), values)
     is_above = (part.state == State.INFINITE) & (part.values > 0)

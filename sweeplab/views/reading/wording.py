@@ -205,11 +205,11 @@ def as_typed(text: str) -> str:
     return re.sub(r"(\$(?=\$)|\\(?=[(\[]))", "\\1\u200b", text)
 
 
-def span(values: NDArray[Any]) -> str:
+def span(values: NDArray[Any], digits: int = 3) -> str:
     known = values[~np.isnan(values)]
     if not known.size:
         return "has no value"
-    low, high = number(known.min()), number(known.max())
+    low, high = number(known.min(), digits), number(known.max(), digits)
     return f"is {low}" if low == high else f"runs from {low} to {high}"
 
 

@@ -13,6 +13,7 @@ from sweeplab.errors import unknown_name
 from sweeplab.store.selection import stored_name
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels, row_options, ticks
+from sweeplab.views.drawing.scales import year_ticks
 from sweeplab.views.reading import cubes
 from sweeplab.views.reading.cubes import done
 from sweeplab.views.reading.wording import (
@@ -179,7 +180,11 @@ def estimates_along(
     is_number = cubes.is_numeric(chosen[along]) and bool(chosen[along].notnull().all())
     names, options = labels(chosen[along]), {}
     places = marks.floats(chosen[along]) if is_number or along == "time" else np.arange(len(names))
-    if along != "time" and (not is_number or len(names) <= 8):
+    values = chosen[along].to_numpy()
+    at = values if values.dtype.kind == "M" else None
+    if along == "time" and at is not None:
+        options["xticks"] = year_ticks(at, marks.floats(at))
+    elif not is_number or len(names) <= 8:
         options["xticks"] = [(places[i].item(), text) for i, text in ticks(names)]
     charts = []
     for name, data, bounds in _each_estimate(chosen, parameters):
@@ -191,7 +196,7 @@ def estimates_along(
                 if bounds:
                     ends = one[bounds[0].name], one[bounds[1].name]
                     layers.append(marks.band(places, *ends, colour=pen["colour"], alpha=0.07))
-                layers.append(marks.line(places, one[stored], labels(one[axis])[0], **pen))
+                layers.append(marks.line(places, one[stored], labels(one[axis])[0], at=at, **pen))
                 if (doubtful := _caveats(one, name, places.shape)[1]).any():
                     spots = places[doubtful], marks.floats(one[stored])[doubtful]
                     layers.append(marks.dots(*spots, "flagged", marks.GREY, fill="white", size=5))
@@ -200,7 +205,7 @@ def estimates_along(
             if bounds:
                 low, high = bounds
                 layers.append(marks.band(places, low, high, "random walks, 5–95%", marks.GREY))
-            layers.append(marks.line(places, data[stored]))
+            layers.append(marks.line(places, data[stored], at=at))
             layers += _estimate_layers(data, name, places, names, upright=True)
         x = "year in which the window ends" if along == "time" else axis_label(data, along)
         y = axis_label(data, stored)

@@ -64,7 +64,7 @@ def _limits(found: xr.Dataset) -> Plot:
         if own.size
         else None,
     ]
-    title = f"Coverage {found['coverage'].item():.0%}, density {found['density'].item():.0%}"
+    title = f"Coverage {share(found['coverage'], 1)}, density {share(found['density'], 1)}"
     options: dict[str, Any] = row_options(names) | {
         "height": 110 + 36 * min(len(names), 30),
         "xticks": [(0, "least"), (1, "greatest")],

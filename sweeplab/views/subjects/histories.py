@@ -37,6 +37,14 @@ def bands(time: xr.DataArray, low: Any, high: Any, label: str) -> list[Any]:
     ]
 
 
+def limits_of_band(low: Any, high: Any) -> tuple[float, float]:
+    """The first year's band is the prior's, and would flatten all the rest."""
+    reaches = np.asarray(np.maximum(-low, high))
+    reaches = reaches[min(12, reaches.size - 1) :]
+    reach = 1.1 * float(np.fmax.reduce(reaches, initial=1e-6))  # there are none if κ is held at 0
+    return -reach, reach
+
+
 def gap_remark(cell: xr.Dataset) -> str:
     months = _months(cubes.dated(cell, "log_price"))
     gaps = [

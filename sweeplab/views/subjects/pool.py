@@ -1,5 +1,7 @@
 """A pooled estimate: the population's parameters, and each asset drawn towards them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,10 +9,11 @@ import xarray as xr
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels, row_options
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.wording import count, labels, number
+from sweeplab.views.reading.wording import count, labels, number, phrases
 from sweeplab.views.subjects.entries import CubeView, Entry, Finder, Finding, Findings, Listing
 
 _SYMBOLS = {"kappa": "κ", "beta_gamma": "βγ", "noise_ratio": "Σ"}
+_AXES = {"kappa": "pull, per month", "beta_gamma": "trend following", "noise_ratio": "σN / σV"}
 _TITLES = _SYMBOLS | {"kappa_given_pull": "κ, given a pull", "share_reverting": "share with a pull"}
 _NEEDS = "kappa_shrunk", "share_reverting", "independent_assets"
 _ENDS = "", "_low", "_high"
@@ -48,7 +51,7 @@ def pool_plot(pooled: xr.Dataset) -> Plot:
     """
     cubes.require(pooled, "pool", *_NEEDS)
     groups = _groups(pooled).items()
-    return panels([_chart(one, name, group) for group, one in groups for name in _SYMBOLS])
+    return panels([_chart(one, name, group) for name in _SYMBOLS for group, one in groups])
 
 
 def _chart(pooled: xr.Dataset, name: str, group: str) -> Plot:
@@ -57,25 +60,27 @@ def _chart(pooled: xr.Dataset, name: str, group: str) -> Plot:
     places = np.linspace(0, order.size - 1, min(order.size, _MOST_ROWS)).round().astype(int)
     shown, rows, layers = pooled.isel({axis: order[places]}), np.arange(places.size), []
     for stem, at, label, colour in (
-        (f"{name}_alone", rows - 0.18, "alone", marks.PALE),
-        (f"{name}_shrunk", rows + 0.18, "given all assets", marks.BLUE),
+        (f"{name}_alone", rows - 0.18, "alone", marks.GREY),
+        (f"{name}_shrunk", rows + 0.18, "pooled", marks.BLUE),
         (name, places.size, "population", marks.ORANGE),
     ):
         middle, low, high = (shown[stem + end].to_numpy() for end in _ENDS)
         layers.append(marks.whiskers(low, at, high, at, colour=colour))
-        layers.append(marks.dots(middle, at, label, colour, size=5))
-    title = ", ".join(
-        filter(
-            None, [group, f"{places.size} of {order.size:,} assets" * (places.size < order.size)]
-        )
-    )
+        texts = [_interval(*ends) for ends in np.broadcast(middle, low, high)]
+        layers.append(marks.dots(middle, at, label, colour, size=5, tips={label: texts}))
+    part = f"{places.size} of {order.size:,} assets" * (places.size < order.size)
     options = row_options([*labels(shown[axis]), "median asset"])
-    return chart(layers, title, _SYMBOLS[name], logx=name == "noise_ratio", **options)
+    title, x = phrases(_SYMBOLS[name], group, part), _AXES[name]
+    return chart(layers, title, x, padding=0.04, logx=name == "noise_ratio", **options)
+
+
+def _interval(*values: Any) -> str:
+    middle, low, high = (number(value, 2) for value in values)
+    return f"{middle} ({low} to {high})"
 
 
 def _with_interval(pooled: xr.Dataset, name: str) -> str:
-    middle, low, high = (number(pooled[name + end].item(), 2) for end in _ENDS)
-    return f"{middle} ({low} to {high})"
+    return _interval(*(pooled[name + end].item() for end in _ENDS))
 
 
 def _findings(pooled: xr.Dataset) -> Findings:
@@ -88,6 +93,8 @@ def _findings(pooled: xr.Dataset) -> Findings:
             f"{_with_interval(one, 'share_reverting')}. The {count(one['assets'].item(), 'asset')} "
             f"tell as much as {number(one['independent_assets'].item(), 2)} independent ones would."
         )
+        if group and (flags := one["flags"].item()):  # without groups, every cube's are told
+            yield Finding(f"{group} is flagged: {flags}.", True)
 
 
 def _rows(pooled: xr.Dataset) -> pd.DataFrame:
@@ -113,8 +120,8 @@ ENTRIES: list[Entry] = [
         _NEEDS,
         name="pool",
         title="Each asset, and the population",
-        caption="With 95% intervals. An asset's κ is given a pull, and its interval allows for "
-        "none. The median asset's κ is zero if most assets have no pull.",
+        caption="With 95% intervals. An asset's point assumes that value pulls, and its interval "
+        "also allows for κ = 0. The median asset's κ is zero if most assets have no pull.",
         view=pool_plot,
     ),
 ]

@@ -23,7 +23,7 @@ from sweeplab.views.subjects.entries import (
     Headline,
     cells_at,
 )
-from sweeplab.views.subjects.histories import bands, gap_remark, with_gaps
+from sweeplab.views.subjects.histories import bands, gap_remark, limits_of_band, with_gaps
 from sweeplab.views.subjects.parameters import DRIFT, lag_of
 
 _BAND = "mispricing_filtered", "mispricing_filtered_low", "mispricing_filtered_high"
@@ -70,9 +70,6 @@ def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
         marks.line(time, history["mispricing_smoothed"], "with hindsight", marks.ORANGE, width=1),
         marks.line(time, mean, "at the time, with 95% band"),
     ]
-    # The first months' bands are the prior's, and would flatten all the rest.
-    reaches = np.asarray(np.maximum(-low, high))[min(12, time.size - 1) :]
-    reach = 1.1 * float(np.fmax.reduce(reaches, initial=1e-6))  # there are none if κ is held at 0
     which = phrases(selection(cell), "flagged" * bool(cubes.setting(cell, "flags")))
     titles = phrases("Mispricing", which), phrases("Probabilities at each date", which)
     y = "log mispricing, if value pulls"
@@ -82,7 +79,7 @@ def mispricing_band(fit: xr.Dataset, **where: Any) -> Plot:
     ]
     return panels(
         [
-            chart(layers, titles[0], "year", y, 290, ylim=(-reach, reach)),
+            chart(layers, titles[0], "year", y, 290, ylim=limits_of_band(low, high)),
             chart(
                 [marks.rule(y=0.5), *chances], titles[1], "year", "probability", 290, ylim=(0, 1)
             ),
@@ -160,7 +157,7 @@ def _posteriors(data: xr.Dataset) -> Findings:
         low, high = (done(fits, name) for name in _LATEST[1:])
         likely, mispriced = pull >= _LIKELY, (pull >= _LIKELY) & ((low > 0) | (high < 0))
         yield Finding(
-            f"{lead}The probability that value pulls on the price {span(pull.round(2))}, from 0.5 "
+            f"{lead}The probability that value pulls on the price {span(pull, 2)}, from 0.5 "
             f"before the data. It reaches {_LIKELY} in {_among(fits, likely)}. The latest price is "
             f"probably away from its value in {_among(fits, mispriced)}.",
             cells=cells_at(fits, [*np.flatnonzero(mispriced)[:5], *np.flatnonzero(likely)[:5]]),

@@ -7,11 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from sweeplab.analyses.universe.findings import RATE, screen_table, with_findings
-from sweeplab.store.layout import DONE
+from sweeplab.store.layout import DONE, PENDING
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels, row_options
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.wording import aside, count, labels, listed, number, selection
+from sweeplab.views.reading.wording import aside, count, labels, listed, number, phrases, selection
 from sweeplab.views.subjects.entries import (
     CellView,
     CubeView,
@@ -23,12 +23,19 @@ from sweeplab.views.subjects.entries import (
     Listing,
     cells_at,
 )
+from sweeplab.views.subjects.histories import bands, gap_remark, limits_of_band, with_gaps
+from sweeplab.views.subjects.recognition import declares
 
 _BAND = "mispricing", "mispricing_low", "mispricing_high"
 _HISTORY = "mispricing_filtered", "mispricing_filtered_low", "mispricing_filtered_high"
 _NEEDS = "p_reversion", "p_trend", "last_month", *_BAND
 _MOST_ROWS = 50
+_MISPRICING = "log mispricing, if value pulls"
 _QUESTIONS = {"reversion": ("reverting", "Pull"), "trend": ("trending", "Trend following")}
+
+
+def is_screen(cube: xr.Dataset) -> bool:
+    return declares(cube, *_NEEDS)
 
 
 def _judged(found: xr.Dataset) -> xr.Dataset:
@@ -47,6 +54,12 @@ def _fitted(found: xr.Dataset, *names: str) -> pd.DataFrame:
     return table.assign(asset=np.array(labels(found[axis]))[found["status"].to_numpy() == DONE])
 
 
+def _dated_names(table: pd.DataFrame) -> "pd.Series[str]":
+    """An asset whose prices end early must not pass for one of today."""
+    months = table["last_month"]
+    return table["asset"] + months.where(months != months.max(), "").map(aside)
+
+
 def screen_plot(found: xr.Dataset) -> Plot:
     """Draw each asset's latest mispricing with its 95% band, the dearest first.
 
@@ -59,14 +72,16 @@ def screen_plot(found: xr.Dataset) -> Plot:
     Returns
     -------
     holoviews.Overlay
-        A row an asset, in colour where its pull survives the false discovery rate.
+        A row an asset, in colour where its pull survives the false discovery rate, and hollow if
+        it is flagged.
 
     Examples
     --------
     >>> found = sl.screen(sl.assets("bundled").select(["US", "EURUSD"]), progress=False)
     >>> plot = sl.views.screen_plot(found)
     """
-    table = _fitted(found := _judged(found), *_BAND, "reverting", "last_month")
+    table = _fitted(found := _judged(found), *_BAND, "reverting", "last_month", "flags")
+    table["asset"] = _dated_names(table)
     width = table["mispricing_high"] - table["mispricing_low"]
     ranked = table.assign(size=table["mispricing"].abs() / width).sort_values(["reverting", "size"])
     shown = ranked.tail(_MOST_ROWS).sort_values("mispricing", ascending=False, ignore_index=True)
@@ -80,12 +95,12 @@ def screen_plot(found: xr.Dataset) -> Plot:
             tips = {"asset": own["asset"], "mispricing": map(number, middle)}
             layers.append(marks.whiskers(low, own.index, high, own.index, colour=colour))
             layers.append(marks.dots(middle, own.index, label, colour, tips=tips))
-    latest = table["last_month"].max()
-    pairs = zip(shown["asset"], shown["last_month"], strict=True)
-    names = [name + aside(month * (month != latest)) for name, month in pairs]
-    part = f", {len(shown)} of {len(table):,} assets" * (len(shown) < len(table))
-    x = "log mispricing, if value pulls"
-    return chart(layers, f"In {latest}{part}", x, **row_options(names))
+    if len(own := shown[shown["flags"] != ""]):
+        hollow: dict[str, Any] = {"fill": "white", "size": 5, "tips": {"flags": own["flags"]}}
+        layers.append(marks.dots(own["mispricing"], own.index, "flagged", marks.GREY, **hollow))
+    part = f"{len(shown)} of {len(table):,} assets" * (len(shown) < len(table))
+    title = phrases(f"In {table['last_month'].max()}", part)
+    return chart(layers, title, _MISPRICING, **row_options(shown["asset"].tolist()))
 
 
 def _evidence_plot(found: xr.Dataset) -> Plot:
@@ -109,21 +124,27 @@ def _evidence_plot(found: xr.Dataset) -> Plot:
 
 
 def _history_plot(cell: xr.Dataset) -> Plot:
-    history = cubes.dated(cell, *_HISTORY)
+    history = with_gaps(cell, *_HISTORY)
     time, (mean, low, high) = history["time"], (history[name] for name in _HISTORY)
     label = "at the time, with 95% band"
-    layers = [marks.band(time, low, high, label), marks.rule(y=0), marks.line(time, mean, label)]
-    return chart(layers, selection(cell), "year", "log mispricing, if value pulls", 290)
+    layers = [*bands(time, low, high, label), marks.rule(y=0), marks.line(time, mean, label)]
+    title = phrases(selection(cell), "flagged" * bool(cubes.setting(cell, "flags")))
+    return chart(layers, title, "year", _MISPRICING, 290, ylim=limits_of_band(low, high))
 
 
 def _findings(found: xr.Dataset) -> Findings:
     found = _judged(found)
     table = _fitted(found, *_BAND, "reverting", "trending", "anchor", "last_month", "flags")
 
+    names = _dated_names(table)
+    names = names.where(table["flags"] == "", names + " (flagged)")
+
     def among(text: str, holds: Any) -> Finding:
-        ranks = np.flatnonzero(holds)
-        names = aside(listed(table["asset"].iloc[ranks].tolist(), 10))
-        which = f"{ranks.size or 'none'} of {count(len(table), 'asset')}{names}"
+        # The figures show the first few, so those furthest from their value lead.
+        ranks = table["mispricing"][holds].abs().sort_values(ascending=False).index.to_numpy()
+        which = f"{ranks.size:,} of" if ranks.size else "none of"
+        which += f" {count(len(table), 'asset')}"
+        which += f": {listed(names[ranks].tolist(), 10)}" * bool(ranks.size)
         return Finding(text.format(which), cells=cells_at(found, ranks[:4]))
 
     if anchors := listed([name for name in table["anchor"].unique() if name]):
@@ -139,22 +160,31 @@ def _findings(found: xr.Dataset) -> Findings:
             True,
         )
         return
-    is_clean = pulled & (table["flags"] == "")
-    for word, holds in (("dear", table[_BAND[1]] > 0), ("cheap", table[_BAND[2]] < 0)):
-        yield among(f"A pull, no flag, and a band that is all {word}: {{}}.", is_clean & holds)
+    sides = {"dear": table["mispricing_low"] > 0, "cheap": table["mispricing_high"] < 0}
+    for side, holds in sides.items():
+        text = f"Value pulls, and the whole 95% band says that the price is {side}, in {{}}."
+        yield among(text, pulled & holds)
 
 
 def _rows(found: xr.Dataset) -> pd.DataFrame:
-    table = screen_table(_judged(found))
-    chances = [name for name in table if str(name).startswith("probability")]
-    table = table.round(dict.fromkeys([*_BAND, *chances], 2)).drop(
-        columns=["q_reversion", "q_trend"]
-    )
-    return table.rename(columns=_HEADINGS)
+    table = screen_table(found := _judged(found))
+    (axis,) = found["status"].dims
+    status = found["status"].to_series()[table[axis]].to_numpy()
+    pairs = zip(table["reverting"], table["trending"], strict=True)
+    kinds = [phrases("pull" * pull, "trend" * trend) or "neither" for pull, trend in pairs]
+    table["found"] = pd.Series(kinds).where(status == DONE)
+    table["last_month"] = table["last_month"].where(status == DONE)
+    table["flags"] = table["flags"].mask(status == PENDING, "pending")
+    for name in table.filter(like="probability"):  # of which 0.999 must not be rounded to 1
+        table[name] = [number(chance, 2) for chance in table[name]]
+    table = table.round(dict.fromkeys(_BAND, 3))
+    return table[[axis, *_HEADINGS]].rename(columns=_HEADINGS)
 
 
 _HEADINGS = {
+    "found": "found",
     "last_month": "as of",
+    "mispricing": "mispricing",
     "mispricing_low": "2.5%",
     "mispricing_high": "97.5%",
     "probability_overvalued": "P(dear)",
@@ -163,23 +193,34 @@ _HEADINGS = {
     "probability_trend": "P(trend)",
     "p_trend": "p, trend",
     "observations": "months",
+    "flags": "flags",
 }
 
 ENTRIES: list[Entry] = [
-    Headline((*_BAND, "probability_reversion", "p_reversion", "probability_trend", "p_trend")),
+    Headline(
+        (
+            *_BAND,
+            "last_month",
+            "probability_reversion",
+            "p_reversion",
+            "probability_trend",
+            "p_trend",
+        )
+    ),
     Finder(_NEEDS, _findings),
     Listing(
         _NEEDS,
         title="The screen",
         caption="The mispricing is in logs, if value pulls. P is a posterior probability, and p a "
-        "p-value against random walks. Only reverting and trending allow for the number of assets.",
+        "p-value against random walks. Only the column “found” allows for the number of assets.",
         rows=_rows,
     ),
     CubeView(
         _NEEDS,
         name="screen",
         title="The latest mispricings",
-        caption="With 95% bands. A mispricing means something only where value pulls.",
+        caption="With 95% bands. A mispricing means something only where value pulls. An asset "
+        "whose prices end early has its last month in brackets.",
         view=screen_plot,
         most=10**9,  # a finding depends on all assets, so the view chooses its own
     ),
@@ -188,15 +229,17 @@ ENTRIES: list[Entry] = [
         name="evidence",
         title="The evidence beside random walks",
         caption="The assets in order of their p-values. Independent random walks lie near the "
-        "line, and assets that move together stray from it together.",
+        "line, and assets that move together stray from it together. A finding also needs a "
+        "posterior probability over one half.",
         view=_evidence_plot,
         most=10**9,
     ),
     CellView(
-        (*_NEEDS, *_HISTORY),
+        (*_NEEDS, *_HISTORY, "log_price"),
         name="mispricing",
         title="Mispricing through time",
         caption="Each date's band uses no later price, not even for the parameters.",
         view=_history_plot,
+        remark=gap_remark,
     ),
 ]

@@ -6,7 +6,7 @@ import xarray as xr
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart
 from sweeplab.views.reading import cubes
-from sweeplab.views.reading.wording import count, number
+from sweeplab.views.reading.wording import count, listed, number, phrases
 from sweeplab.views.subjects.entries import (
     LEVEL,
     CubeView,
@@ -47,6 +47,9 @@ def track_record_plot(record: xr.Dataset) -> Plot:
         for at, name in enumerate(record["signal"].to_numpy().tolist())
     ]
     title = f"Each bet held for {count(record.attrs['horizon'], 'month')}"
+    if "asset_sharpe" in record:
+        traded = record["asset_sharpe"].notnull().any("signal").sum().item()
+        title = phrases(title, f"in a portfolio of {count(traded, 'asset')}")
     return chart([marks.rule(y=0), *lines], title, "year", "gain, in yearly standard deviations")
 
 
@@ -64,8 +67,8 @@ def _findings(record: xr.Dataset) -> Findings:
     is_luck = min(row[-1] for row in rows) * len(rows) >= LEVEL
     yield Finding(
         f"Over {count(record['months'].item(), 'month')}, trading would have had a Sharpe ratio of "
-        f"{', '.join(parts)}. With three signals tried, that is "
-        f"{'no more' if is_luck else 'more'} than luck gives on random walks."
+        f"{listed(parts)}. Allowing for the three tries, "
+        f"{'none' if is_luck else 'the best'} gained more than luck would on random walks."
     )
 
 
@@ -74,7 +77,8 @@ ENTRIES: list[Entry] = [
     Listing(
         _NEEDS,
         title="Track record",
-        caption="Each signal uses no later price. Sharpe ratios are yearly, and before costs.",
+        caption="Each signal uses no later price. Sharpe ratios are yearly, and before costs. "
+        "Each p is one-sided, so a signal that lost money has one near 1.",
         rows=_rows,
     ),
     CubeView(

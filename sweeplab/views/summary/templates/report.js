@@ -2,8 +2,10 @@
 "use strict"
 
 const PAPER = 700  // the pixels between the margins of A4; Letter is wider
+const CHART_ZOOM = 0.875  // which prints a tick's label at 7 pt
 const LEAST_ZOOM = 0.8  // of a table's text, below which its columns continue in a second block
 const collator = new Intl.Collator("en", { numeric: true })
+const plots = () => [...Bokeh.index.query(view => view.model.type == "Figure")]
 
 // The number that a text such as "−1,200", "over 99%" or "0.2 (0.1 to 0.3)" starts with.
 function numberIn(text) {
@@ -63,14 +65,26 @@ addEventListener("click", event => {
   if (heading) sortBy(heading)
 })
 
-// A chart is not drawn again for the printer, so it keeps its size and is scaled as a picture.
-addEventListener("beforeprint", () => {
+// A chart that was only scaled to the paper would have tiny text, so it is drawn again at that width.
+// The printer waits for promises, by which titles are wrapped, but for no timer or frame.
+async function fitCharts() {
   for (const holder of document.querySelectorAll(".charts > div")) {
-    const width = holder.offsetWidth
-    const room = width > PAPER ? PAPER : PAPER / 2
-    holder.style.setProperty("--width", `${width}px`)
-    holder.style.setProperty("--zoom", Math.min(1, room / width))
+    const isWide = holder.matches(".wide .charts > :only-child")
+    holder.style.width = `${(isWide ? PAPER : PAPER / 2) / CHART_ZOOM}px`
+    holder.style.setProperty("--zoom", CHART_ZOOM)
   }
+  for (const plot of plots()) plot.compute_layout()
+  for (let turn = 0; turn < 20; turn++) await null
+  for (const plot of plots()) {
+    plot.invalidate_layout()
+    plot.repaint()
+    // Chromium prints a fresh canvas as its strokes, and an erased one as white over the chart.
+    plot.canvas_view.overlays.el.style.visibility = "hidden"
+  }
+}
+
+addEventListener("beforeprint", () => {
+  fitCharts()
   for (const table of document.querySelectorAll("table:not(.paper, :has(+ .paper))")) {
     table.after(...blocksOf(table))
   }
@@ -78,4 +92,6 @@ addEventListener("beforeprint", () => {
 
 addEventListener("afterprint", () => {
   for (const block of document.querySelectorAll(".paper")) block.remove()
+  for (const holder of document.querySelectorAll(".charts > div")) holder.removeAttribute("style")
+  for (const plot of plots()) plot.canvas_view.overlays.el.style.visibility = ""
 })
