@@ -93,6 +93,11 @@ def test_each_pooled_group_has_its_charts_row_and_flags(found):
         np.testing.assert_allclose(dots["x"], np.sort(own)[::-1])
 
 
+def test_an_asset_that_was_left_out_flags_no_other(folder):
+    plot = views.slice_plot(find_study(folder).open("pool"), "kappa_shrunk")
+    assert {layer.label for layer in plot} == {"", "interval", "no value"}
+
+
 def test_a_cube_of_fits_keeps_its_own_views_and_claims_no_certainty(quiet_sweep):
     assets = sl.assets("bundled").select(["EURUSD", "GBPUSD", "CRUDE"])
     fits = quiet_sweep(sl.calibrate, {"asset": assets, "draws": 200}).compute()
@@ -123,6 +128,7 @@ def test_the_dashboard_opens_on_the_assets_and_a_click_shows_one(page, folder, f
         sees(page, "A mispricing means something only where value pulls")
         click(page, 2, found["mispricing"].sel(asset="Gone").item())
         expect(fact(page, "last_month")).to_have_text("2017-12")
+        expect(page.locator("dt").nth(4)).to_have_text("reverting")
         of_plot(page, "plots.length == 2 && plots[1].model.title.text.startsWith('Gone')")
         square = """plot.model.below.find(part => part.type == "Legend").items
           .find(item => item.label.value == "failed").renderers[0].data_source.data.y[0]"""

@@ -50,6 +50,7 @@ for (const axis of figure.below.filter((part) => part.major_label_orientation > 
 }
 for (const {glyph} of figure.renderers.filter(({glyph}) => glyph?.type == "Text"))
   glyph.setv({text_font_size: {value: inner_width < narrow_frame ? "6pt" : "8pt"}}, here)
+// Names that were placed for a wide frame start to touch well before it is that narrow.
 const twin = inner_width < 1.4 * narrow_frame ? "narrow_" : ""
 for (const {glyph, data_source} of figure.renderers)
   for (const name of ["x", "y", "text_align"])

@@ -20,6 +20,7 @@ _BEARS_ONLY_ON = {
     "γ unidentified": ("beta", "gamma", "beta_gamma"),
     "modes uncertain": ("modes",),  # the dip's own error covers it
     "peaks narrower than a bin": ("dip", "density", "mode_position"),
+    "left out for want of a fit": (),  # those assets have no value to mark
 }
 _MOST_MODELS = 4
 
@@ -193,7 +194,8 @@ def thinned(data: xr.Dataset, most: int) -> xr.Dataset:
 def is_doubtful(flags: object, parameter: str) -> bool:
     """Whether a caveat bears on this result. An unidentified γ leaves κ as it is."""
     name = parameter.removesuffix("_used").removesuffix("_se")
-    return any(name in _BEARS_ONLY_ON.get(phrase, (name,)) for phrase in flag_phrases(flags))
+    kinds = (phrase.partition(":")[0] for phrase in flag_phrases(flags))
+    return any(name in _BEARS_ONLY_ON.get(one, (name,)) for one in kinds)
 
 
 def done(data: xr.Dataset, name: str) -> NDArray[Any]:

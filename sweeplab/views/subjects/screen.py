@@ -29,6 +29,7 @@ from sweeplab.views.subjects.recognition import declares
 _BAND = "mispricing", "mispricing_low", "mispricing_high"
 _HISTORY = "mispricing_filtered", "mispricing_filtered_low", "mispricing_filtered_high"
 _NEEDS = "p_reversion", "p_trend", "last_month", *_BAND
+_EVIDENCE = "probability_reversion", "p_reversion", "probability_trend", "p_trend"
 _MOST_ROWS = 50
 _MISPRICING = "log mispricing, if value pulls"
 _QUESTIONS = {"reversion": ("reverting", "Pull"), "trend": ("trending", "Trend following")}
@@ -197,16 +198,8 @@ _HEADINGS = {
 }
 
 ENTRIES: list[Entry] = [
-    Headline(
-        (
-            *_BAND,
-            "last_month",
-            "probability_reversion",
-            "p_reversion",
-            "probability_trend",
-            "p_trend",
-        )
-    ),
+    Headline((*_BAND, "last_month", "reverting", "trending", *_EVIDENCE)),
+    Headline((*_BAND, "last_month", *_EVIDENCE)),  # of the store, which holds no findings
     Finder(_NEEDS, _findings),
     Listing(
         _NEEDS,
