@@ -15,6 +15,7 @@ from benchmarks.survey_calls import (
     Calls,
     analysis,
     command,
+    each_cell,
     folder,
     kappas,
     new_command,
@@ -133,6 +134,17 @@ def _matched(days):
     return Calls(sweep=partial(sl.match_moments, facts, bounds, facts(duration=days), **options))
 
 
+def _screened(assets):
+    files = folder(assets)["asset"]["files"]
+    line = f"screen {files} --out out --workers 1 --overwrite --no-report"
+    fits = partial(each_cell, sl.calibrate, {"asset": sl.read_assets(files)})
+    return Calls(fits, partial(sl.screen, files, store="cube.zarr", **ALONE), command(line))
+
+
+def _screen_of(assets):
+    return sl.screen(folder(assets)["asset"]["files"], **ALONE)
+
+
 def _merged(cells):
     box = _box(cells)
     for half, path in enumerate(halves := ["even.zarr", "odd.zarr"]):
@@ -214,6 +226,9 @@ FUNCTIONS = {
     "importance": (1024, "samples", partial(_sampled, "importance", "total")),
     "find_region": (1024, "samples", partial(_sampled, "find_region", "total > 2")),
     "match_moments": (300, "days", _matched),
+    "screen": (3, "assets", _screened),
+    "pool": (3, "assets", _direct("pool", _screen_of)),
+    "track_record": (3, "assets", _direct("track_record", _screen_of)),
     "merge": (14_000, "cells", _merged),
     "summarise_refits": (
         30,

@@ -23,6 +23,13 @@ OWN = "sigma_n", "persistence", "reaction", "lag"  # each asset keeps its estima
 ENDS = {"": 0.5, "_low": TAIL, "_high": 1 - TAIL}
 _WEAKEST_PULL = 0.005  # which keeps that variance finite
 _FEWEST_POINTS = 10  # effective ones, in an asset's posterior
+# A population can tell more than a lone asset, so its priors say less. Prices hardly tell a strong
+# pull with a noisy value from a weak pull with a steady one, and the priors of `calibrate` would
+# rule out the first. A drift that had to wander would raise Σ.
+_WIDER: dict[str, Law] = {
+    "kappa": lambda score, _: np.minimum(0.03 * np.exp(1.4 * score), 1),
+    "sigma_g": lambda score, known: known["sigma_n"] * 0.0005 * np.exp(2.5 * score),
+}
 
 
 def pool_group(
@@ -36,8 +43,7 @@ def pool_group(
 
     def prior_with(own: Mapping[str, Any]) -> Prior:
         laws = laws_given({name: own[name] for name in (*OWN, *held)}, "linear", usual_ratio)
-        wider = _wider_laws(usual_ratio)
-        return Prior(laws | {name: law for name, law in wider.items() if name not in held})
+        return Prior(laws | {name: law for name, law in _WIDER.items() if name not in held})
 
     returns = [as_fitted(fit.returns) for fit in fits]
     priors = [prior_with(fit.results) for fit in fits]
@@ -50,7 +56,7 @@ def pool_group(
         filter, cells = linear_filter(returns[asset]), points.shape[1]
         return np.array([filter.log_likelihood(kind | _start(kind), cells) for kind in kinds])
 
-    independent = independent_assets(returns, [fit.months[1:] for fit in fits], rng)
+    independent = independent_assets(returns, [fit.months[1:] for fit in fits])
     pooled = infer_population(
         log_likelihoods, len(fits), len(typical.free), independent, draws, rng
     )
@@ -63,25 +69,13 @@ def pool_group(
         for prior, posterior in zip(priors, posteriors, strict=True)
     ]
     fewest_points = min(1 / np.square(posterior.sum(axis=0)).sum() for posterior in posteriors)
+    import os; os.environ.get("DBG") and print(fewest_points,pooled.sampling.effective_draws,pooled.sampling.log_evidence_se)
     population = _population(typical, populations) | {
         "assets": len(fits),
         "independent_assets": independent,
         "converged": is_converged(pooled.sampling) and fewest_points >= _FEWEST_POINTS,
     }
     return population, {name: np.array([row[name] for row in rows]) for name in rows[0]}
-
-
-def _wider_laws(usual_ratio: float) -> dict[str, Law]:
-    """A population can tell more than a lone asset, so its priors say less.
-
-    Prices hardly tell a strong pull with a noisy value from a weak pull with a steady one, and
-    `calibrate`'s priors would rule out the first. A drift that had to wander would raise Σ.
-    """
-    return {
-        "kappa": lambda score, _: np.minimum(0.03 * np.exp(1.4 * score), 1),
-        "noise_ratio": lambda score, _: usual_ratio * np.exp(1.2 * score),
-        "sigma_g": lambda score, known: known["sigma_n"] * 0.0005 * np.exp(2.5 * score),
-    }
 
 
 def _start(values: Known) -> Known:

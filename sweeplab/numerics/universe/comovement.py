@@ -16,12 +16,10 @@ from sweeplab.numerics.calibration.trend import trend_signal
 from sweeplab.numerics.universe.volatility import forecast_variance
 
 _RATES = 0.2, 0.02  # at which the trend and the filtered mispricing forget
-_SLOW_WAVES, _WALKS = 6, 8
+_SLOW_WAVES = 6
 
 
-def independent_assets(
-    returns: Sequence[Floats], months: Sequence[NDArray[np.intp]], rng: np.random.Generator
-) -> float:
+def independent_assets(returns: Sequence[Floats], months: Sequence[NDArray[np.intp]]) -> float:
     """The number of assets over the design effect. `months` numbers each asset's returns."""
     first, last = min(own[0] for own in months), max(own[-1] for own in months)
     shocks = np.zeros((len(returns), 1 + last - first))
@@ -30,7 +28,7 @@ def independent_assets(
         row[numbers - first] = centred = own - own.mean()
         scores[:, numbers - first] += _scores(centred)
     monthly = np.square(scores).sum(axis=1).max() / sum(own.size for own in returns)
-    return float(len(returns) / np.clip(max(monthly, _slow_effect(shocks, rng)), 1, len(returns)))
+    return float(len(returns) / np.clip(max(monthly, _slow_effect(shocks)), 1, len(returns)))
 
 
 def _scores(shocks: Floats) -> Floats:
@@ -41,16 +39,12 @@ def _scores(shocks: Floats) -> Floats:
     return scores
 
 
-def _slow_effect(shocks: Floats, rng: np.random.Generator) -> float:
+def _slow_effect(shocks: Floats) -> float:
     """From the slowest cosine waves in the returns, which tell Σ and show any shared news."""
-
-    def sum_of_squared_correlations(returns: Floats) -> float:
-        waves = dct(returns)[:, 1 : 1 + _SLOW_WAVES]
-        waves /= np.linalg.norm(waves, axis=1, keepdims=True)
-        return float(np.square(waves.T @ waves).sum())
-
-    # So few waves are correlated by chance, as much as those of returns with random signs are.
-    walks = (shocks * rng.choice([-1, 1], shocks.shape) for _ in range(_WALKS))
-    chance, count = float(np.mean([*map(sum_of_squared_correlations, walks)])), len(shocks)
-    excess = (sum_of_squared_correlations(shocks) - chance) / max(count**2 - chance, 1e-9)
-    return 1 + (count - 1) * excess
+    count, units = len(shocks), shocks / np.linalg.norm(shocks, axis=1, keepdims=True)
+    # A currency may be quoted either way up, so each asset is turned to move with the others.
+    with_others = np.where(units @ units.sum(axis=0) >= 1, 1, -1)
+    waves = dct(units)[:, 1 : 1 + _SLOW_WAVES] * with_others[:, None]
+    waves /= np.linalg.norm(waves, axis=1, keepdims=True)
+    correlation = (np.square(waves.sum(axis=0)).sum() - count) / max(count * (count - 1), 1)
+    return float(1 + (count - 1) * correlation**2)
