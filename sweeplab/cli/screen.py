@@ -61,17 +61,20 @@ def screen(
 ) -> None:
     """Say what is mispriced today among many assets. Run again, it fits those that have grown."""
     import sweeplab
+    from sweeplab.analyses.universe.findings import check_rate
+    from sweeplab.prices.files import label_of
     from sweeplab.store.location import is_remote
     from sweeplab.studies.running import cube_address, local_folder
     from sweeplab.studies.tables import withdraw_report
     from sweeplab.studies.universe import save_screen
 
-    name = path.resolve().name.partition(".")[0] or "prices"
+    name = label_of(path.resolve()) or "prices"
     default = Path("screen", name + "-relative" * (relative_to is not None))
     out = out or str("storage" / default)
     folder = local_folder(str(default), out)
     if folder.resolve() in (path.resolve(), path.resolve().parent):
         raise InputError("--out is where the prices are. Give the results a folder of their own.")
+    check_rate(false_discovery_rate)
     withdraw_report(folder)
     layout = options.layout(
         where, sheet, table, date_column, date_order, decimal, missing, encoding
@@ -79,7 +82,6 @@ def screen(
     with options.naming_options():
         assets = sweeplab.read_assets(
             path,
-            only=only or None,
             by=options.name_or_position(by),
             column=options.name_or_position(column),
             splits=_splits_by_asset(split),
@@ -89,13 +91,16 @@ def screen(
             asset_class=asset_class,
             **layout,
         )
-        if relative_to in assets and relative_to_column is None and deflator is None:
-            anchor = assets[relative_to]["prices"]
+        own = _anchor_among(assets, relative_to, path) if relative_to else None
+        if own is not None and relative_to_column is None and deflator is None:
+            anchor = assets[own]["prices"]
         else:
             anchor = options.anchor(relative_to, relative_to_column, deflator, path, kind, layout)
-    own = _anchors_among(assets, relative_to, path) if relative_to else []
+    labels = [
+        label for label in only or assets if label not in (own, getattr(anchor, "name", None))
+    ]
     found = sweeplab.screen(
-        assets.select(label for label in assets if label not in own),
+        assets.select(labels),
         false_discovery_rate,
         relative_to=anchor,
         lag=lag,
@@ -119,11 +124,16 @@ def screen(
         raise typer.Exit(FAILED_CELLS)
 
 
-def _anchors_among(assets: Any, relative_to: str, path: Path) -> list[str]:
-    """The anchor may be one of the file's columns or of the folder's files, and is not screened."""
+def _anchor_among(assets: Any, relative_to: str, path: Path) -> str | None:
+    """The anchor may be one of the file's assets or of the folder's, and is then not screened."""
+    from sweeplab.prices.files import label_of
+
     file = Path(relative_to).resolve()
-    label = file.name.partition(".")[0] if file.parent == path.resolve() else relative_to
-    return [name for name in assets if name.casefold() == label.casefold()]
+    label = label_of(file) if file.parent == path.resolve() else relative_to
+    alike = [label] if label in assets else [n for n in assets if n.casefold() == label.casefold()]
+    if not alike and path.is_dir() and not file.is_file():
+        raise InputError(f"--relative-to must name a file, or one of the assets: {some(assets)}.")
+    return next(iter(alike), None)
 
 
 def _splits_by_asset(given: Texts) -> dict[str, dict[str, float]] | None:

@@ -23,6 +23,7 @@ def screen(
     assets: Assets,
     false_discovery_rate: float = findings.RATE,
     *,
+    asset_class: str | None = None,
     relative_to: RelativeTo = None,
     lag: int = 1,
     draws: int = DRAWS,
@@ -42,6 +43,8 @@ def screen(
         dates for its index and one column an asset, or a file or a folder for `read_assets`.
     false_discovery_rate : float
         The share of the findings that may be false, on average: from 0.001 to 0.5.
+    asset_class : str, optional
+        That of every asset, where the cases give none. See `calibrate`.
     relative_to : pandas.Series, "dividends" or xarray.Dataset, optional
         Fit each price over this anchor, such as the market's index. See `calibrate`.
     draws : int
@@ -71,7 +74,8 @@ def screen(
     """
     findings.check_rate(false_discovery_rate)
     grid = {"asset": _as_cases(assets), "lag": lag, "draws": draws, "seed": seed}
-    grid |= {} if relative_to is None else {"relative_to": relative_to}
+    given = {"relative_to": relative_to, "asset_class": asset_class}
+    grid |= {name: value for name, value in given.items() if value is not None}
     options.setdefault("extend", True)
     cube = sweep(
         screened.screen_asset,

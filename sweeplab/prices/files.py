@@ -202,10 +202,12 @@ def _files(path: Any, settings: Settings) -> tuple[dict[str, Path], bool]:
     if not paths:
         raise InputError(f"There is no file ending in {', '.join(SUFFIXES)} in {path}.")
     remedy = "Rename a file, or give a mapping from labels to files."
-    return _by_label([(_stem(file), file) for file in paths], remedy), is_single and not is_folder
+    return _by_label(
+        [(label_of(file), file) for file in paths], remedy
+    ), is_single and not is_folder
 
 
-def _stem(file: Path) -> str:
+def label_of(file: Path) -> str:
     while file.suffix.lower() in SUFFIXES + ARCHIVES:
         file = file.with_suffix("")
     return file.name

@@ -14,10 +14,10 @@ from sweeplab.studies.tables import write_contents
 
 def save_screen(found: xr.Dataset, folder: Path, source: str, is_pooled: bool) -> pd.DataFrame:
     """Findings depend on which assets are screened together, so each run writes them anew."""
-    write_table([table := screen_table(found)], folder / "screen.csv")
-    (folder / "pool.nc").unlink(missing_ok=True)
     steps = {"screen": found, "track_record": track_record(found)}
     steps |= {"pool": pool(found)} if is_pooled else {}
+    (folder / "pool.nc").unlink(missing_ok=True)
+    write_table([table := screen_table(found)], folder / "screen.csv")
     for name, result in steps.items():
         export(result, folder / f"{name}.nc", overwrite=True)
     write_contents(folder, f"A screen of {source}", "", list(steps), [])

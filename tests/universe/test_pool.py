@@ -12,15 +12,16 @@ from sweeplab.numerics.universe.comovement import independent_assets
 
 def test_a_normal_hierarchy_agrees_with_quadrature():
     rng = np.random.default_rng(0)
+    least = np.array([0.2])
     error, seen = 0.4, 0.7 + 0.6 * rng.standard_normal(12)
 
     def log_likelihoods(asset, points):
         return np.tile(scipy.stats.norm.logpdf(seen[asset], points[0], error), (2, 1))
 
     with one_blas_thread():
-        pooled = hierarchy.infer_population(log_likelihoods, 12, 1, 12, 4000, rng)
+        pooled = hierarchy.infer_population(log_likelihoods, 12, least, 12, 4000, rng)
     scores = np.array(np.meshgrid(*[np.linspace(-4, 4, 161)] * 2, [0])).reshape(3, -1)
-    (centre,), (spread,), _ = hierarchy._populations(scores)
+    (centre,), (spread,), _ = hierarchy._populations(scores, least)
     logs = scipy.stats.norm.logpdf(seen[:, None], centre, np.hypot(spread, error)).sum(axis=0)
     logs -= np.square(scores).sum(axis=0) / 2
     weights = np.exp(logs - logsumexp(logs))

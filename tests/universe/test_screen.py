@@ -121,3 +121,15 @@ def test_the_command_goes_from_a_file_to_a_table_and_a_report(prices, tmp_path):
     assert sl.track_record(xr.load_dataset(out / "screen.nc")).months == 720 - 39
     with pytest.raises(sl.InputError, match="where the prices are"):
         CliRunner().invoke(app, [*line[:3], str(tmp_path)], catch_exceptions=False)
+
+
+def test_the_anchor_may_be_a_file_of_the_folder(prices, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "us.2020").mkdir()
+    for name, own in {"BRK": "R0", "BRK.B": "R1", "OLD": "W0"}.items():
+        closes = prices[own][: 80 if name == "OLD" else 90].rename("close").rename_axis("date")
+        closes.to_csv(folder / f"{name}.csv")
+    line = "screen us.2020 --relative-to us.2020/BRK.B.csv --workers 1 --no-report"
+    CliRunner().invoke(app, line, catch_exceptions=False)
+    saved = pd.read_csv("storage/screen/us.2020-relative/screen.csv", index_col="asset")
+    assert saved["flags"].str.contains("end early").to_dict() == {"BRK": False, "OLD": True}

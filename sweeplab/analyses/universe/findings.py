@@ -9,6 +9,7 @@ from scipy.stats import false_discovery_control
 
 from sweeplab.analyses.requirements import require_number
 from sweeplab.contract import Result
+from sweeplab.contract.flags import join_flags
 from sweeplab.store.failure import message_of
 
 RATE = 0.1
@@ -61,9 +62,11 @@ def screen_table(found: xr.Dataset) -> pd.DataFrame:
     """A row an asset: those with a pull first, and within each kind the dearest first."""
     (axis,) = found["status"].dims
     table = pd.DataFrame({name: found[name].to_numpy() for name in (axis, *_TABLE)})
-    failure = [message_of(text) for text in found["failure"].to_numpy()]
+    failures = map(message_of, found["failure"].to_numpy())
+    is_old = table["last_month"] < table["last_month"].max()
     table["flags"] = [
-        f"failed: {why}" if why else own for why, own in zip(failure, table["flags"], strict=True)
+        f"failed: {why}" if why else join_flags({own: bool(own), "its prices end early": old})
+        for why, own, old in zip(failures, table["flags"], is_old, strict=True)
     ]
     table = table.sort_values(["reverting", "mispricing"], ascending=False, kind="stable")
     return table.reset_index(drop=True)

@@ -1,6 +1,6 @@
 """A fit, or a cube of fits, as one record for each asset."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweeplab.analyses.chiarella.calibration.history import is_smooth
 from sweeplab.errors import InputError, some
 from sweeplab.numerics.arrays import Floats
 from sweeplab.store.attributes import decoded
 from sweeplab.store.layout import DONE
+
+
+def traded_returns(fit: Mapping[str, Any]) -> Floats:
+    """Relative to an anchor that can be sold short, and otherwise the price's own."""
+    returns: Floats = fit["log_return"][:-1]
+    return returns + np.diff(fit["log_anchor"]) if is_smooth(fit["log_anchor"]) else returns
 
 
 class Fit(NamedTuple):
@@ -51,6 +58,7 @@ def read_fits(fits: object, names: Collection[str], function: str) -> Fits:
     names = list(dict.fromkeys(["log_price", "log_return", *names]))
     if lacking := [name for name in names if name not in fits.variables]:
         raise InputError(f"{function}() needs {some(lacking)}, which this fit lacks. Fit it again.")
+    names += ["observations"] * ("observations" in fits)
     shape = fits["log_price"].sizes
     axes = [str(dim) for dim, size in shape.items() if dim != "time" and size > 1]
     if len(axes) > 1 or (axes and not _is_of_assets(fits, axes[0])):
@@ -74,6 +82,11 @@ def read_fits(fits: object, names: Collection[str], function: str) -> Fits:
     for at in np.flatnonzero(is_done).tolist():
         months = np.flatnonzero(np.isfinite(columns["log_price"][at]))
         own = {name: c[at, months] if c.ndim > 1 else c[at] for name, c in columns.items()}
+        if (given := own.get("observations", months.size)) != months.size:
+            raise InputError(
+                f"{function}() needs each fit's whole history, and {months.size:,} of "
+                f"{given:,.0f} months are left. Cut the prices before the fit instead."
+            )
         if months.size:
             assets.append(Fit(labels[at], months, own))
     if not assets:

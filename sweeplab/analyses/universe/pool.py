@@ -110,7 +110,11 @@ def pool(
     groups, held = _groups(fits, read, by), _held(read.assets, given)
     attrs = decoded(fits.attrs)
     stated = {name for key in ("fixed", "unrecorded", "varying") for name in attrs.get(key, ())}
-    unused = [name for name in given if name in stated and name not in (*held, *OWN)]
+    unused = [
+        name
+        for name in given
+        if name in stated and name not in (*_constant(read.assets, given), *OWN)
+    ]
     classes = fits["asset_class"].to_series() if "asset_class" in fits.coords else None
 
     populations, by_asset = [], []
@@ -140,13 +144,16 @@ def pool(
     return pooled.assign_coords(group=list(groups), in_group=(read.axis, in_group))
 
 
-def _held(assets: list[Fit], given: list[str]) -> list[str]:
-    held = [
+def _constant(assets: list[Fit], given: list[str]) -> list[str]:
+    return [
         name
         for name in given
-        if name not in (*OWN, "kappa3")
-        and all(fit.results[f"{name}_low"] == fit.results[f"{name}_high"] for fit in assets)
+        if all(fit.results[f"{name}_low"] == fit.results[f"{name}_high"] for fit in assets)
     ]
+
+
+def _held(assets: list[Fit], given: list[str]) -> list[str]:
+    held = [name for name in _constant(assets, given) if name not in (*OWN, "kappa3")]
     # Any two of β, γ and βγ hold the third, and β = 0 holds βγ.
     return [name for name in held if name != "beta" or "beta_gamma" not in held]
 

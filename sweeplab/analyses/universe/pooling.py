@@ -16,13 +16,18 @@ from sweeplab.numerics.inference.filter_stages import covariance_row
 from sweeplab.numerics.inference.mixtures import TAIL
 from sweeplab.numerics.inference.priors import Known, Law, Prior
 from sweeplab.numerics.universe.comovement import independent_assets
-from sweeplab.numerics.universe.population import Populations, infer_population
+from sweeplab.numerics.universe.population import (
+    ENOUGH_POINTS,
+    MOST_INDEPENDENT,
+    Populations,
+    infer_population,
+)
 
 POOLED = "kappa", "beta_gamma", "noise_ratio"
 OWN = "sigma_n", "persistence", "reaction", "lag"  # each asset keeps its estimates of these
 ENDS = {"": 0.5, "_low": TAIL, "_high": 1 - TAIL}
+_LEAST_SPREAD, _LEAST_OTHER_SPREAD = 0.2, 0.5  # across the assets, in deviations of the prior
 _WEAKEST_PULL = 0.005  # which keeps that variance finite
-_FEWEST_POINTS = 10  # effective ones, in an asset's posterior
 # A population can tell more than a lone asset, so its priors say less. Prices hardly tell a strong
 # pull with a noisy value from a weak pull with a steady one, and the priors of `calibrate` would
 # rule out the first. A drift that had to wander would raise Σ.
@@ -56,10 +61,9 @@ def pool_group(
         filter, cells = linear_filter(returns[asset]), points.shape[1]
         return np.array([filter.log_likelihood(kind | _start(kind), cells) for kind in kinds])
 
-    independent = independent_assets(returns, [fit.months[1:] for fit in fits])
-    pooled = infer_population(
-        log_likelihoods, len(fits), len(typical.free), independent, draws, rng
-    )
+    independent = min(independent_assets(returns, [f.months[1:] for f in fits]), MOST_INDEPENDENT)
+    least = np.where(np.isin(typical.free, POOLED), _LEAST_SPREAD, _LEAST_OTHER_SPREAD)
+    pooled = infer_population(log_likelihoods, len(fits), least, independent, draws, rng)
     populations, posteriors = pooled.populations, pooled.posteriors
     if "kappa" in held:  # both kinds of asset then have the same likelihood
         populations = populations._replace(share=np.full(draws, float(middle["kappa"] > 0)))
@@ -68,12 +72,10 @@ def pool_group(
         _shrunk(prior.values(pooled.points), posterior)
         for prior, posterior in zip(priors, posteriors, strict=True)
     ]
-    fewest_points = min(1 / np.square(posterior.sum(axis=0)).sum() for posterior in posteriors)
-    import os; os.environ.get("DBG") and print(fewest_points,pooled.sampling.effective_draws,pooled.sampling.log_evidence_se)
     population = _population(typical, populations) | {
         "assets": len(fits),
         "independent_assets": independent,
-        "converged": is_converged(pooled.sampling) and fewest_points >= _FEWEST_POINTS,
+        "converged": is_converged(pooled.sampling) and pooled.effective_points >= ENOUGH_POINTS,
     }
     return population, {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
@@ -102,7 +104,9 @@ def _population(prior: Prior, populations: Populations) -> dict[str, Any]:
     }
     results: dict[str, Any] = {}
     for name, values in drawn.items():
-        results |= {name + end: float(np.quantile(values, q)) for end, q in ENDS.items()}
+        results |= {
+            name + end: float(_quantiles(np.ravel(values), None, q)) for end, q in ENDS.items()
+        }
     # Where a pull is in doubt, the draws without one would crowd out those with a strong one.
     results["kappa_high"] = max(results["kappa_high"], results["kappa_given_pull_high"])
     return results | {f"{n}_draws": np.broadcast_to(drawn[n], share.shape) for n in POOLED}
@@ -121,5 +125,5 @@ def _shrunk(values: Known, posterior: Floats) -> dict[str, float]:
     return found
 
 
-def _quantiles(values: Floats, weights: Floats, levels: Any) -> Any:
+def _quantiles(values: Floats, weights: Floats | None, levels: Any) -> Any:
     return np.quantile(values, levels, weights=weights, method="inverted_cdf")

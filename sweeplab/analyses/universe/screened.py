@@ -8,10 +8,11 @@ import pandas as pd
 from sweeplab.analyses.chiarella.calibration import anchors, inputs
 from sweeplab.analyses.chiarella.calibration.anchors import RelativeTo
 from sweeplab.analyses.chiarella.calibration.calibrate import calibrate
-from sweeplab.analyses.chiarella.calibration.history import history_of
+from sweeplab.analyses.chiarella.calibration.history import is_smooth
 from sweeplab.analyses.chiarella.calibration.jumps import as_fitted
 from sweeplab.analyses.dynamics.estimates import DRAWS, check_draws
 from sweeplab.analyses.requirements import check_one_seed
+from sweeplab.analyses.universe.fits import traded_returns
 from sweeplab.contract import Result, analysis, spec_of
 from sweeplab.numerics.universe.walk_tests import walk_p_values
 
@@ -22,7 +23,8 @@ _INTERVALS = "kappa", "beta_gamma", "noise_ratio", "sigma_n", "mispricing_filter
 _KEPT = (
     *(f"probability_{name}" for name in ("reversion", "trend", "cycle", "bimodal")),
     *(name + end for name in _INTERVALS for end in _ENDS),
-    *("persistence", "reaction", "lag", "observations", "log_price", "log_return", "time"),
+    *("persistence", "reaction", "lag", "observations", "time"),
+    *("log_price", "log_anchor", "log_return"),
     *("anchor", "split_like", "verdict", "flags"),
 )
 _LATEST = {f"mispricing{end}": f"latest_mispricing{end}" for end in _ENDS}
@@ -55,9 +57,8 @@ def screen_asset(
     fit = _CALIBRATE.bare(prices, **given, lag=lag, draws=draws, seed=seed)
     rng = np.random.default_rng([int(seed), 2])
     p_reversion, p_trend = walk_p_values(as_fitted(fit["log_return"][:-1]), rng)
-    if relative_to is not None and history_of(prices, relative_to, dividends).has_smooth_anchor:
-        own = np.diff(history_of(prices, asset_class=asset_class).unsplit)
-        p_trend = max(p_trend, walk_p_values(as_fitted(own), rng).trend)  # or it is the anchor's
+    if is_smooth(fit["log_anchor"]):  # a trend in the ratio may then be the anchor's
+        p_trend = max(p_trend, walk_p_values(as_fitted(traded_returns(fit)), rng).trend)
     return {
         **{name: fit[source] for name, source in _LATEST.items()},
         "last_month": str(fit["time"][-1].astype("datetime64[M]")),

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from sweeplab.analyses.chiarella.calibration.jumps import OPENING, capped
 from sweeplab.analyses.requirements import require_count
-from sweeplab.analyses.universe.fits import Fit, read_fits
+from sweeplab.analyses.universe.fits import Fit, read_fits, traded_returns
 from sweeplab.contract import Result, documented
 from sweeplab.contract.flags import FLAGS, join_flags
 from sweeplab.errors import InputError, some
@@ -34,7 +34,9 @@ RESULTS = {
         f"asset_{name}": Result(f"The asset's own {name}", "1", ("asset", "signal"))
         for name in _SCORES
     },
-    "cumulative_gain": Result("Gain so far, at a volatility of 1 a year", "1", ("signal", "time")),
+    "cumulative_gain": Result(
+        "Gain so far, less the whole record's drift, over its volatility", "1", ("signal", "time")
+    ),
     "months": Result("Number of months traded"),
     "flags": FLAGS,
 }
@@ -58,6 +60,8 @@ def track_record(fit: xr.Dataset, *, horizon: int = 1) -> xr.Dataset:
     The value signal bets against the filtered mispricing, and the trend signal on the recent
     returns. Trading starts after three years, and a month after each signal, since nobody can trade
     at a month's average. A universe is traded as one portfolio, with equal risk in each asset.
+    A price that was fitted relative to an index is traded against it. One that was fitted relative
+    to a smooth anchor, such as dividends, is traded alone.
 
     Parameters
     ----------
@@ -83,10 +87,14 @@ def track_record(fit: xr.Dataset, *, horizon: int = 1) -> xr.Dataset:
     False
     """
     require_count("horizon", horizon, 1, _LONGEST_HORIZON)
-    read = read_fits(fit, ["mispricing_filtered", "split_like"], "track_record")
+    read = read_fits(fit, ["mispricing_filtered", "split_like", "log_anchor"], "track_record")
     if any(np.isnan(each.results["mispricing_filtered"]).any() for each in read.assets):
         raise InputError("This fit holds κ at zero, so it has no value signal. Let κ be inferred.")
-    trades = [_trades(each, int(horizon)) for each in read.assets]
+    end = max(each.months[-1] for each in read.assets)
+    trades = [_trades(each, int(horizon), end - each.months[-1]) for each in read.assets]
+    # The hedge leaves some drift in an asset that ends early. Its own mean would know why it ends.
+    drift = np.concatenate([own.returns for own in trades]).mean()
+    trades = [own._replace(returns=own.returns - drift) for own in trades]
     gains, is_traded = np.zeros((len(SIGNALS), read.time.size)), np.zeros(read.time.size, bool)
     for each, own in zip(read.assets, trades, strict=True):
         months = each.months[-own.returns.size :]
@@ -121,8 +129,9 @@ def track_record(fit: xr.Dataset, *, horizon: int = 1) -> xr.Dataset:
     return xr.Dataset(variables, coords, attrs).rename({"asset": read.axis} if read.axis else {})
 
 
-def _trades(fit: Fit, horizon: int) -> _Trades:
-    returns = fit.returns
+def _trades(fit: Fit, horizon: int, months_left: int) -> _Trades:
+    """Bets are hedged up to the universe's last month, since nobody foresees a delisting."""
+    returns = traded_returns(fit.results)
     tamed, count = capped(returns), np.arange(1, returns.size + 1)
     mean = tamed.cumsum() / count
     variance = np.square(tamed).cumsum() / count - mean**2
@@ -130,15 +139,17 @@ def _trades(fit: Fit, horizon: int) -> _Trades:
     value = -_KAPPA * fit.results["mispricing_filtered"][1:]
     trend = _BETA_GAMMA * trend_signal(tamed - mean, _ALPHA, 0)[1:]
     bets = np.array([value, trend, value + trend])[:, OPENING:-2] / variance[OPENING:-2]
-    positions = trading.hedged(lfilter(np.full(horizon, 1 / horizon), [1], bets))
+    held = np.pad(lfilter(np.full(horizon, 1 / horizon), [1], bets), [(0, 0), (0, months_left)])
     traded = returns[OPENING + 2 :]
-    return _Trades(positions * traded.std(), (traded - traded.mean()) / traded.std())
+    return _Trades(trading.hedged(held)[:, : traded.size] * traded.std(), traded / traded.std())
 
 
 def _scores(trades: _Trades, gains: Floats) -> dict[str, Floats]:
-    size = np.linalg.norm(trades.positions, axis=1) * np.linalg.norm(trades.returns)
+    size = (
+        np.linalg.norm(trades.positions, axis=1) * trades.returns.std() * trades.returns.size**0.5
+    )
     return {
         "correlation": trades.gains.sum(axis=1) / size,
         "sharpe": trading.sharpe_ratio(gains),
-        "p_value": trading.p_value(gains),
+        "p_value": trading.p_value(gains, is_slow=np.not_equal(SIGNALS, "trend")),
     }

@@ -23,10 +23,13 @@ from sweeplab.numerics.inference.sampler import Posterior, draw_posterior
 LogLikelihoods = Callable[[int, Floats], Floats]
 """From an asset's position and [score, point], to [with a pull or without, point]."""
 
-_PILOT_POINTS, _POINTS = 2**11, 2**13
+_PILOT_POINTS, _POINTS = 2**11, (2**13, 2**15)
+ENOUGH_POINTS = 30
+MOST_INDEPENDENT = 30  # a population that is pinned down further falls between the points
+_FEWEST_POINTS, _SPARSENESS_PENALTY = 6, 10
 _PILOT_DRAWS, _MOST_COUNTED = 256, 60
 _PILOT_SCALE, _LEAST_SCALE, _MARGIN = 1.3, 0.5, 1.15
-_USUAL_SPREAD, _LEAST_SPREAD = 0.35, 0.12
+_USUAL_SPREAD = 0.3
 _USUAL_SHARE, _SHARE_SLOPE = 0.8, 1.2  # 25% of the prior is on no asset, and 43% on all
 _NEGLIGIBLE = -40  # in logs; products of smaller numbers are subnormal, and slow
 _BATCH = 64  # populations, whose weights then stay in the cache
@@ -40,10 +43,10 @@ class Populations(NamedTuple):
     share: Floats  # of the assets that have a pull
 
 
-def _populations(scores: Floats) -> Populations:
+def _populations(scores: Floats, least_spread: Floats) -> Populations:
     """The prior, from standard normal scores. A centre has the prior of a lone asset."""
     centre, spread = np.split(scores[:-1], 2)
-    spread = np.hypot(_LEAST_SPREAD, _USUAL_SPREAD * np.exp(0.6 * spread))
+    spread = np.hypot(least_spread[:, None], _USUAL_SPREAD * np.exp(0.6 * spread))
     return Populations(centre, spread, np.clip(_USUAL_SHARE + _SHARE_SLOPE * scores[-1], 0, 1))
 
 
@@ -75,13 +78,19 @@ class Support:
         mixed: Floats = share * each[0::2] + (1 - share) * each[1::2]
         return mixed
 
-    def log_likelihood(self, populations: Populations) -> Floats:
-        return np.concatenate(
-            [
-                np.log(self.marginals(self.weights(centre, spread), share)).sum(axis=0)
-                for centre, spread, share in _in_batches(populations)
-            ]
-        )
+    def log_likelihood(self, populations: Populations, power: float) -> Floats:
+        """Of all assets, raised to `power`.
+
+        Any population that lies beyond the points falls on the nearest one, and a lucky point would
+        win all their prior mass. So a population that rests on few points is all but ruled out.
+        """
+        found = []
+        for centre, spread, share in _in_batches(populations):
+            weights = self.weights(centre, spread)
+            sparseness = np.log(np.maximum(_FEWEST_POINTS * np.vecdot(weights, weights), 1))
+            logs = np.log(self.marginals(weights, share)).sum(axis=0)
+            found.append(power * logs - _SPARSENESS_PENALTY * sparseness)
+        return np.concatenate(found)
 
     def posteriors(self, populations: Populations) -> Singles:
         """[asset, with a pull or without, point]: each asset's posterior, which sums to one."""
@@ -106,26 +115,46 @@ class Pooled(NamedTuple):
     posteriors: Singles  # as `Support.posteriors`
     sampling: Posterior
 
+    @property
+    def effective_points(self) -> float:
+        """Those of the median asset's posterior."""
+        return float(np.median(1 / np.square(self.posteriors.sum(axis=1)).sum(axis=1)))
+
 
 def infer_population(
     log_likelihoods: LogLikelihoods,
     assets: int,
-    scores: int,
+    least_spread: Floats,
     independent: float,
     draws: int,
     rng: np.random.Generator,
 ) -> Pooled:
-    """The `assets` count as so many `independent` ones, by a power of their joint likelihood."""
-    unit = ndtri(qmc.Sobol(scores, rng=rng).random(_POINTS).T.clip(1e-9))
+    """The `assets` count as so many `independent` ones, by a power of their joint likelihood.
+
+    `least_spread` has one value a score. The narrower a population, the fewer points it rests on.
+    """
+    scores = least_spread.size
+    unit = ndtri(qmc.Sobol(scores, rng=rng).random(_POINTS[-1]).T.clip(1e-9))
     mean, std = np.zeros(scores), np.full(scores, _PILOT_SCALE)
     mean, std = _whereabouts(Support(log_likelihoods, assets, mean, std, unit[:, :_PILOT_POINTS]))
-    support = Support(log_likelihoods, assets, mean, std, unit)
+    for count in _POINTS:
+        support = Support(log_likelihoods, assets, mean, std, unit[:, :count])
+        pooled = _pooled(support, least_spread, independent, draws, rng)
+        if pooled.effective_points >= ENOUGH_POINTS:
+            break
+    return pooled
+
+
+def _pooled(
+    support: Support, least_spread: Floats, independent: float, draws: int, rng: np.random.Generator
+) -> Pooled:
+    assets, scores = len(support.likelihoods), len(support.points)
 
     def sample(law: Floats, counted: float, count: int) -> Posterior:
         """Under normal priors of the scores, whose means and deviations are the rows of `law`."""
 
-        def log_likelihood(scores: Floats) -> Floats:
-            return counted / assets * support.log_likelihood(_populations(scores))
+        def log_likelihood(drawn: Floats) -> Floats:
+            return support.log_likelihood(_populations(drawn, least_spread), counted / assets)
 
         prior = Prior({str(at): normal_law(*own) for at, own in enumerate(law.T)})
         return draw_posterior(_AtOnce(log_likelihood), prior, count, rng, series=0)
@@ -137,7 +166,7 @@ def infer_population(
         drawn = sample(law, counted, _PILOT_DRAWS).scores[spreads]
         law[:, spreads] = drawn.mean(axis=1), drawn.std(axis=1)
     sampling = sample(law, independent, draws)
-    populations = _populations(np.array(list(sampling.values.values())))
+    populations = _populations(np.array(list(sampling.values.values())), least_spread)
     return Pooled(populations, support.points, support.posteriors(populations), sampling)
 
 

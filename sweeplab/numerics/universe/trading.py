@@ -10,12 +10,13 @@ average.
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from sweeplab.numerics.arrays import Floats
 
 # A position that follows the price's level has Dickey and Fuller's law, which lies this far above
-# the normal one from the 10% point to the 1% point. A quicker signal lies less far.
+# the normal one from the 10% point to the 1% point. A trend forgets soon enough to be normal.
 _UNIT_ROOT_SHIFT = 0.33
 
 
@@ -41,7 +42,7 @@ def t_ratio(gains: Floats) -> Floats:
     return ratio
 
 
-def p_value(gains: Floats) -> Floats:
+def p_value(gains: Floats, is_slow: ArrayLike) -> Floats:
     """One-sided, of the hypothesis that the signal predicts nothing."""
-    found: Floats = ndtr(_UNIT_ROOT_SHIFT - t_ratio(gains))
+    found: Floats = ndtr(np.multiply(is_slow, _UNIT_ROOT_SHIFT) - t_ratio(gains))
     return found

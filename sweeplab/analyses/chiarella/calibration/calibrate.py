@@ -217,6 +217,7 @@ def _jointly(
         "verdict": framed(results["verdict"] + gaps(monthly), history),
         "noise_ratio_source": source,
         "anchor": history.anchor,
+        "log_anchor": monthly.log_prices * 0 if history.log_anchor is None else history.log_anchor,
         "log_return": np.append(np.diff(history.unsplit), np.nan),
         "time": monthly.dates,
     }

@@ -22,6 +22,12 @@ from sweeplab.prices.splits import SPLIT_FLAG, listed, may_split, split_like
 _SMOOTH = 0.4  # an autocorrelation of changes; month averages have 0.25
 
 
+def is_smooth(log_anchor: Floats) -> bool:
+    """Such an anchor, as dividends are, gives the ratio trends of its own, and cannot be traded."""
+    changes = np.diff(log_anchor)
+    return bool(np.ptp(changes) > 1e-9 and first_autocorrelation(changes) > _SMOOTH)
+
+
 class History(NamedTuple):
     monthly: Monthly  # less the log anchor, if there is one
     anchor: str  # its name, or ""
@@ -52,9 +58,7 @@ class History(NamedTuple):
 
     @property
     def has_smooth_anchor(self) -> bool:
-        """Such an anchor, as dividends are, gives the ratio trends of its own."""
-        changes = np.zeros(1) if self.log_anchor is None else np.diff(self.log_anchor)
-        return bool(np.ptp(changes) > 1e-9 and first_autocorrelation(changes) > _SMOOTH)
+        return self.log_anchor is not None and is_smooth(self.log_anchor)
 
     def between(self, start: int, stop: int) -> "History":
         """The months at these positions, as if there were no others."""

@@ -51,6 +51,7 @@ RESULTS = {
     "mimics_fat_tails": Result("Σ is so low that the cubic pull can imitate fat tails"),
     **estimates.band_results("mispricing_filtered", "Log price less filtered value", _LOG),
     **estimates.band_results("mispricing_smoothed", "Log price less smoothed value", _LOG),
+    "log_anchor": Result("Log of the anchor over its first level; 0 if none", _LOG, ("time",)),
     "log_return": Result(
         "Return to the next price, less the ratio of any jump like a split", _LOG, ("time",)
     ),
