@@ -204,6 +204,16 @@ def test_the_map_is_legible_at_every_width(page, server):
         of_plot(page, fits, least)
 
 
+def test_a_wrapped_title_keeps_its_room_when_the_slice_changes(page, server):
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit(page, server, "toy", result="height", x="x", y="seed", at_name="plain")
+    of_plot(page, "plot.frame.bbox.top == 30")
+    page.get_by_label("name", exact=True).select_option(index=0)
+    of_plot(page, "plot.model.title.text.includes('\\n') && plot.frame.bbox.top > 35")
+    page.get_by_label("name", exact=True).select_option("plain")
+    of_plot(page, "plot.frame.bbox.top == 30")
+
+
 def test_assets_beyond_the_ends_of_an_uneven_axis_are_drawn(page, server, quiet_sweep):
     gammas = np.sort(sl.open(server.folder / "fits.zarr")["gamma"].sel(drift_order=2))
     uneven = {"beta": np.linspace(-0.2, 0.4, 7), "gamma": gammas[0] * np.array([0.01, 0.03, 0.08])}

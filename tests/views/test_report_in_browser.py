@@ -116,10 +116,10 @@ def test_on_a_phone_charts_are_legible_and_a_swipe_scrolls(visit, study):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert min(page.evaluate(f"{PLOTS}.map(plot => plot.frame.bbox.width)")) > 150
     # A title that was wrapped has room for all its lines, and no more.
-    tops = f"{PLOTS}.map(plot => [plot.frame.bbox.top, plot.model.title.text.split('\\n').length])"
-    top, lines = np.transpose(page.evaluate(tops))
-    assert lines.max() > 2
-    np.testing.assert_allclose(top, np.maximum(10 + 15 * lines, 30), atol=5)
+    lines = "plot.model.title.text.split('\\n').length"
+    assert page.evaluate(f"{PLOTS}.some(plot => {lines} > 2)")
+    slack = f"plot.frame.bbox.top - Math.max(10 + 15 * {lines}, 30)"
+    page.wait_for_function(f"{PLOTS}.every(plot => Math.abs({slack}) <= 5)")
 
     ranges = f"{PLOTS}.map(({{model}}) => [model.x_range.start, model.y_range.start])"
     page.locator(".bk-Figure").first.evaluate("chart => chart.scrollIntoView()")

@@ -34,7 +34,7 @@ const wrapped = (text, font, room) => {
   }
   return lines.join("\n")
 }
-const linesBefore = figure.title.text.split("\n").length
+const title = figure.title.text
 figure.title.setv({text: wrapped(figure.title.text, "bold 13px", inner_width)}, here)
 for (const axis of figure.below.filter((part) => part.axis_label))
   axis.setv({axis_label: wrapped(axis.axis_label, "13px", inner_width + 20)}, here)
@@ -55,13 +55,8 @@ const twin = inner_width < 1.4 * narrow_frame ? "narrow_" : ""
 for (const {glyph, data_source} of figure.renderers)
   for (const name of ["x", "y", "text_align"])
     if (data_source?.get_column(`narrow_${name}`)) glyph.setv({[name]: {field: twin + name}}, here)
-// Bokeh takes up a new title some promises later, and keeps the room of the old one's lines.
-// That would cut the title, or leave a band above it.
-const layOut = async () => {
-  for (let turn = 0; turn < 20; turn++) await null
-  cb_context.index.find_one(figure)?.invalidate_layout()
-}
-if (figure.title.text.split("\n").length != linesBefore) layOut()
+// Bokeh would keep the room of the old title's lines, and so cut it or leave a band above it.
+if (figure.title.text != title) cb_context.index.find_one(figure)?.request_layout(true)
 // A finger should scroll the page, and a plot that pans would hold it.
 if (matchMedia("(any-pointer: coarse)").matches)
   figure.toolbar.gestures.pan.active?.setv({active: false}, here)
