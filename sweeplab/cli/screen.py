@@ -147,9 +147,15 @@ def _splits_by_asset(given: Texts) -> dict[str, dict[str, float]] | None:
 
 
 def _say_findings(table: Any, rate: float) -> None:
+    from sweeplab.analyses.chiarella.calibration.verdict import percent
+
     kinds = table[["reverting", "trending"]]
     findings = [", ".join(kinds.columns[row]) for row in kinds.to_numpy()]
-    shown = table.assign(findings=findings)[list(_PRINTED)].round(2).rename(columns=_PRINTED)
+    shown = table.assign(findings=findings)[list(_PRINTED)]
+    for name in shown.select_dtypes(float):
+        written = percent if name.startswith("probability") else "{:+z.2f}".format
+        shown[name] = shown[name].map(written, na_action="ignore")
+    shown = shown.rename(columns=_PRINTED)
     say_table("The latest mispricing in logs, if value pulls, with its 95% band", shown)
     say(f"\nAt a false discovery rate of {100 * rate:g}%:")
     for kind, text in (("reverting", "Value pulls on"), ("trending", "Trends go on in")):

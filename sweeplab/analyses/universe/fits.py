@@ -1,6 +1,8 @@
 """A fit, or a cube of fits, as one record for each asset."""
 
+import json
 from collections.abc import Collection, Hashable, Mapping
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +42,7 @@ class Fits(NamedTuple):
     axis: str | None  # None for a lone fit
     labels: pd.Index  # of every asset, fitted or not
     time: xr.Variable
+    provenance: dict[str, str]  # for the attributes of what is computed from them
 
     @property
     def left_out(self) -> str:
@@ -91,7 +94,9 @@ def read_fits(fits: object, names: Collection[str], function: str) -> Fits:
             assets.append(Fit(labels[at], months, own))
     if not assets:
         raise InputError("No asset in this cube has been fitted. sweeplab.failures() says why.")
-    return Fits(assets, axis, labels, fits.variables["time"])
+    provenance = {"versions": json.dumps({"sweeplab": version("sweeplab")})}
+    provenance |= {key: fits.attrs[key] for key in ("data_fingerprint",) if key in fits.attrs}
+    return Fits(assets, axis, labels, fits.variables["time"], provenance)
 
 
 def _is_of_assets(fits: xr.Dataset, axis: str) -> bool:

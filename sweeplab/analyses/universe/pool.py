@@ -137,6 +137,7 @@ def pool(
         alone = {key: [fit.results[name] for fit in members] for name, key in _ALONE.items()}
         by_asset.append(pd.DataFrame(found[1] | alone, labels))
     pooled = _labelled(populations, pd.concat(by_asset).reindex(read.labels), read.axis)
+    pooled.attrs |= {"seed": int(seed), **read.provenance}
     if by is None:
         return pooled.isel(group=0)
     group_of = pd.Series({fit.label: name for name, members in groups.items() for fit in members})

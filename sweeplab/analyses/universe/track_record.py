@@ -125,7 +125,7 @@ def track_record(fit: xr.Dataset, *, horizon: int = 1) -> xr.Dataset:
     variables = {
         name: (r.dims, found[name], r.attrs) for name, r in RESULTS.items() if name in found
     }
-    attrs = {"analysis": "sweeplab.track_record", "horizon": int(horizon)}
+    attrs = {"analysis": "sweeplab.track_record", "horizon": int(horizon), **read.provenance}
     return xr.Dataset(variables, coords, attrs).rename({"asset": read.axis} if read.axis else {})
 
 
