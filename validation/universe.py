@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from scipy.stats import false_discovery_control
 
 import sweeplab as sl
+from sweeplab.analyses.chiarella.calibration.jumps import as_fitted
+from sweeplab.numerics.universe.walk_tests import walk_p_values
 from validation.universe_paths import CASES, universe
 
 UNIVERSES = 40
@@ -90,6 +93,19 @@ def trading(name, trials):
     return [*shares, ", ".join(f"{ratio:.2f}" for ratio in sharpe)]
 
 
+def many_walks(name, count=500):
+    """The share of universes with a finding by the walks' test alone, which needs no posterior.
+
+    The posterior can only set findings aside, so `screen` has at most this share.
+    """
+    has_any = []
+    for number in range(count):
+        returns = np.diff(np.log(universe(name, number)[1].to_numpy().T))
+        p_values = [walk_p_values(as_fitted(r), np.random.default_rng(number)) for r in returns]
+        has_any.append((false_discovery_control(p_values, axis=0) <= 0.05).any())
+    return f"{name}: {np.mean(has_any):.1%} of {count:,} universes have a finding"
+
+
 TABLES = {
     screening: "Any false finding | False share | Among pulls | Among trends | Pulls found | "
     "Trends found",
@@ -109,3 +125,4 @@ def report(results):
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else UNIVERSES
     report({name: [trial(name, number) for number in range(count)] for name in CASES})
+    print(*map(many_walks, ("Walks, wild", "Walks, averaged")), sep="\n")

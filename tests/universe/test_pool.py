@@ -19,7 +19,7 @@ def test_a_normal_hierarchy_agrees_with_quadrature():
         return np.tile(scipy.stats.norm.logpdf(seen[asset], points[0], error), (2, 1))
 
     with one_blas_thread():
-        pooled = hierarchy.infer_population(log_likelihoods, 12, least, 12, 4000, rng)
+        (pooled,) = hierarchy.infer_population(log_likelihoods, 12, least, [12], 4000, rng)
     scores = np.array(np.meshgrid(*[np.linspace(-4, 4, 161)] * 2, [0])).reshape(3, -1)
     (centre,), (spread,), _ = hierarchy._populations(scores, least)
     logs = scipy.stats.norm.logpdf(seen[:, None], centre, np.hypot(spread, error)).sum(axis=0)
@@ -38,7 +38,7 @@ def test_the_design_effect_follows_the_squared_correlation(correlation):
         rng = np.random.default_rng(seed)
         factor, *own = rng.standard_normal((21, 1200))
         returns = correlation**0.5 * factor + (1 - correlation) ** 0.5 * np.array(own)
-        return independent_assets(returns, [np.arange(1200)] * 20)
+        return independent_assets(returns, [np.arange(1200)] * 20).usual
 
     # It takes the larger of two estimates of the effect, and so errs on the low side.
     assert 0.7 < np.median([*map(counted, range(15))]) * (1 + 19 * correlation**2) / 20 < 1.05

@@ -129,13 +129,14 @@ def pool(
         with one_blas_thread():
             found = pool_group(members, held, ratio, int(draws), np.random.default_rng(int(seed)))
         caveats = {
-            "sampling error is large": not found[0]["converged"],
+            "sampling error is large": not found["converged"],
             f"the fits' priors of {some(unused)} are not used": bool(unused),
             read.left_out: bool(read.left_out),
         }
-        populations.append(found[0] | {"flags": join_flags(caveats)})
+        populations.append(found | {"flags": join_flags(caveats)})
         alone = {key: [fit.results[name] for fit in members] for name, key in _ALONE.items()}
-        by_asset.append(pd.DataFrame(found[1] | alone, labels))
+        shrunk = {name: found[name] for name in found if RESULTS[name].dims == _ASSET}
+        by_asset.append(pd.DataFrame(shrunk | alone, labels))
     pooled = _labelled(populations, pd.concat(by_asset).reindex(read.labels), read.axis)
     pooled.attrs |= {"seed": int(seed), **read.provenance}
     if by is None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from sweeplab.analyses.chiarella.calibration.groups import stack_cases
 from sweeplab.analyses.chiarella.calibration.joint import linear_filter
 from sweeplab.analyses.chiarella.calibration.jumps import as_fitted
 from sweeplab.analyses.chiarella.calibration.priors import laws_given
@@ -19,6 +20,7 @@ from sweeplab.numerics.universe.comovement import independent_assets
 from sweeplab.numerics.universe.population import (
     ENOUGH_POINTS,
     MOST_INDEPENDENT,
+    Pooled,
     Populations,
     infer_population,
 )
@@ -39,7 +41,7 @@ _WIDER: dict[str, Law] = {
 
 def pool_group(
     fits: list[Fit], held: list[str], usual_ratio: float, draws: int, rng: np.random.Generator
-) -> tuple[dict[str, Any], dict[str, Floats]]:
+) -> dict[str, Any]:
     """The population's results, and those with one value an asset.
 
     γ, α, θ and σG are pooled too, unless they are `held`. If each asset drew them from their
@@ -61,23 +63,36 @@ def pool_group(
         filter, cells = linear_filter(returns[asset]), points.shape[1]
         return np.array([filter.log_likelihood(kind | _start(kind), cells) for kind in kinds])
 
-    independent = min(independent_assets(returns, [f.months[1:] for f in fits]), MOST_INDEPENDENT)
+    counts = np.minimum(independent_assets(returns, [f.months[1:] for f in fits]), MOST_INDEPENDENT)
     least = np.where(np.isin(typical.free, POOLED), _LEAST_SPREAD, _LEAST_OTHER_SPREAD)
-    pooled = infer_population(log_likelihoods, len(fits), least, independent, draws, rng)
+    both = infer_population(log_likelihoods, len(fits), least, counts.tolist(), draws, rng)
+    share = float(middle["kappa"] > 0) if "kappa" in held else None
+    usual, wary = (_estimates(pooled, typical, priors, share) for pooled in both)
+    return (
+        usual
+        | {name: value for name, value in wary.items() if name.startswith("noise_ratio")}
+        | {
+            "assets": len(fits),
+            "independent_assets": counts[0],
+            "converged": all(is_converged(pooled.sampling) for pooled in both)
+            and both[0].effective_points >= ENOUGH_POINTS,
+        }
+    )
+
+
+def _estimates(
+    pooled: Pooled, typical: Prior, priors: list[Prior], share: float | None
+) -> dict[str, Any]:
+    """A `share` is given where κ is held, and both kinds of asset then have one likelihood."""
     populations, posteriors = pooled.populations, pooled.posteriors
-    if "kappa" in held:  # both kinds of asset then have the same likelihood
-        populations = populations._replace(share=np.full(draws, float(middle["kappa"] > 0)))
+    if share is not None:
+        populations = populations._replace(share=np.full_like(populations.share, share))
         posteriors = posteriors.sum(axis=1, keepdims=True) * np.array([[1], [0]], np.float32)
     rows = [
         _shrunk(prior.values(pooled.points), posterior)
         for prior, posterior in zip(priors, posteriors, strict=True)
     ]
-    population = _population(typical, populations) | {
-        "assets": len(fits),
-        "independent_assets": independent,
-        "converged": is_converged(pooled.sampling) and pooled.effective_points >= ENOUGH_POINTS,
-    }
-    return population, {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return _population(typical, populations) | stack_cases(rows)
 
 
 def _start(values: Known) -> Known:

@@ -6,6 +6,7 @@ differ between months and decades, so both are measured, and the larger effect i
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +18,18 @@ from sweeplab.numerics.universe.volatility import forecast_variance
 
 _RATES = 0.2, 0.02  # at which the trend and the filtered mispricing forget
 _SLOW_WAVES = 6
+_LOUDER = 3.7  # the 95% upper bound of a variance from so many waves, over its estimate
 
 
-def independent_assets(returns: Sequence[Floats], months: Sequence[NDArray[np.intp]]) -> float:
-    """The number of assets over the design effect. `months` numbers each asset's returns."""
+class Counts(NamedTuple):
+    """The number of assets over the design effect."""
+
+    usual: float
+    least: float  # for Σ
+
+
+def independent_assets(returns: Sequence[Floats], months: Sequence[NDArray[np.intp]]) -> Counts:
+    """`months` numbers each asset's returns."""
     first, last = min(own[0] for own in months), max(own[-1] for own in months)
     shocks = np.zeros((len(returns), 1 + last - first))
     scores = np.zeros((len(_RATES), shocks.shape[1]))
@@ -28,7 +37,12 @@ def independent_assets(returns: Sequence[Floats], months: Sequence[NDArray[np.in
         row[numbers - first] = centred = own - own.mean()
         scores[:, numbers - first] += _scores(centred)
     monthly = np.square(scores).sum(axis=1).max() / sum(own.size for own in returns)
-    return float(len(returns) / np.clip(max(monthly, _slow_effect(shocks)), 1, len(returns)))
+    count, slow = len(returns), _slow_correlation(shocks)
+    # Shared news that happened to be quiet both raises Σ and hides its own correlation. So Σ allows
+    # for that news having a multiple of the variance that it showed.
+    louder = _LOUDER * abs(slow) / (1 + (_LOUDER - 1) * abs(slow))
+    effects = np.maximum(monthly, 1 + (count - 1) * np.square([slow, louder]))
+    return Counts(*(count / effects.clip(1, count)).tolist())
 
 
 def _scores(shocks: Floats) -> Floats:
@@ -39,12 +53,11 @@ def _scores(shocks: Floats) -> Floats:
     return scores
 
 
-def _slow_effect(shocks: Floats) -> float:
+def _slow_correlation(shocks: Floats) -> float:
     """From the slowest cosine waves in the returns, which tell Σ and show any shared news."""
     count, units = len(shocks), shocks / np.linalg.norm(shocks, axis=1, keepdims=True)
     # A currency may be quoted either way up, so each asset is turned to move with the others.
     with_others = np.where(units @ units.sum(axis=0) >= 1, 1, -1)
     waves = dct(units)[:, 1 : 1 + _SLOW_WAVES] * with_others[:, None]
     waves /= np.linalg.norm(waves, axis=1, keepdims=True)
-    correlation = (np.square(waves.sum(axis=0)).sum() - count) / max(count * (count - 1), 1)
-    return float(1 + (count - 1) * correlation**2)
+    return float((np.square(waves.sum(axis=0)).sum() - count) / max(count * (count - 1), 1))

@@ -8,7 +8,7 @@ points, and the likelihoods of all assets under all populations are one matrix p
 sum to one, so too few points shift a population a little and put no bias on the assets' product.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -125,11 +125,11 @@ def infer_population(
     log_likelihoods: LogLikelihoods,
     assets: int,
     least_spread: Floats,
-    independent: float,
+    counts: Sequence[float],
     draws: int,
     rng: np.random.Generator,
-) -> Pooled:
-    """The `assets` count as so many `independent` ones, by a power of their joint likelihood.
+) -> list[Pooled]:
+    """A posterior for each of `counts`, in which the `assets` weigh as so many independent ones.
 
     `least_spread` has one value a score. The narrower a population, the fewer points it rests on.
     """
@@ -139,15 +139,19 @@ def infer_population(
     mean, std = _whereabouts(Support(log_likelihoods, assets, mean, std, unit[:, :_PILOT_POINTS]))
     for count in _POINTS:
         support = Support(log_likelihoods, assets, mean, std, unit[:, :count])
-        pooled = _pooled(support, least_spread, independent, draws, rng)
-        if pooled.effective_points >= ENOUGH_POINTS:
+        pooled = _pooled(support, least_spread, counts, draws, rng)
+        if pooled[0].effective_points >= ENOUGH_POINTS:
             break
     return pooled
 
 
 def _pooled(
-    support: Support, least_spread: Floats, independent: float, draws: int, rng: np.random.Generator
-) -> Pooled:
+    support: Support,
+    least_spread: Floats,
+    counts: Sequence[float],
+    draws: int,
+    rng: np.random.Generator,
+) -> list[Pooled]:
     assets, scores = len(support.likelihoods), len(support.points)
 
     def sample(law: Floats, counted: float, count: int) -> Posterior:
@@ -162,12 +166,15 @@ def _pooled(
     # A shock that the assets share moves them all, and leaves their differences as they are. So
     # they count in full for the spreads, or the centres would be far less sure than they are.
     law, spreads = np.array([np.zeros(2 * scores + 1), np.ones(2 * scores + 1)]), slice(scores, -1)
-    if (counted := min(assets, _MOST_COUNTED) - independent) > 1:
+    if (counted := min(assets, _MOST_COUNTED) - counts[0]) > 1:
         drawn = sample(law, counted, _PILOT_DRAWS).scores[spreads]
         law[:, spreads] = drawn.mean(axis=1), drawn.std(axis=1)
-    sampling = sample(law, independent, draws)
-    populations = _populations(np.array(list(sampling.values.values())), least_spread)
-    return Pooled(populations, support.points, support.posteriors(populations), sampling)
+    found = []
+    for independent in counts:
+        sampling = sample(law, independent, draws)
+        populations = _populations(np.array(list(sampling.values.values())), least_spread)
+        found.append(Pooled(populations, support.points, support.posteriors(populations), sampling))
+    return found
 
 
 def _whereabouts(pilot: Support) -> tuple[Floats, Floats]:
