@@ -141,7 +141,7 @@ def as_arguments(
     attrs = attrs or {}
     if kind == "mixed":
         texts = json.loads(attrs.get("texts", "[]"))
-        items = [str(label) if label in texts else from_label(label) for label in values.flat]
+        items = [label if label in texts else from_label(label) for label in map(str, values.flat)]
         return objects(items).reshape(values.shape)
     if values.dtype.kind == "M":
         index = pd.DatetimeIndex(values.ravel()).tz_localize(attrs.get("timezone") or None)
