@@ -7,7 +7,7 @@ from sweeplab.engine.fingerprint import Fingerprint
 
 
 def built_in():
-    def spread(kappa, size, gamma=None, *, seed=0, lag: int | None = 0, store=None):
+    def spread(kappa, size, beta=None, *, seed=0, lag: int | None = 0, store=None):
         """Measure a spread.
 
         Parameters
@@ -37,7 +37,7 @@ def described(function):
 
 def test_shared_parameters_fill_the_gaps_in_the_signatures_order():
     found = described(documented(built_in()))
-    assert list(found) == ["kappa", "size", "seed", "lag", "store"]  # gamma's None is unexplained
+    assert list(found) == ["kappa", "size", "seed", "lag", "store"]  # beta's None is unexplained
     assert "per month" in found["kappa"]
     assert found["size"] == "size : int How many. A second paragraph."
     assert found["seed"] == "seed : int My own words."

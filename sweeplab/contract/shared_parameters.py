@@ -28,11 +28,13 @@ _MODEL = {
         "float",
         "γ, how steeply the trend followers' demand β tanh(γM) rises with the trend M, in months "
         "per log price. US stocks have about 4.",
+        "By default it is estimated.",
     ),
     "alpha": Shared(
         "float",
         "α, the rate at which the trend forgets past returns, per month. The usual 0.2 is a memory "
         "of five months.",
+        "None takes the rate with the best Sharpe ratio.",
     ),
     "sigma_n": Shared(
         "float",
@@ -43,6 +45,7 @@ _MODEL = {
         "float",
         "Σ = σ_N / σ_V, the price's noise over the value's, without units. The paper finds 3.87 "
         "for stock indices.",
+        "By default the paper's figure for `asset_class` is assumed.",
     ),
     "lag": Shared(
         "{1, 0}",
@@ -87,6 +90,25 @@ _DATA = {
         "The order of the polynomial in time that is subtracted from the log price as its drift.",
         "The default is one order a decade.",
     ),
+    "relative_to": Shared(
+        'pandas.Series, "dividends" or xarray.Dataset',
+        "Fit the price divided by this anchor, in the months that they share: a Series of levels "
+        "such as a stock's index, the asset's own dividends, or a result of `gordon_fundamental`.",
+        "By default the price stands alone.",
+    ),
+    "dividends": Shared(
+        "pandas.Series",
+        "The asset's dividends by month, at an annual rate.",
+        'Only ``relative_to="dividends"`` needs them, and a case may supply them.',
+    ),
+    **{
+        f"{name}_estimate": Shared(
+            "float",
+            f"An earlier fit's estimate of {symbol}, so that it is estimated again and not held.",
+            "`inputs=` sets it, and you need not.",
+        )
+        for name, symbol in (("alpha", "α"), ("gamma", "γ"))
+    },
 }
 
 _RUNNING = {

@@ -45,8 +45,6 @@ def screen(
         The share of the findings that may be false, on average: from 0.001 to 0.5.
     asset_class : str, optional
         That of every asset, where the cases give none. See `calibrate`.
-    relative_to : pandas.Series, "dividends" or xarray.Dataset, optional
-        Fit each price over this anchor, such as the market's index. See `calibrate`.
     draws : int
         The number of posterior draws for each asset, from 200 to 20,000.
     store : str or path, optional

@@ -83,8 +83,8 @@ def pool(
     -------
     xarray.Dataset
         ``kappa``, ``beta_gamma`` and ``noise_ratio`` are those of the population's median asset, so
-        ``kappa`` is zero if most assets have no pull. As in `calibrate`, an asset's point values
-        are given a pull, and its intervals allow for none.
+        ``kappa`` is zero if most assets have no pull. As in `calibrate`, an asset's own estimates
+        assume that value pulls, and their intervals do not.
 
     References
     ----------

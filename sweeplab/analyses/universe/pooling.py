@@ -128,7 +128,7 @@ def _population(prior: Prior, populations: Populations) -> dict[str, Any]:
 
 
 def _shrunk(values: Known, posterior: Floats) -> dict[str, float]:
-    """As in `calibrate`, a point value is given a pull, and an interval allows for none."""
+    """As in `calibrate`, an estimate assumes that value pulls, and its interval does not."""
     found = {"probability_reversion_shrunk": float(posterior[0].sum() * np.any(values["kappa"]))}
     for name in POOLED:
         pulled = np.broadcast_to(values[name], posterior[0].shape)

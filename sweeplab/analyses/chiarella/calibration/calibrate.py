@@ -77,13 +77,6 @@ def calibrate(
     ----------
     prices : pandas.Series
         Price levels, not logarithms, indexed by date: daily or monthly, over 60 to 24,000 months.
-    relative_to : pandas.Series, "dividends" or xarray.Dataset, optional
-        Fit the price divided by this anchor, in the months that they share. Give a Series of
-        levels, such as a stock's index; "dividends" for the asset's own; or a whole result of
-        `gordon_fundamental`. The anchor's unit changes nothing.
-    dividends : pandas.Series, optional
-        Dividends by month. Only ``relative_to="dividends"`` reads them. In a sweep, the assets
-        that have dividends supply them.
     asset_class : {"index", "commodity", "currency", "bond", "stock", "crypto"}, optional
         Centres the prior of Σ on the paper's figure: 3.62 for a commodity, 5.93 for a currency,
         13.94 for a bond, and otherwise 3.87. Share splits are sought only in stocks, crypto assets

@@ -110,12 +110,8 @@ def excess_volatility(
     prices : pandas.Series or dict of them
         Price levels by date. A dict is pooled, and its interval widens as far as the assets move
         together. Each argument up to `averaged` may then be a dict by their names.
-    relative_to, dividends : optional
-        An anchor by which to divide the price, as in `calibrate`.
     asset_class : str, optional
         Share splits are sought only in a "stock", a "crypto" asset or an asset without a class.
-    alpha : float or None
-        α, the rate at which the trend forgets, per month. None takes the best Sharpe ratio.
     averaged : bool, optional
         Whether the prices are month averages. By default the likelier answer is taken.
     resamples : int

@@ -92,8 +92,6 @@ def calibrate_rolling(
 
     Parameters
     ----------
-    relative_to, dividends : optional
-        An anchor by which to divide the price, as in `calibrate`.
     window : int
         The months in a window, at least 60.
     step : int
@@ -104,19 +102,10 @@ def calibrate_rolling(
         The number of random walks for each window.
     model : {"linear", "cubic"}
         The shape of the pull towards value.
-    alpha : float or None
-        α, the rate at which the trend forgets, per month. None takes the best Sharpe ratio.
-    gamma : float, optional
-        Holds γ, the steepness of the trend response, such as the paper's 4.168 months per log
-        price. By default it is estimated.
-    noise_ratio : float, optional
-        The assumed Σ = σ_N / σ_V. By default it is the paper's figure for `asset_class`.
     filter : {"grid", "moments", "unscented"}, optional
         The cubic model's filter. The default is "moments", or "unscented" under EM.
     method : {"likelihood", "em"}
         Maximise the likelihood directly, or by the paper's EM algorithm.
-    alpha_estimate, gamma_estimate : float, optional
-        Set by `inputs=`, so that what an earlier fit estimated is estimated again.
 
     Returns
     -------
