@@ -50,7 +50,10 @@ def flow_layers(
 
 def _arrows(plane: NDArray[Any], rates: NDArray[Any], half: NDArray[Any]) -> NDArray[Any]:
     """The direction of the flow, as arrows of one length on the page."""
-    centres, flow = plane[2::4, 2::4].reshape(-1, 2), rates[2::4, 2::4].reshape(-1, 2) / half
+    centres, flow = plane[2::4, 2::4].reshape(-1, 2), rates[2::4, 2::4].reshape(-1, 2)
+    flow = (
+        flow / np.abs(flow).max(axis=1, keepdims=True).clip(1) / half
+    )  # a huge rate would overflow
     heading = 0.04 * np.exp(1j * np.angle(flow @ [1, 1j]))[flow.any(axis=1), None]
     outline = heading * np.array([-1, 1, 0.3 + 0.35j, 1, 0.3 - 0.35j])
     offsets = np.stack([outline.real, outline.imag], axis=-1) * half
