@@ -264,6 +264,8 @@ def _held_by(value: Any) -> list[object]:
 
 def _is_authored(name: str, member: object) -> bool:
     """Whether a class's member is the user's, as opposed to Python's bookkeeping."""
+    if name.startswith("__annotate"):  # Python 3.14 keeps annotations in a function
+        return False
     is_code = isinstance(member, types.FunctionType) or hasattr(member, "__wrapped__")
     return is_code or name == "__pydantic_fields__" or not name.startswith(("__", "_abc"))
 

@@ -58,8 +58,7 @@ for (const {glyph, data_source} of figure.renderers)
 // Bokeh would keep the room of the old title's lines, and so cut it or leave a band above it.
 if (figure.title.text != title) cb_context.index.find_one(figure)?.request_layout(true)
 // A finger should scroll the page, and a plot that pans would hold it.
-if (matchMedia("(any-pointer: coarse)").matches)
-  figure.toolbar.gestures.pan.active?.setv({active: false}, here)
+if (matchMedia("(any-pointer: coarse)").matches) figure.toolbar.setv({active_drag: null}, here)
 """
 
 
