@@ -13,7 +13,7 @@ from sweeplab.contract.flags import join_flags
 from sweeplab.store.failure import message_of
 
 RATE = 0.1
-_LEAST_PROBABILITY = 0.8  # any lower, and trends that reverse pass for pulls too often
+LEAST_PROBABILITY = 0.8  # any lower, and trends that reverse pass for pulls too often
 _FINDINGS = {"reversion": "reverting", "trend": "trending"}
 RESULTS = {
     "reverting": Result("A pull survives the false discovery rate"),
@@ -45,7 +45,7 @@ def with_findings(cube: xr.Dataset, false_discovery_rate: float) -> xr.Dataset:
         p_values = cube[f"p_{question}"].variable.to_numpy()
         is_tested = np.isfinite(p_values)
         # The posterior allows for more than the walks do, such as trends that reverse.
-        is_probable = cube[f"probability_{question}"].variable.to_numpy() >= _LEAST_PROBABILITY
+        is_probable = cube[f"probability_{question}"].variable.to_numpy() >= LEAST_PROBABILITY
         q_values = np.full(p_values.shape, np.nan)
         adjusted = false_discovery_control(np.where(is_probable, p_values, 1)[is_tested])
         # Each list gets half of the rate, so that it holds for either one and for both together.

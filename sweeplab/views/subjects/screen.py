@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweeplab.analyses.universe.findings import RATE, screen_table, with_findings
+from sweeplab.analyses.universe.findings import LEAST_PROBABILITY, RATE, screen_table, with_findings
 from sweeplab.store.layout import DONE, PENDING
 from sweeplab.views.drawing import marks
 from sweeplab.views.drawing.charts import Plot, chart, panels, row_options
@@ -223,7 +223,7 @@ ENTRIES: list[Entry] = [
         title="The evidence beside random walks",
         caption="The assets in order of their p-values. Independent random walks lie near the "
         "line, and assets that move together stray from it together. A finding also needs a "
-        "posterior probability over one half.",
+        f"posterior probability of {LEAST_PROBABILITY}.",
         view=_evidence_plot,
         most=10**9,
     ),
