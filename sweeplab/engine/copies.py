@@ -29,7 +29,7 @@ def is_constant(value: object) -> bool:
         or kind_of_value(value) is not None
         or type(value) is object
         or isinstance(value, types.FunctionType | types.ModuleType | type)
-        or type(value).__module__.startswith("numba.core.registry")  # a compiled function
+        or str(type(value).__module__).startswith("numba.core.registry")  # a compiled function
     )
 
 
